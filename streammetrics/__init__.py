@@ -1,0 +1,33 @@
+"""Streaming classification metrics that give the same answer for any batching."""
+
+from streammetrics.accumulators.base import Accumulator
+from streammetrics.accumulators.calibration import CalibrationAccumulator
+from streammetrics.accumulators.class_roc import MulticlassROCAccumulator, MultilabelROCAccumulator
+from streammetrics.accumulators.collection import Collection
+from streammetrics.accumulators.confusion import ConfusionAccumulator
+from streammetrics.accumulators.grouped import Grouped
+from streammetrics.accumulators.multilabel_confusion import MultilabelConfusionAccumulator
+from streammetrics.accumulators.roc import ROCAccumulator
+from streammetrics.accumulators.top_k import TopKAccumulator
+from streammetrics.accumulators.window import Window
+from streammetrics.inputs.errors import BadValueError
+from streammetrics.storage import from_bytes, load
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Accumulator",
+    "BadValueError",
+    "CalibrationAccumulator",
+    "Collection",
+    "ConfusionAccumulator",
+    "Grouped",
+    "MulticlassROCAccumulator",
+    "MultilabelConfusionAccumulator",
+    "MultilabelROCAccumulator",
+    "ROCAccumulator",
+    "TopKAccumulator",
+    "Window",
+    "from_bytes",
+    "load",
+]

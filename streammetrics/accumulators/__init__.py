@@ -1,0 +1,1 @@
+"""The accumulator contract, the accumulators and the containers."""

@@ -1,0 +1,222 @@
+"""ConfusionAccumulator: how often each true label met each predicted one."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from streammetrics.accumulators.base import Accumulator
+from streammetrics.accumulators.counts import Counts
+from streammetrics.counting.cells import CellCounter, Cells
+from streammetrics.inputs import settings
+from streammetrics.inputs.batch import Batch
+from streammetrics.inputs.binary import SWAPPED
+from streammetrics.inputs.classes import column_indices, require_columns
+from streammetrics.inputs.codebook import Codebook
+from streammetrics.inputs.errors import Undo
+from streammetrics.inputs.labels import (
+    Coded,
+    Label,
+    LabelColumn,
+    as_label,
+    sort_labels,
+    to_label_column,
+)
+from streammetrics.inputs.ranking import winners
+from streammetrics.inputs.rows import Rows, Selection, same_shape, select
+from streammetrics.inputs.scores import classes_last, row_scores, to_labels_or_scores
+from streammetrics.results.confusion import ConfusionResult
+from streammetrics.state_format import read_count, require
+
+_SCORES_AS_LABELS = (
+    "; for one score per row set threshold=, or pass labels, or class scores with one more axis"
+)
+
+
+@dataclass(slots=True)
+class ConfusionState:
+    n: int
+    labels: tuple[Label, ...]  # those discovered, sorted; none if they were declared
+    cells: Cells
+
+    def fields(self) -> dict[str, Any]:
+        return {"n": self.n, "labels": self.labels, "cells": self.cells}
+
+
+class ConfusionAccumulator(Accumulator[ConfusionResult]):
+    """Accuracy, precision, recall, F1, MCC and the rest, for two or more classes.
+
+    Predictions are labels, or class scores with one more axis than the truth (the highest wins,
+    the first on a tie), or one score per row if `threshold` is set.
+
+    Args:
+        labels: The classes, in order. By default they are discovered and sorted.
+        ignore: One or more true labels whose rows are dropped.
+        threshold: A score at or above it predicts the second of `labels` (0 and 1 by default).
+        class_axis: Where class scores have their class axis.
+    """
+
+    kind = "confusion"
+
+    def __init__(
+        self,
+        labels: Iterable[Label] | None = None,
+        *,
+        ignore: Label | Iterable[Label] | None = None,
+        threshold: float | None = None,
+        class_axis: int = -1,
+    ) -> None:
+        self._labels = settings.declared_labels(labels)
+        self._ignore = settings.ignored_labels(ignore, self._labels)
+        self._threshold = settings.optional_threshold(threshold)
+        self._class_axis = settings.axis(class_axis)
+        if self._threshold is not None:
+            self._labels = self._labels or (0, 1)
+            if len(self._labels) != 2:
+                raise ValueError(
+                    f"threshold needs labels=[negative, positive], got {len(self._labels)} labels"
+                )
+        super().__init__(
+            labels=self._labels,
+            ignore=self._ignore,
+            threshold=self._threshold,
+            class_axis=self._class_axis,
+        )
+
+    def _reset_checks(self) -> None:
+        self._codebook = Codebook(self._labels, self._ignore)
+
+    def _new_counts(self) -> "_ConfusionCounts":
+        return _ConfusionCounts(self._codebook, discovers=self._labels is None)
+
+    def _prepare(self, batch: Batch) -> Rows | None:
+        truth = to_label_column(batch.y_true, "y_true")
+        rows = select(batch, truth, self._ignore)
+        name, given = batch.predictions(prefer_scores=self._threshold is not None)
+        if self._threshold is not None:
+            scores = row_scores(given, name, rows, "; threshold= takes one score per row")
+            if not rows.count:
+                return None
+            codes = self._codebook.encode(rows.take(truth), "y_true", rows, SWAPPED)
+            return Rows(codes, scores >= np.float64(self._threshold), rows.weights, rows.keys)
+        given = to_labels_or_scores(given, name)
+        if given.shape != rows.shape and not same_shape(tuple(given.shape), rows.shape):
+            if isinstance(given, Coded):
+                rows.require_shape(name, given.shape)
+            return self._prepare_class_scores(truth, given, name, rows)
+        if not rows.count:
+            return None
+        truth, predicted = rows.take(truth), rows.take(to_label_column(given, name))
+        if self._labels is None and (type(truth) is Coded or type(predicted) is Coded):
+            _refuse_numbers_against_text(truth, predicted, name, rows)
+        codes = self._codebook.encode(truth, "y_true", rows, SWAPPED)
+        predicted = self._codebook.encode(predicted, name, rows, _SCORES_AS_LABELS)
+        return Rows(codes, predicted, rows.weights, rows.keys)
+
+    def _prepare_class_scores(
+        self, truth: LabelColumn, scores: Any, name: str, rows: Selection
+    ) -> Rows | None:
+        scores = classes_last(scores, name, rows, self._class_axis)
+        if not rows.count:
+            return None
+        classes, truth = scores.shape[-1], rows.take(truth)
+        if self._labels is not None:
+            require_columns(classes, len(self._labels), "labels calls for")
+            codes = self._codebook.encode(truth, "y_true", rows, SWAPPED)
+            return Rows(codes, winners(scores, name, rows), rows.weights, rows.keys)
+        indices = column_indices(truth, classes, rows)
+        self._codebook.admit_range(classes, rows.undo)
+        codes = self._codebook.encode(indices, "y_true", rows)
+        predicted = self._codebook.encode(winners(scores, name, rows), name, rows)
+        return Rows(codes, predicted, rows.weights, rows.keys, classes)
+
+    def _admit(self, state: ConfusionState, undo: Undo) -> None:
+        self._codebook.admit(state.labels, undo)
+
+    def _read_state(self, fields: dict[str, Any]) -> ConfusionState:
+        n, labels = read_count(fields["n"]), settings.saved_labels(fields["labels"])
+        require(not labels or (n and self._labels is None), "it has labels that it should not")
+        cells = Cells.from_fields(fields["cells"], len(self._labels or labels))
+        require(len(cells.keys) <= n and (len(cells.keys) or not n), "cells do not match the rows")
+        unused = np.setdiff1d(np.arange(len(labels)), cells.indices_in_use())
+        if len(unused):  # only a score column is a label without occurring
+            last = labels[unused[-1]]
+            columns = range(last + 1) if isinstance(last, int) and last < len(labels) else ()
+            require(columns and labels[unused[0]] in columns, "a label is unused")
+            require(set(labels).issuperset(columns), "a class is missing")
+        return ConfusionState(n, labels, cells)
+
+    def _result(self, state: ConfusionState, zero_division: float) -> ConfusionResult:
+        labels = self._labels or state.labels
+        return ConfusionResult(state.n, labels, state.cells, self._ignore, zero_division)
+
+
+class _ConfusionCounts(Counts[ConfusionState]):
+    """Counts by the codebook's codes, which a state replaces with places in its labels."""
+
+    __slots__ = ("_classes", "_codebook", "_counter", "_discovers", "_n")
+
+    direct_size = 2048
+
+    def __init__(self, codebook: Codebook, *, discovers: bool) -> None:
+        super().__init__()
+        self._codebook = codebook
+        self._discovers = discovers
+        self._counter = CellCounter()
+        self._n = 0
+        # Score columns are classes even if they never occur.
+        self._classes = 0
+
+    def _count(self, rows: Rows) -> None:
+        self._counter.add(rows.truth, rows.values, rows.weights, len(self._codebook.labels))
+        self._n += len(rows.truth)
+        self._classes = max(self._classes, rows.classes)
+
+    def _merge(self, state: ConfusionState) -> None:
+        cells = state.cells
+        if self._discovers:
+            codes = self._codebook.codes_of(state.labels)
+            unused = np.ones(len(codes), bool)
+            unused[cells.indices_in_use()] = False
+            if unused.any():
+                last = state.labels[np.flatnonzero(unused)[-1]]
+                self._classes = max(self._classes, int(last) + 1)
+            cells = cells.renumbered(np.arange(len(codes)), codes, len(self._codebook.labels))
+        self._counter.absorb(cells)
+        self._n += state.n
+
+    def _freeze(self) -> ConfusionState:
+        cells = self._counter.cells()
+        if not self._discovers or not self._n:
+            return ConfusionState(self._n, (), cells)
+        codes = cells.indices_in_use()
+        if self._classes:
+            codes = np.union1d(codes, self._codebook.codes_of(range(self._classes)))
+        found = [self._codebook.labels[code] for code in codes.tolist()]
+        labels = sort_labels(found)
+        places = np.arange(len(labels)) if labels == found else _places(found, labels)
+        return ConfusionState(self._n, tuple(labels), cells.renumbered(codes, places, len(labels)))
+
+
+def _places(labels: Sequence[Label], ordered: Sequence[Label]) -> Any:
+    place = dict(zip(ordered, range(len(ordered)), strict=True))
+    return np.array([place[label] for label in labels])
+
+
+def _refuse_numbers_against_text(
+    truth: LabelColumn, predicted: LabelColumn, name: str, rows: Selection
+) -> None:
+    kinds = _kind(truth), _kind(predicted)
+    if kinds in (("numbers", "strings"), ("strings", "numbers")):
+        reason = f"y_true holds {kinds[0]} and {name} holds {kinds[1]}; convert one to match"
+        raise rows.refusal(name, predicted, np.ones(1, bool), reason)
+
+
+def _kind(column: LabelColumn) -> str:
+    if not isinstance(column, Coded):
+        return "numbers"
+    types = set(map(type, map(as_label, column.compacted().values)))
+    if column.mixed or len(types) != 1:
+        return "mixed"
+    return {int: "numbers", str: "strings"}.get(types.pop(), "mixed")

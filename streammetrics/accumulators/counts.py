@@ -1,0 +1,67 @@
+"""What an accumulator has counted, apart from its settings, checks and lock."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Generic, TypeVar
+
+from streammetrics.inputs.arrays import CHUNK
+
+State = TypeVar("State")
+
+
+class Counts(ABC, Generic[State]):
+    """Takes checked rows and states, so nothing here can be refused.
+
+    Counting has a fixed cost per call, so small batches are copied aside and counted together.
+    A `State` is never changed once made, and is shared freely.
+    """
+
+    __slots__ = ("_staged", "_staged_size", "_state")
+
+    # Batches with this many values are counted at once; smaller ones wait until there are enough.
+    direct_size: ClassVar[int] = CHUNK // 4
+    stage_size: ClassVar[int] = CHUNK
+
+    def __init__(self) -> None:
+        self._staged: list[Any] = []
+        self._staged_size = 0
+        self._state: State | None = None
+
+    def add(self, rows: Any) -> None:
+        """Count `Rows`, or the `Bundle` of a collection. Their arrays are not kept."""
+        self._state = None
+        size = rows.size
+        if size >= self.direct_size:
+            self._count(rows)
+            return
+        if self._staged and self._staged[0].classes != rows.classes:
+            self._flush()
+        self._staged.append(rows.copy())
+        self._staged_size += size + 32  # each batch has some overhead to hold as well
+        if self._staged_size >= self.stage_size:
+            self._flush()
+
+    def merge(self, state: State) -> None:
+        self._state = None
+        self._merge(state)
+
+    def state(self) -> State:
+        """The one representation of all that was added."""
+        if self._state is None:
+            self._flush()
+            self._state = self._freeze()
+        return self._state
+
+    def _flush(self) -> None:
+        if self._staged:
+            rows = self._staged[0].join(self._staged)
+            self._staged, self._staged_size = [], 0
+            self._count(rows)
+
+    @abstractmethod
+    def _count(self, rows: Any) -> None: ...
+
+    @abstractmethod
+    def _merge(self, state: State) -> None: ...
+
+    @abstractmethod
+    def _freeze(self) -> State: ...

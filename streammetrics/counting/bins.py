@@ -1,0 +1,110 @@
+"""Sorted score bins with their negative and positive totals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from streammetrics.counting.levels import bin_starts, gaps
+from streammetrics.counting.tally import Tally
+from streammetrics.inputs.arrays import Array
+from streammetrics.state_format import read_array, read_count, require
+
+
+@dataclass(slots=True)
+class Bins:
+    """Never changed. Bin i holds scores `low[i]` to `high[i]`; its totals are cells 2i and 2i+1."""
+
+    n: int
+    level: int
+    low: Array
+    high: Array
+    tally: Tally
+
+    @classmethod
+    def empty(cls) -> "Bins":
+        return cls(0, 0, np.empty(0), np.empty(0), Tally(0))
+
+    @classmethod
+    def of_rows(
+        cls, scores: Array, positive: Array, weights: Array | None, level: int, max_bins: int
+    ) -> "Bins":
+        """Bins for one or more rows, at `level` or above."""
+        if weights is None:
+            ordered = np.sort(scores)
+        else:
+            order = scores.argsort()
+            ordered = scores.take(order)
+        starts, level = bin_starts(ordered, level, max_bins)
+        ends = np.append(starts[1:], len(scores))
+        low, high = ordered.take(starts), ordered.take(ends - 1)
+        tally = Tally(2 * len(starts))
+        if weights is None:
+            tally.add_counts(_counts(scores, positive, low, ends - starts))
+        else:
+            cells = np.arange(0, tally.size, 2).repeat(ends - starts)
+            tally.add(cells + positive.take(order), weights.take(order))
+        low, high = (np.add(edge, 0.0, dtype=np.float64) for edge in (low, high))  # -0.0 is 0.0
+        return cls(len(scores), level, low, high, tally.carried())
+
+    @classmethod
+    def sum(cls, parts: Sequence["Bins"], max_bins: int) -> "Bins":
+        """The bins of all the parts' rows. A part's own bins may come in any order."""
+        low = np.concatenate([part.low for part in parts])
+        if not len(low):
+            return cls.empty()
+        order = low.argsort(kind="stable" if len(parts) <= 4 else None)  # stable merges runs
+        low = low.take(order)
+        starts, level = bin_starts(low, max(part.level for part in parts), max_bins)
+        first = np.zeros(len(low), np.intp)
+        first[starts[1:]] = 1
+        targets = np.empty_like(order)
+        targets[order] = first.cumsum()
+        low = high = low.take(starts)
+        if level:
+            high = low.copy()
+            np.maximum.at(high, targets, np.concatenate([part.high for part in parts]))
+        tally = Tally.join([part.tally for part in parts]).regroup(paired(targets), 2 * len(low))
+        return cls(sum(part.n for part in parts), level, low, high, tally)
+
+    def fields(self) -> dict[str, Any]:
+        return {"n": self.n, "low": self.low, "high": self.high, "tally": self.tally}
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any], max_bins: int) -> "Bins":
+        n = read_count(fields["n"])
+        low = read_array(fields["low"], np.float64)
+        high = read_array(fields["high"], np.float64, len(low))
+        require(len(low) <= min(n, max_bins) and (len(low) or not n), "bins do not match the rows")
+        require((low <= high).all() and (high[:-1] < low[1:]).all(), "bins are out of order")
+        require(not any(np.signbit(edge[edge == 0]).any() for edge in (low, high)), "a bin is -0.0")
+        # The level last rose to close some gap, so the widest bin gives it away.
+        level = int(gaps(low, high).max(initial=0))
+        require((gaps(high[:-1], low[1:]) > level).all(), "bins are at different levels")
+        tally = Tally.from_fields(fields["tally"], 2 * len(low))
+        occupied = tally.occupied()
+        require((occupied[::2] | occupied[1::2]).all(), "a bin is empty")
+        return cls(n, level, low, high, tally)
+
+
+def paired(bins: Array) -> Array:
+    """The negative and the positive cell of each bin."""
+    cells = np.empty(2 * len(bins), np.intp)
+    np.add(bins, bins, out=cells[::2])
+    np.add(cells[::2], 1, out=cells[1::2])
+    return cells
+
+
+def _counts(scores: Array, positive: Array, low: Array, sizes: Array) -> Array:
+    """Negatives and positives per bin, interleaved. Only the rarer outcome is sorted again."""
+    rare = int(2 * np.count_nonzero(positive) <= len(positive))
+    chosen = scores.compress(positive if rare else ~positive)
+    chosen.sort()
+    counts = np.empty((len(low), 2), np.int64)
+    if len(chosen) < len(low):
+        counts[:, rare] = np.bincount(low.searchsorted(chosen, "right") - 1, minlength=len(low))
+    else:
+        counts[:, rare] = np.diff(chosen.searchsorted(low), append=len(chosen))
+    counts[:, 1 - rare] = sizes - counts[:, rare]
+    return counts.ravel()

@@ -1,0 +1,227 @@
+"""Exact sums of non-negative floats.
+
+Float addition depends on order and integer addition does not. So each weight is cut at fixed
+powers of two into 32-bit digits, digits are added as integers, and the sum is rounded once, when
+it is read. A plain count is the case of one digit.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from streammetrics.inputs.arrays import Array, all_below, chunks, largest
+from streammetrics.state_format import read_array, require
+
+_BITS = 32
+# An int64 takes 2**31 digits before it overflows.
+_CARRY_AFTER = 1 << 30
+_LOWEST_PLACE, _HIGHEST_PLACE = -34, 64
+
+
+class Tally:
+    """`size` exact totals: total i is the sum of `limbs[place][i] * 2**(32 * place)`.
+
+    Only the `add` methods change a tally. The others leave it alone and expect it `carried`.
+    """
+
+    __slots__ = ("_added", "fractional", "limbs", "size")
+
+    def __init__(
+        self, size: int, limbs: dict[int, Array] | None = None, fractional: bool = False
+    ) -> None:
+        self.size = size
+        self.limbs = {} if limbs is None else limbs
+        self.fractional = fractional  # whether any weight was, even if the totals are whole
+        self._added = 0
+
+    def add(self, cells: Array, weights: Array | None = None) -> None:
+        """Add each weight (finite, not negative) to its cell; without weights, add 1."""
+        self._make_room(len(cells))
+        if weights is None:
+            np.add.at(self._limb(0), cells, 1)
+            return
+        for part in chunks(len(cells)):
+            for place, rows, digits in _digits(weights[part]):
+                np.add.at(self._limb(place), cells[part][rows], digits.astype(np.int64))
+                self.fractional |= place < 0
+
+    def add_sum(self, cell: int, weights: Array) -> None:
+        """Add all the weights to one cell."""
+        self._make_room(len(weights))
+        for part in chunks(len(weights)):
+            for place, _, digits in _digits(weights[part]):
+                self._limb(place)[cell] += int(digits.sum())  # below 2**53, so exact
+                self.fractional |= place < 0
+
+    def add_counts(self, counts: Array) -> None:
+        """Add one row count to each cell."""
+        limb = self._limb(0)
+        limb += counts
+
+    def _make_room(self, rows: int) -> None:
+        if self._added > _CARRY_AFTER:
+            self.limbs, self._added = _carry(dict(self.limbs)), 0
+        self._added += rows
+
+    def _limb(self, place: int) -> Array:
+        if place not in self.limbs:
+            self.limbs[place] = np.zeros(self.size, np.int64)
+        return self.limbs[place]
+
+    def carried(self) -> "Tally":
+        """The one form of these totals: every digit below 2**32, and no limb of zeros."""
+        return Tally(self.size, _carry(dict(self.limbs)), self.fractional)
+
+    def apply(self, linear: Callable[[Array], Array], size: int) -> "Tally":
+        """The totals after an operation that only moves, adds or subtracts cells."""
+        limbs = {place: linear(limb) for place, limb in self.limbs.items()}
+        return Tally(size, _carry(limbs), self.fractional)
+
+    def copy(self) -> "Tally":
+        return self.apply(np.copy, self.size)
+
+    def take(self, cells: Array) -> "Tally":
+        return self.apply(lambda limb: limb.take(cells), len(cells))
+
+    def regroup(self, targets: Array, size: int) -> "Tally":
+        """New totals, where cell i is added to cell `targets[i]`."""
+
+        def scatter(limb: Array) -> Array:
+            totals = np.zeros(size, np.int64)
+            np.add.at(totals, targets, limb)
+            return totals
+
+        return self.apply(scatter, size)
+
+    def total(self) -> "Tally":
+        return self.apply(lambda limb: limb.sum(keepdims=True), 1)
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return self._combine(other, np.add)
+
+    def __sub__(self, other: "Tally") -> "Tally":
+        """Cell by cell, where a tally of size 1 stands for every cell. No result is negative."""
+        return self._combine(other, np.subtract)
+
+    def _combine(self, other: "Tally", operation: np.ufunc) -> "Tally":
+        size = other.size if self.size == 1 else self.size
+        zeros = np.zeros(size, np.int64)
+        limbs = {
+            place: operation(self.limbs.get(place, zeros), other.limbs.get(place, zeros))
+            for place in self.limbs.keys() | other.limbs.keys()
+        }
+        return Tally(size, _carry(limbs), self.fractional or other.fractional)
+
+    @staticmethod
+    def join(parts: Sequence["Tally"]) -> "Tally":
+        """The tallies end to end."""
+        limbs = {
+            place: np.concatenate(
+                [p.limbs[place] if place in p.limbs else np.zeros(p.size, np.int64) for p in parts]
+            )
+            for place in {place for part in parts for place in part.limbs}
+        }
+        return Tally(sum(p.size for p in parts), limbs, any(p.fractional for p in parts))
+
+    def occupied(self) -> Array:
+        """A mask of the cells above zero."""
+        masks = [limb != 0 for limb in self.limbs.values()] or [np.zeros(self.size, bool)]
+        mask: Array = masks[0] if len(masks) == 1 else np.logical_or.reduce(masks)
+        return mask
+
+    def floats(self) -> Array:
+        """Each total as the nearest float64, which is what math.fsum gives."""
+        if self.limbs.keys() == {0}:
+            return self.limbs[0].astype(np.float64)
+        with np.errstate(over="ignore", invalid="ignore"):
+            totals = _round(self.limbs, self.size)
+        if not np.isfinite(totals).all():
+            raise ValueError("a total is too large for float64 (1.8e308); scale the weights down")
+        return totals
+
+    def values(self) -> Array:
+        """The totals as int64 if every weight was whole and they fit; else as float64."""
+        if self.fractional or not self.limbs.keys() <= {0, 1}:
+            return self.floats()
+        low = self.limbs[0] if 0 in self.limbs else np.zeros(self.size, np.int64)
+        if 1 not in self.limbs:
+            return low.copy()
+        return self.limbs[1] << _BITS | low if all_below(self.limbs[1], 1 << 31) else self.floats()
+
+    def require_finite(self) -> None:
+        """Raise unless float64 holds the sum of all cells."""
+        if self.limbs and max(self.limbs) >= 30:
+            self.total().floats()
+
+    def fields(self) -> dict[str, Any]:
+        limbs = [[place, self.limbs[place].astype(np.uint32)] for place in sorted(self.limbs)]
+        return {"fractional": self.fractional, "limbs": limbs}
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any], size: int) -> "Tally":
+        limbs: dict[int, Array] = {}
+        fractional = fields["fractional"]
+        require(type(fractional) is bool, "a tally is invalid")
+        for place, digits in fields["limbs"]:
+            lowest = max(limbs) + 1 if limbs else _LOWEST_PLACE if fractional else 0
+            require(type(place) is int and lowest <= place <= _HIGHEST_PLACE, "a limb is misplaced")
+            limbs[place] = read_array(digits, np.uint32, size).astype(np.int64)
+            require(limbs[place].any(), "a limb is empty")
+        if _LOWEST_PLACE in limbs:  # its low 14 bits are below the smallest float
+            require(not (limbs[_LOWEST_PLACE] & 0x3FFF).any(), "a total is too small")
+        return cls(size, limbs, fractional)
+
+
+def _digits(weights: Array) -> Iterator[tuple[int, Array | slice, Array]]:
+    """Peel the weights from the top: each place in use, with some rows and their digits."""
+    rest = weights.astype(np.float64)
+    rows: Array | slice = slice(None)
+    while (top := largest(rest)) > 0:
+        place = (math.frexp(top)[1] - 1) // _BITS
+        digits = np.floor(_scale(rest, -place))
+        yield place, rows, digits
+        rest -= _scale(digits, place)
+        unfinished = rest != 0
+        if 0 < np.count_nonzero(unfinished) < len(rest) // 4:
+            left = np.flatnonzero(unfinished)
+            rows, rest = left if isinstance(rows, slice) else rows.take(left), rest.take(left)
+
+
+def _scale(values: Array, places: int) -> Array:
+    """values * 2**(32 * places). Multiplying is faster, where float64 holds the factor."""
+    with np.errstate(under="ignore"):
+        if abs(places) < 32:
+            return values * 2.0 ** (_BITS * places)
+        scaled: Array = np.ldexp(values.astype(np.float64), _BITS * places)
+    return scaled
+
+
+def _carry(limbs: dict[int, Array]) -> dict[int, Array]:
+    """Takes over the dict but changes none of its arrays. A negative digit borrows."""
+    carried = {}
+    while limbs:
+        place = min(limbs)
+        limb = limbs.pop(place)
+        if limb.size and not all_below(limb, 1 << _BITS):
+            limbs[place + 1] = (limb >> _BITS) + limbs.get(place + 1, 0)
+            limb = limb & ((1 << _BITS) - 1)
+        if limb.size and (limb.item(0) or np.count_nonzero(limb)):
+            carried[place] = limb
+    return carried
+
+
+def _round(limbs: dict[int, Array], size: int) -> Array:
+    """Add limbs from the top until a sum is inexact; lower ones can then only break a tie."""
+    totals, lost = np.zeros(size), np.zeros(size)
+    more_below = np.zeros(size, bool)
+    for place in sorted(limbs, reverse=True):
+        part = _scale(limbs[place], place)
+        inexact = lost != 0
+        more_below |= inexact & (part != 0)
+        part *= ~inexact
+        before, totals = totals, totals + part
+        lost += part - (totals - before)
+    next_up = totals + 2 * lost
+    return np.where(more_below & (lost > 0) & (next_up - totals == 2 * lost), next_up, totals)

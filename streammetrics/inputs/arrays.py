@@ -1,0 +1,141 @@
+"""Any supported array type as a NumPy array, without importing its library."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from functools import cache
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+# Rows per pass over a large batch: a few 8-byte temporaries of this length fit the L2 cache.
+CHUNK = 1 << 15
+
+_UNSIGNED = {np.dtype(f"{kind}{size}"): np.dtype(f"u{size}") for kind in "iu" for size in (2, 4, 8)}
+
+
+def library_of(values: object) -> str:
+    """The array library that a value's type, or a type that it extends, comes from; else ''."""
+    kind: type = type(values)
+    return _library_of_type(kind)
+
+
+@cache
+def _library_of_type(kind: type) -> str:
+    for base in kind.__mro__:
+        name = base.__module__.partition(".")[0]
+        if name in ("numpy", "torch", "pandas", "polars", "pyarrow", "jax", "jaxlib"):
+            return name
+    return ""
+
+
+def to_array(values: Any, name: str) -> Array:
+    """`values` as an array, sharing memory where it can. Its values are not yet checked."""
+    if type(values) is np.ndarray and values.dtype.kind in "fiub":
+        return values
+    kind: type = type(values)
+    try:
+        return _converter(kind)(values)
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{name} is not an array with one shape: {error}") from error
+
+
+@cache
+def _converter(kind: type) -> Callable[[Any], Array]:
+    if _library_of_type(kind) == "torch":
+        return _from_tensor
+    if issubclass(kind, np.ma.MaskedArray if _library_of_type(kind) == "numpy" else ()):
+        return lambda masked: np.where(masked.mask, np.array(None), masked.data)
+    return _from_sequence if issubclass(kind, list | tuple) else _from_array_like
+
+
+def _from_tensor(tensor: Any) -> Array:
+    try:
+        array: Array = tensor.numpy(force=True)
+    except TypeError:  # bfloat16 and float8 have no NumPy type; float32 holds them exactly
+        array = tensor.detach().cpu().float().numpy()
+    return array
+
+
+def _from_sequence(values: Any) -> Array:
+    if values and library_of(values[0]) == "torch":
+        values = [to_array(item, "an item") for item in values]
+    if values and isinstance(values[0], str):
+        return np.array(values, dtype=object)
+    array = _from_array_like(values)
+    # Left to itself NumPy turns [3, "a"] into text and rounds [2**53 + 1, 1.0].
+    kind = array.dtype.kind
+    if kind in "US" or (kind == "f" and array.size and abs(array).max() >= 2.0**53):
+        return np.array(values, dtype=object)
+    return array
+
+
+def _from_array_like(values: Any) -> Array:
+    array = np.asarray(values)
+    if array.dtype.kind == "O" and array.ndim == 1 and len(array):
+        return _stack_nested(array)
+    if array.dtype.kind == "V" and array.dtype.names is None:  # JAX's bfloat16 and float8
+        return array.astype(np.float32)
+    return array
+
+
+def _stack_nested(column: Array) -> Array:
+    """A column of lists as a table, where a missing list is a row of missing values."""
+    first = next((item for item in column if not _is_blank(item)), None)
+    if not isinstance(first, list | tuple | np.ndarray):
+        return column
+    blank = np.full(np.shape(first), np.nan)
+    return np.array([blank if _is_blank(item) else item for item in column])
+
+
+def _is_blank(item: Any) -> bool:
+    return item is None or (isinstance(item, float) and item != item)
+
+
+def as_numbers(array: Array) -> Array:
+    """A real-valued array that float64 holds exactly or has rounded; NaN for each non-number."""
+    kind, size = array.dtype.kind, array.dtype.itemsize
+    if kind == "f" and size in (4, 8) and array.dtype.isnative:
+        return array
+    if kind in "fiub":
+        return array.astype(np.float32 if size <= 2 else np.float64)
+    if kind != "O":
+        return np.full(array.shape, np.nan)
+    numbers = [_as_number(item) for item in array.ravel().tolist()]
+    return np.array(numbers, dtype=np.float64).reshape(array.shape)
+
+
+def _as_number(item: Any) -> float:
+    try:
+        return float(item) if isinstance(item, float | int | Real | Decimal | np.bool_) else np.nan
+    except OverflowError:
+        return np.nan
+
+
+def largest(array: Array) -> Any:
+    """The maximum, or NaN if there is one. On small arrays this is far cheaper than max()."""
+    return array.item(array.argmax()) if array.flags.c_contiguous else array.max().item()
+
+
+def smallest(array: Array) -> Any:
+    """The minimum, or NaN if there is one."""
+    return array.item(array.argmin()) if array.flags.c_contiguous else array.min().item()
+
+
+def all_below(integers: Array, limit: int) -> bool:
+    """Whether every value of an integer or boolean array is in 0..limit-1."""
+    unsigned = _UNSIGNED.get(integers.dtype)
+    if unsigned is None or (limit > 1 << 15 and unsigned.itemsize == 2):
+        return bool(largest(integers) < limit and smallest(integers) >= 0)
+    # Read as unsigned, a negative value is huge, so one pass checks both ends.
+    view = integers.view(unsigned)
+    return bool(view.item(view.argmax()) < limit)
+
+
+def chunks(length: int, size: int = CHUNK) -> list[slice]:
+    """Slices that cover `length` rows, `size` at a time."""
+    size = max(size, 1)
+    return [slice(start, start + size) for start in range(0, length, size)]

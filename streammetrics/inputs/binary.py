@@ -1,0 +1,97 @@
+"""True labels as positive or negative."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from streammetrics.inputs.arrays import Array, all_below, largest, smallest
+from streammetrics.inputs.errors import Undo
+from streammetrics.inputs.labels import Coded, Label, LabelColumn, as_label, twin, why_not_a_label
+from streammetrics.inputs.rows import Selection, value_at, why_not_ignored
+
+SWAPPED = "; y_true comes first and holds labels, and the scores come second"
+_NEEDS_POS_LABEL = "without pos_label=, truth must be 0/1, False/True or -1/+1"
+_BOTH_NEGATIVES = "truth has both 0 and -1; set pos_label=1 to count both, or drop one with ignore="
+_BAD = 2
+
+
+class BinaryTruth:
+    """Gives 1 for a positive row, and 0 or -1 for a negative one."""
+
+    def __init__(self, pos_label: Label | None, ignore: Sequence[Label]) -> None:
+        if pos_label is not None and pos_label in ignore:
+            raise ValueError(f"pos_label={pos_label!r} is also in ignore")
+        self._pos_label = pos_label
+        self._ignore = ignore
+        self._lowest = 1  # the negative label in use, or 1 until there is one
+
+    def admit(self, lowest: int, undo: Undo) -> None:
+        """Accept rows whose lowest code is `lowest`, unless they spell negative another way."""
+        if lowest not in (1, self._lowest):
+            if self._lowest != 1:
+                raise ValueError(_BOTH_NEGATIVES)
+            undo.append(partial(setattr, self, "_lowest", 1))
+            self._lowest = lowest
+
+    def read_lowest(self, saved: Any) -> int:
+        if type(saved) is not int or not (-1 if self._pos_label is None else 0) <= saved <= 1:
+            raise ValueError("the negative label is invalid")
+        return saved
+
+    def encode(self, truth: LabelColumn, rows: Selection) -> Array:
+        if isinstance(truth, Coded):
+            signs = self._encode_values(truth.compacted(), rows)
+        elif self._pos_label is None:
+            signs = truth
+        elif isinstance(self._pos_label, str):
+            raise self._wrong_type(truth, rows)
+        else:
+            signs = (truth.view(np.uint8) if truth.dtype.kind == "b" else truth) == self._pos_label
+        if self._pos_label is None and not (self._lowest == 0 and all_below(signs, 2)):
+            self._check_signs(signs, truth, rows)
+        return signs if signs.dtype.char not in "LQ" else signs.astype(np.int8)
+
+    def _check_signs(self, signs: Array, truth: LabelColumn, rows: Selection) -> None:
+        lowest = int(smallest(signs))
+        if lowest < -1 or largest(signs) > 1:
+            raise rows.refusal("y_true", truth, (signs < -1) | (signs > 1), _NEEDS_POS_LABEL)
+        if lowest == 1:
+            return
+        negative = self._lowest if self._lowest != 1 else int(signs[(signs != 1).argmax()])
+        if lowest != negative or (negative == -1 and not signs.all()):
+            raise rows.refusal("y_true", truth, (signs != 1) & (signs != negative), _BOTH_NEGATIVES)
+        self.admit(lowest, rows.undo)
+
+    def _encode_values(self, truth: Coded, rows: Selection) -> Array:
+        labels = [as_label(value) for value in truth.values]
+        codes = np.array([self._code(label) for label in labels], np.int8)
+        signs = codes.take(truth.codes)
+        if largest(codes) == _BAD:
+            bad = signs == _BAD
+            reason = self._objection(value_at(truth, (int(bad.argmax()),)))
+            raise rows.refusal("y_true", truth, bad, reason or "")
+        same_type = any(type(label) is type(self._pos_label) for label in labels)
+        if self._pos_label is not None and not same_type and not truth.mixed:
+            raise self._wrong_type(truth, rows)
+        return signs
+
+    def _code(self, label: Label | None) -> int:
+        if label is None or self._objection(label):
+            return _BAD
+        return int(label) if self._pos_label is None else int(label == self._pos_label)
+
+    def _objection(self, value: Any) -> str | None:
+        label = as_label(value)
+        if label is None:
+            return why_not_a_label(value) + SWAPPED * (isinstance(value, float) and value == value)
+        if self._pos_label is None:
+            return None if label in (-1, 0, 1) else _NEEDS_POS_LABEL
+        if twin(label) == self._pos_label:
+            return f"pos_label is {self._pos_label!r}; use numbers or strings for both"
+        return why_not_ignored(label, self._ignore)
+
+    def _wrong_type(self, truth: LabelColumn, rows: Selection) -> ValueError:
+        reason = f"pos_label is {self._pos_label!r}; use numbers or strings for both"
+        return rows.refusal("y_true", truth, np.ones(1, bool), reason)

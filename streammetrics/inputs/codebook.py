@@ -1,0 +1,176 @@
+"""Labels to small integer codes, and the rules on which labels may meet."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from streammetrics.inputs.arrays import Array, all_below, largest, smallest
+from streammetrics.inputs.errors import Undo, shorten
+from streammetrics.inputs.labels import (
+    Coded,
+    Label,
+    LabelColumn,
+    as_label,
+    factorize,
+    twin,
+    why_not_a_label,
+)
+from streammetrics.inputs.rows import Selection, value_at, why_not_ignored
+
+MAX_LABELS = 1_000_000
+# Integers below this are found through an array, the rest through a dict.
+_LOOKUP_LIMIT = 1 << 20
+# Discovered integers below this get their own value as code, so columns need no translation.
+_OWN_CODE_LIMIT = 1 << 10
+
+
+class Codebook:
+    """Codes are private to one accumulator: saved and merged state goes by the labels."""
+
+    def __init__(
+        self,
+        declared: Sequence[Label] | None = None,
+        ignore: Sequence[Label] = (),
+        noun: str = "labels",
+    ) -> None:
+        self.labels: list[Any] = []  # by code; None where a code is not in use
+        self._declared = declared
+        self._ignore = ignore
+        self._noun = noun
+        self._count = 0
+        self._lookup = np.empty(0, np.intp)
+        self._others: dict[Label, int] = {}
+        self._own_codes = 0  # each integer below this is known and is its own code
+        for label in declared or ():
+            self._assign(label, len(self.labels))
+        self._extend_own_codes()
+
+    def encode(self, column: LabelColumn, name: str, rows: Selection, hint: str = "") -> Array:
+        """The codes of a flat column. `hint` is added to the error for a fractional value."""
+        if not isinstance(column, Coded):
+            if all_below(column, self._own_codes):
+                return column if column.dtype.char not in "LQ" else column.astype(np.intp)
+            if all_below(column, _LOOKUP_LIMIT):
+                return self._encode_small(column.astype(np.intp, copy=False), name, rows)
+            column = factorize(column)
+        coded = column.compacted()
+        codes = self.codes_of(coded.values)
+        if smallest(codes) < 0:
+            unknown = np.flatnonzero(codes < 0)
+            codes[unknown] = self._learn([coded.values[i] for i in unknown.tolist()], rows.undo)
+            if smallest(codes) < 0:
+                raise self._refusal(coded, codes.take(coded.codes) < 0, name, rows, hint)
+        return codes.take(coded.codes)
+
+    def _encode_small(self, column: Array, name: str, rows: Selection) -> Array:
+        self._reserve(largest(column))
+        if len(column) > 1 << 14 and self._declared is None:
+            # The first rows usually show every label, which spares a search of them all.
+            self._learn(np.unique(column[: 1 << 14]).tolist(), rows.undo)
+            if all_below(column, self._own_codes):
+                return column
+        codes = self._lookup.take(column)
+        if smallest(codes) < 0:
+            self._learn(np.unique(column[codes < 0]).tolist(), rows.undo)
+            codes = self._lookup.take(column)
+            if smallest(codes) < 0:
+                raise self._refusal(column, codes < 0, name, rows, "")
+        return codes
+
+    def codes_of(self, values: Sequence[Any]) -> Array:
+        """The code of each value, or -1."""
+        return np.fromiter(map(self._code_of, values), np.intp, len(values))
+
+    def _code_of(self, value: Any) -> int:
+        label = value if type(value) is str else as_label(value)
+        if type(label) is int and 0 <= label < len(self._lookup):
+            return self._lookup.item(label)
+        return -1 if label is None else self._others.get(label, -1)
+
+    def admit(self, labels: Sequence[Label], undo: Undo) -> None:
+        """Learn labels that come from elsewhere than a column, or refuse them."""
+        for label, code in zip(labels, self._learn(labels, undo), strict=True):
+            if code < 0:
+                raise ValueError(f"cannot add {label!r}: {self._objection(label)}")
+
+    def admit_range(self, classes: int, undo: Undo) -> None:
+        if classes > self._own_codes:
+            self.admit(range(classes), undo)
+
+    def _learn(self, values: Iterable[Any], undo: Undo) -> list[int]:
+        """The code of each value, new if need be; -1 for those that cannot have one."""
+        fresh: list[Label] = []
+        undo.append(partial(self._forget, fresh))
+        codes = []
+        for value in values:
+            code = self._code_of(value)
+            label = as_label(value) if code < 0 else None
+            if label is not None and self._objection(label) is None:
+                code = self._free_code(label)
+                self._assign(label, code)
+                fresh.append(label)
+            codes.append(code)
+        self._extend_own_codes()
+        return codes
+
+    def _objection(self, label: Label) -> str | None:
+        if self._declared is not None:
+            return f"it is not in labels={shorten(repr(list(self._declared)))}"
+        if self._count >= MAX_LABELS:
+            return (
+                f"that makes more than {MAX_LABELS:,} distinct {self._noun}; "
+                "is this a column of row ids or scores?"
+            )
+        if self._code_of(twin(label)) >= 0:
+            return f"{twin(label)!r} is also one of the {self._noun}; use one type for both"
+        return why_not_ignored(label, self._ignore)
+
+    def _refusal(
+        self, column: LabelColumn, bad: Array, name: str, rows: Selection, hint: str
+    ) -> ValueError:
+        value = value_at(column, (int(bad.argmax()),))
+        label = as_label(value)
+        if label is not None:
+            return rows.refusal(name, column, bad, self._objection(label) or "")
+        fractional = isinstance(value, float) and value == value
+        return rows.refusal(name, column, bad, why_not_a_label(value) + hint * fractional)
+
+    def _free_code(self, label: Label) -> int:
+        if not (isinstance(label, int) and 0 <= label < _OWN_CODE_LIMIT):
+            return len(self.labels)
+        taken = label < len(self.labels) and self.labels[label] is not None
+        return len(self.labels) if taken else label
+
+    def _assign(self, label: Label, code: int) -> None:
+        self.labels.extend([None] * (code + 1 - len(self.labels)))
+        self.labels[code] = label
+        self._count += 1
+        if isinstance(label, int) and 0 <= label < _LOOKUP_LIMIT:
+            self._reserve(label)
+            self._lookup[label] = code
+        else:
+            self._others[label] = code
+
+    def _forget(self, labels: list[Label]) -> None:
+        for label in labels:
+            code = self._code_of(label)
+            self.labels[code] = None
+            self._own_codes = min(self._own_codes, code)
+            if self._others.pop(label, None) is None:
+                self._lookup[int(label)] = -1
+        self._count -= len(labels)
+        while self.labels and self.labels[-1] is None:
+            self.labels.pop()
+
+    def _reserve(self, label: int) -> None:
+        if label >= len(self._lookup):
+            extra = (1 << int(label).bit_length()) - len(self._lookup)
+            self._lookup = np.append(self._lookup, np.full(extra, -1))
+
+    def _extend_own_codes(self) -> None:
+        while (
+            self._own_codes < len(self.labels) and self.labels[self._own_codes] == self._own_codes
+        ):
+            self._own_codes += 1

@@ -1,0 +1,84 @@
+"""Checks on scores, and on where their class axis is."""
+
+from typing import Any
+
+import numpy as np
+
+from streammetrics.inputs.arrays import Array, as_numbers, largest, library_of, smallest, to_array
+from streammetrics.inputs.labels import to_coded_or_array
+from streammetrics.inputs.rows import Selection, same_shape
+
+NOT_A_SCORE = "scores must be numbers, not NaN or missing"
+
+
+def checked_scores(given: Array, name: str, rows: Selection, *, probability: bool = False) -> Array:
+    """The kept rows' scores as float32 or float64."""
+    scores = as_numbers(given)
+    top = largest(scores)
+    if top != top:
+        raise rows.refusal(name, given, np.isnan(scores), NOT_A_SCORE)
+    if probability and (top > 1 or smallest(scores) < 0):
+        reason = 'a probability is between 0 and 1; for other scores set scale="logit" or "raw"'
+        raise rows.refusal(name, given, (scores < 0) | (scores > 1), reason)
+    return scores
+
+
+def row_scores(
+    values: Any, name: str, rows: Selection, hint: str, *, probability: bool = False
+) -> Array:
+    """One checked score for each kept row. `hint` is added to the error for another shape."""
+    given = to_array(values, name)
+    if given.shape != rows.shape:
+        rows.require_shape(name, given.shape, hint * (given.ndim > len(rows.shape)))
+    given = rows.take(given)
+    return checked_scores(given, name, rows, probability=probability) if rows.count else given
+
+
+def on_device(values: Any) -> bool:
+    """Whether an array lives on an accelerator, where it should be reduced before it moves."""
+    library = library_of(values)
+    if library == "torch":
+        return not values.is_cpu
+    return library in ("jax", "jaxlib") and any(d.platform != "cpu" for d in values.devices())
+
+
+def to_class_scores(values: Any, name: str) -> Any:
+    """An array, left on its accelerator if it is on one."""
+    return values if on_device(values) else to_array(values, name)
+
+
+def to_labels_or_scores(values: Any, name: str) -> Any:
+    """Predictions in a form that has a shape, which then tells labels from class scores."""
+    if type(values) is np.ndarray and values.dtype.kind != "O":
+        return values
+    return values if on_device(values) else to_coded_or_array(values, name)
+
+
+def classes_last(scores: Any, name: str, rows: Selection, class_axis: int) -> Any:
+    """A view of class scores with the class axis last. They may be on any device."""
+    shape = tuple(scores.shape)
+    if len(shape) == len(rows.shape) + 2 and shape[-1] == 1:
+        scores, shape = scores[..., 0], shape[:-1]
+    if len(shape) > (1 if rows.shape else 0) and -len(shape) <= class_axis < len(shape):
+        axis = class_axis % len(shape)
+        before, after = shape[:axis], shape[axis + 1 :]
+        # Truth may keep a class axis of length 1, as segmentation masks often do.
+        fits = same_shape(before + after, rows.shape) or (*before, 1, *after) == rows.shape
+        if fits and (shape[axis] > 1 or not rows.count):
+            for step in range(axis, len(shape) - 1):
+                scores = scores.swapaxes(step, step + 1)
+            return scores
+    if not rows.count and 0 in shape:
+        return scores
+    raise ValueError(
+        f"{name} has shape {shape}, but y_true has shape {rows.shape}; class scores need the "
+        f"axes of y_true and one more, of two or more classes, at class_axis={class_axis}"
+    )
+
+
+def class_table(values: Any, rows: Selection, class_axis: int, probability: bool) -> Array:
+    """Checked class scores of the kept rows, as (rows, classes)."""
+    scores: Array = classes_last(to_array(values, "y_score"), "y_score", rows, class_axis)
+    if not rows.count:
+        return scores
+    return checked_scores(rows.take_table(scores), "y_score", rows, probability=probability)

@@ -1,0 +1,89 @@
+"""Constructor arguments, checked and given one spelling, so that equal settings compare equal."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence, Set
+from numbers import Integral, Real
+from typing import Any
+
+from streammetrics.inputs.codebook import MAX_LABELS
+from streammetrics.inputs.errors import shorten
+from streammetrics.inputs.labels import Label, as_label, sort_labels, twin
+
+
+def one_label(name: str, value: Any) -> Label:
+    label = as_label(value)
+    if label is None:
+        raise ValueError(f"{name} takes integers or strings, got {shorten(repr(value))}")
+    return label
+
+
+def _labels(name: str, values: Any) -> list[Label]:
+    values = values.tolist() if hasattr(values, "tolist") else values
+    values = values.to_pylist() if hasattr(values, "to_pylist") else values
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        values = [values]
+    return [one_label(name, value) for value in values]
+
+
+def declared_labels(values: Any) -> tuple[Label, ...] | None:
+    if values is None:
+        return None
+    if isinstance(values, str | Integral) or (
+        isinstance(values, Set) and not hasattr(values, "mapping")
+    ):
+        raise ValueError(
+            f"labels must list the classes in order, as in labels=range(10), "
+            f"got {shorten(repr(values))}"
+        )
+    if isinstance(values, range) and values[MAX_LABELS:]:
+        values = values[: MAX_LABELS + 1]
+    labels = _labels("labels", values)
+    if not 0 < len(labels) <= MAX_LABELS:
+        raise ValueError(f"labels must list between 1 and {MAX_LABELS:,} classes")
+    distinct = set(labels)
+    if len(distinct) < len(labels):
+        raise ValueError(f"labels lists {Counter(labels).most_common(1)[0][0]!r} more than once")
+    for label in labels:
+        if isinstance(label, str) and twin(label) in distinct:
+            raise ValueError(f"labels has both {twin(label)!r} and {label!r}")
+    return tuple(labels)
+
+
+def ignored_labels(values: Any, declared: Sequence[Label] | None = None) -> tuple[Label, ...]:
+    ignore = () if values is None else tuple(sort_labels(set(_labels("ignore", values))))
+    for label in ignore:
+        if declared and twin(label) in declared:
+            raise ValueError(f"ignore has {label!r} but labels has {twin(label)!r}; use one type")
+    return ignore
+
+
+def saved_labels(values: Any) -> tuple[Label, ...]:
+    """Labels read from saved state, where they are distinct and sorted."""
+    valid = type(values) is list and set(map(type, values)) <= {int, str}
+    if not valid or values != sort_labels(set(values)):
+        raise ValueError("labels are invalid or out of order")
+    return tuple(values)
+
+
+def whole_number(name: str, value: Any, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise ValueError(f"{name} must be an integer from {low:,} to {high:,}, got {value!r}")
+    return int(value)
+
+
+def axis(value: Any) -> int:
+    return whole_number("class_axis", value, -32, 31)
+
+
+def optional_threshold(value: Any) -> float | None:
+    if value is None:
+        return None
+    if not isinstance(value, Real) or value != value:
+        raise ValueError(f"threshold must be a number, got {value!r}")
+    return float(value) + 0.0  # -0.0 is 0.0
+
+
+def choice(name: str, value: Any, options: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, got {value!r}")
+    return str(value)

@@ -1,0 +1,1 @@
+"""One small adapter per framework or engine, each imported only on use."""

@@ -1,0 +1,1 @@
+"""Frozen results: formulas over counted state, and their text."""

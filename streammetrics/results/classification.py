@@ -1,0 +1,137 @@
+"""What the multiclass and multilabel confusion results share: rates, averages and the report."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streammetrics.counting.tally import Tally
+from streammetrics.inputs import settings
+from streammetrics.inputs.arrays import Array
+from streammetrics.results import text
+from streammetrics.results.base import PerLabel
+from streammetrics.results.rates import RATES, AverageRates, ClassRates, Outcomes, evaluate
+
+_MAIN_RATES = ("precision", "recall", "f1")
+_AVERAGES = ("macro", "weighted", "micro")
+
+
+class ClassTallies(NamedTuple):
+    tp: Tally
+    fp: Tally
+    fn: Tally
+    tn: Tally
+
+
+class ClassificationResult(PerLabel[ClassRates]):
+    _zero_division: float
+
+    @property
+    @abstractmethod
+    def _tallies(self) -> ClassTallies: ...
+
+    @abstractmethod
+    def _is_averaged(self) -> Array:
+        """A mask of the classes that averages take in."""
+
+    @abstractmethod
+    def _accuracy_line(self) -> float | None:
+        """The accuracy, if the report shows it in place of the micro average."""
+
+    @cached_property
+    def _outcomes(self) -> Outcomes:
+        return Outcomes(*(tally.values() for tally in self._tallies))
+
+    @cached_property
+    def _support(self) -> Array:
+        return (self._tallies.tp + self._tallies.fn).values()
+
+    @cached_property
+    def _averaged(self) -> Array:
+        return np.flatnonzero(self._is_averaged())
+
+    def _occurs(self) -> Array:
+        tp, fp, fn, _ = self._outcomes
+        occurs: Array = (tp > 0) | (fp > 0) | (fn > 0)
+        return occurs
+
+    def _part(self, index: int) -> ClassRates:
+        fractional = self._tallies.tp.fractional
+        return ClassRates(self._outcomes.select(index), self._support[index], fractional)
+
+    @cached_property
+    def _total_support(self) -> float:
+        support = (self._tallies.tp + self._tallies.fn).take(self._averaged).total()
+        total: float = support.values().item()
+        return total
+
+    def _average(self, outcomes: Outcomes, weights: Array) -> AverageRates:
+        return AverageRates(outcomes, weights, self._total_support, self._zero_division)
+
+    @cached_property
+    def macro(self) -> AverageRates:
+        """Each class counts equally."""
+        return self._average(self._outcomes.select(self._averaged), np.ones(len(self._averaged)))
+
+    @cached_property
+    def weighted(self) -> AverageRates:
+        """Each class counts by its support."""
+        return self._average(self._outcomes.select(self._averaged), self._support[self._averaged])
+
+    @cached_property
+    def micro(self) -> AverageRates:
+        """The rates of the classes' summed counts."""
+        # Scaled down, because each row is a true negative of many classes.
+        scale = 2.0**-32 if self._support.max(initial=0) > 1e290 else 1.0
+        columns = self._outcomes.select(self._averaged)
+        count = min(len(self._averaged), 1)
+        totals = Outcomes(*((column * scale).sum(keepdims=True)[:count] for column in columns))
+        return self._average(totals, np.ones(count))
+
+    def report(self, digits: int = 2) -> str:
+        """The text of scikit-learn's `classification_report`, for the classes in the averages."""
+        digits = settings.whole_number("digits", digits, 0, 30)
+        names = [text.printable(self.labels[index]) for index in self._averaged.tolist()]
+        outcomes = self._outcomes.select(self._averaged)
+        rates = np.array([evaluate(RATES[name].of, outcomes) for name in _MAIN_RATES])
+        rates[np.isnan(rates)] = self._zero_division
+        width = max(*map(text.width, [*names, "weighted avg"]), digits)
+
+        def line(name: str, values: Any, support: float) -> str:
+            cells = ["" if value is None else f"{value:.{digits}f}" for value in values]
+            shown = support if isinstance(support, int) else float(f"{support:.8g}")
+            return text.right(name, width) + " " + "".join(f" {c:>9}" for c in [*cells, shown])
+
+        titles = ("precision", "recall", "f1-score", "support")
+        lines = [" " * (width + 1) + "".join(f" {title:>9}" for title in titles), ""]
+        lines += map(line, names, rates.T.tolist(), self._support[self._averaged].tolist())
+        lines.append("")
+        accuracy = self._accuracy_line()
+        if accuracy is not None:
+            lines.append(line("accuracy", (None, None, accuracy), self._total_support))
+        for name in ("micro", "macro", "weighted")[accuracy is not None :]:
+            values = [getattr(getattr(self, name), rate) for rate in _MAIN_RATES]
+            lines.append(line(f"{name} avg", values, self._total_support))
+        return "\n".join(lines) + "\n"
+
+    def _rate_scalars(self) -> list[tuple[str, float]]:
+        averages = [
+            (f"{name}_{rate}", getattr(getattr(self, name), rate))
+            for name in _AVERAGES
+            for rate in (*_MAIN_RATES, "jaccard")
+        ]
+        return averages + self._label_scalars(_MAIN_RATES)
+
+    def _rate_fields(self) -> dict[str, Any]:
+        columns = {
+            "label": self.labels,
+            **{name: evaluate(rate.of, self._outcomes).tolist() for name, rate in RATES.items()},
+            "support": self._support.tolist(),
+            **{name: totals.tolist() for name, totals in self._outcomes._asdict().items()},
+        }
+        rows = zip(*columns.values(), strict=True)
+        return {
+            **{name: getattr(self, name).fields() for name in _AVERAGES},
+            "classes": [dict(zip(columns, row, strict=True)) for row in rows],
+        }

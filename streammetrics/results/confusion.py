@@ -1,0 +1,205 @@
+"""The result of a ConfusionAccumulator."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streammetrics.counting.cells import Cells
+from streammetrics.inputs import settings
+from streammetrics.inputs.arrays import Array
+from streammetrics.inputs.labels import Label
+from streammetrics.results import confusion_text, text
+from streammetrics.results.base import MOST_LISTED, logger_keys, ratio, read_only
+from streammetrics.results.classification import ClassificationResult, ClassTallies
+from streammetrics.results.intervals import wilson
+from streammetrics.results.rates import Outcomes, Rates, evaluate
+
+MAX_MATRIX_LABELS = 16_384  # 2 GB
+_MAX_DICT_MATRIX_LABELS = 1_000
+
+
+class Confusion(NamedTuple):
+    """A cell of the matrix: `count` rows of class `true` were predicted as `predicted`."""
+
+    true: Label
+    predicted: Label
+    count: float  # type: ignore[assignment]  # hides tuple.count
+
+
+class ConfusionResult(ClassificationResult):
+    """`result[label]`, `macro`, `weighted` and `micro` have the rates, such as `recall`."""
+
+    _cells: Cells
+    _ignore: Sequence[Label]
+
+    def __init__(
+        self,
+        n: int,
+        labels: tuple[Label, ...],
+        cells: Cells,
+        ignore: Sequence[Label],
+        zero_division: float,
+    ) -> None:
+        cells.tally.require_finite()
+        self._set(n=n, labels=labels, _cells=cells, _ignore=ignore, _zero_division=zero_division)
+
+    @cached_property
+    def matrix(self) -> Array:
+        """True labels on rows, predictions on columns. Integers, unless weights were fractional."""
+        size = len(self.labels)
+        if size > MAX_MATRIX_LABELS:
+            raise ValueError(
+                f"a dense matrix of {size:,} labels is past the limit of {MAX_MATRIX_LABELS:,}; "
+                "every metric, cells() and top_confusions() work without it"
+            )
+        totals = self._cells.tally.values()
+        matrix = np.zeros((size, size), totals.dtype)
+        matrix.ravel()[self._cells.keys] = totals
+        return read_only(matrix)
+
+    def cells(self) -> tuple[Array, Array, Array]:
+        """The matrix in sparse form: the row, column and total of each occupied cell."""
+        return *self._cells.coordinates(), self._cells.tally.values()
+
+    def normalized(self, over: str = "true") -> Array:
+        """The matrix as shares of each row ("true"), each column ("pred") or "all". 0/0 is NaN."""
+        axis = {"true": 1, "pred": 0, "all": None}[
+            settings.choice("over", over, ("true", "pred", "all"))
+        ]
+        shares: Array = ratio(self.matrix, self.matrix.sum(axis, np.float64, keepdims=True))
+        return shares
+
+    def top_confusions(self, n: int = 10) -> list[Confusion]:
+        """The `n` most frequent mistakes, most frequent first."""
+        n = settings.whole_number("n", n, 0, 1 << 62)
+        rows, columns, totals = self.cells()
+        wrong = np.flatnonzero(rows != columns)
+        top = wrong[np.argsort(-totals[wrong], kind="stable")[:n]]
+        cells = zip(rows[top].tolist(), columns[top].tolist(), totals[top].tolist(), strict=True)
+        return [Confusion(self.labels[r], self.labels[c], total) for r, c, total in cells]
+
+    @cached_property
+    def _tallies(self) -> ClassTallies:
+        size, tally = len(self.labels), self._cells.tally
+        rows, columns = self._cells.coordinates()
+        diagonal = np.flatnonzero(rows == columns)
+        tp = tally.take(diagonal).regroup(rows[diagonal], size)
+        actual, fp = tally.regroup(rows, size), tally.regroup(columns, size) - tp
+        return ClassTallies(tp, fp, actual - tp, actual.total() - actual - fp)
+
+    def _is_averaged(self) -> Array:
+        averaged = self._occurs()
+        averaged[[self._indices[label] for label in self._ignore if label in self]] = False
+        return averaged
+
+    def _accuracy_line(self) -> float | None:
+        return self.accuracy if len(self._averaged) == self._occurs().sum() else None
+
+    @cached_property
+    def correct(self) -> float:
+        """The rows, or their weight, whose prediction was right."""
+        correct: float = self._tallies.tp.total().values().item()
+        return correct
+
+    @cached_property
+    def _total(self) -> float:
+        total: float = self._cells.tally.total().values().item()
+        return total
+
+    @cached_property
+    def _shares(self) -> Outcomes:
+        """Outcomes as shares of the total, so that their products cannot overflow."""
+        return Outcomes(*(ratio(totals, float(self._total)) for totals in self._outcomes))
+
+    @property
+    def accuracy(self) -> float:
+        return self.correct / self._total if self.n else math.nan
+
+    def accuracy_interval(self, confidence: float = 0.95) -> tuple[float, float]:
+        """The Wilson interval of the accuracy."""
+        wrong = self._total - self.correct
+        return wilson(self.correct, wrong, confidence, self._cells.tally.fractional)
+
+    @property
+    def balanced_accuracy(self) -> float:
+        """The mean recall of the classes that occur in the truth."""
+        recalls = evaluate(Rates.recall.of, self._outcomes.select(self._support > 0))
+        return float(recalls.mean()) if self.n else math.nan
+
+    @property
+    def mcc(self) -> float:
+        """The Matthews correlation; 0 if the truth or the predictions have only one class."""
+        if not self.n:
+            return math.nan
+        tp, fp, fn, tn = self._shares
+        spread = math.sqrt(((tp + fn) * (fp + tn)).sum()) * math.sqrt(((tp + fp) * (fn + tn)).sum())
+        return float(np.clip((tp * tn - fp * fn).sum() / spread, -1, 1)) if spread else 0.0
+
+    @property
+    def kappa(self) -> float:
+        """Cohen's kappa."""
+        tp, _, fn, tn = self._shares
+        return float(1 - ratio(fn.sum(), ((tp + fn) * (fn + tn)).sum()))
+
+    def weighted_kappa(self, weights: str = "quadratic") -> float:
+        """Kappa in which a mistake costs its distance in `labels`, "linear" or "quadratic"."""
+        linear = settings.choice("weights", weights, ("linear", "quadratic")) == "linear"
+        if not self.n:
+            return math.nan
+        rows, columns, totals = self.cells()
+        distances = abs(rows - columns).astype(np.float64) ** (1 if linear else 2)
+        observed = (totals / float(self._total) * distances).sum()
+        tp, fp, fn, _ = self._shares
+        chance = _mean_distance if linear else _mean_square_distance
+        return float(1 - ratio(observed, chance(tp + fn, tp + fp)))
+
+    def table(self) -> str:
+        """The matrix as text; or, if that would be too wide to read, each class's mistakes."""
+        return confusion_text.table(self.labels, *self.cells())
+
+    def headline(self) -> dict[str, float]:
+        return {"accuracy": self.accuracy, "macro_f1": self.macro.f1}
+
+    def _overall(self) -> list[tuple[str, float]]:
+        names = ("accuracy", "balanced_accuracy", "mcc", "kappa")
+        return [(name, getattr(self, name)) for name in names]
+
+    def scalars(self) -> dict[str, float]:
+        return logger_keys([("n", self.n), *self._overall(), *self._rate_scalars()])
+
+    def _fields(self) -> dict[str, Any]:
+        fields = {"n": self.n, "labels": self.labels, "correct": self.correct}
+        if len(self.labels) <= _MAX_DICT_MATRIX_LABELS:
+            fields["matrix"] = self.matrix
+        else:
+            fields |= {"matrix": None, "cells": self.cells()}
+        return fields | dict(self._overall()) | self._rate_fields()
+
+    def __str__(self) -> str:
+        overall = [[name, text.metric(value)] for name, value in self._overall()]
+        summary = text.grid([["rows", f"{self.n:,}"], *overall])
+        if not self.n:
+            return summary
+        if len(self.labels) > MOST_LISTED:
+            averages = self.report().split("\n")
+            report = "\n".join([*averages[:2], *averages[-4:]])
+            note = f"{len(self.labels):,} classes; report() and table() list them all"
+            return f"{note}\n\n{report}\n{summary}"
+        return f"{self.table()}\n\n{self.report()}\n{summary}"
+
+
+def _mean_distance(first: Array, second: Array) -> Any:
+    """Between two independent positions: over each gap, the chance that it lies between them."""
+    below = first.cumsum()[:-1], second.cumsum()[:-1]
+    above = first[::-1].cumsum()[-2::-1], second[::-1].cumsum()[-2::-1]
+    return (below[0] * above[1] + below[1] * above[0]).sum()
+
+
+def _mean_square_distance(first: Array, second: Array) -> Any:
+    positions = np.arange(len(first)) - first.argmax()
+    means = [(shares * positions).sum() for shares in (first, second)]
+    variances = first * (positions - means[0]) ** 2 + second * (positions - means[1]) ** 2
+    return variances.sum() + (means[0] - means[1]) ** 2

@@ -1,0 +1,69 @@
+"""The result of a MultilabelConfusionAccumulator."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from streammetrics.counting.tally import Tally
+from streammetrics.inputs.arrays import Array
+from streammetrics.inputs.labels import Label
+from streammetrics.results.base import MOST_LISTED, logger_keys, ratio, read_only
+from streammetrics.results.classification import ClassificationResult, ClassTallies
+
+
+class MultilabelConfusionResult(ClassificationResult):
+    """`result[label]`, `macro`, `weighted` and `micro` have the rates, such as `recall`."""
+
+    _tally: Tally
+
+    def __init__(
+        self, n: int, labels: tuple[Label, ...], tally: Tally, zero_division: float
+    ) -> None:
+        tally.require_finite()
+        self._set(n=n, labels=labels, _tally=tally, _zero_division=zero_division)
+
+    @cached_property
+    def _tallies(self) -> ClassTallies:
+        first = np.arange(0, 4 * len(self.labels), 4)
+        tn, fp, fn, tp = (self._tally.take(first + offset) for offset in range(4))
+        return ClassTallies(tp, fp, fn, tn)
+
+    def _is_averaged(self) -> Array:
+        return self._occurs()
+
+    def _accuracy_line(self) -> None:
+        return None
+
+    @cached_property
+    def matrix(self) -> Array:
+        """`[[tn, fp], [fn, tp]]` for each label, as in scikit-learn."""
+        return read_only(self._tally.values()[:-2].reshape(-1, 2, 2))
+
+    @property
+    def subset_accuracy(self) -> float:
+        """The share of rows with every label right."""
+        right, wrong = self._tally.floats()[-2:]
+        return float(ratio(right, right + wrong))
+
+    @property
+    def hamming_loss(self) -> float:
+        """The share of entries that are wrong."""
+        tp, fp, fn, tn = (totals.sum(dtype=np.float64) for totals in self._outcomes)
+        return float(ratio(fp + fn, tp + fp + fn + tn))
+
+    def _overall(self) -> dict[str, float]:
+        return {"subset_accuracy": self.subset_accuracy, "hamming_loss": self.hamming_loss}
+
+    def headline(self) -> dict[str, float]:
+        return self._overall() | {"macro_f1": self.macro.f1}
+
+    def scalars(self) -> dict[str, float]:
+        return logger_keys([("n", self.n), *self._overall().items(), *self._rate_scalars()])
+
+    def _fields(self) -> dict[str, Any]:
+        return {"n": self.n, "labels": self.labels, **self._overall(), **self._rate_fields()}
+
+    def __str__(self) -> str:
+        listed = self.n and len(self.labels) <= MOST_LISTED
+        return f"{self.report()}\n{super().__str__()}" if listed else super().__str__()

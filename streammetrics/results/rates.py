@@ -1,0 +1,174 @@
+"""Every metric that follows from tp, fp, fn and tn, each written once."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias, overload
+
+import numpy as np
+
+from streammetrics.inputs.arrays import Array
+from streammetrics.results.base import Frozen
+from streammetrics.results.intervals import wilson
+
+
+class Outcomes(NamedTuple):
+    """Totals for one class, or arrays of them for several."""
+
+    tp: Any
+    fp: Any
+    fn: Any
+    tn: Any
+
+    def select(self, index: Any) -> "Outcomes":
+        return Outcomes(*(totals[index] for totals in self))
+
+
+Formula: TypeAlias = Callable[[Outcomes], Any]
+
+
+class Rate:
+    """A formula that reads as an attribute: a class's own value, or an average over classes."""
+
+    def __init__(self, formula: Formula) -> None:
+        self.of = formula
+
+    @overload
+    def __get__(self, rates: None, owner: type) -> "Rate": ...
+    @overload
+    def __get__(self, rates: "Rates", owner: type) -> float: ...
+    def __get__(self, rates: "Rates | None", owner: type) -> "Rate | float":
+        return self if rates is None else rates._evaluate(self.of)
+
+
+class Proportion(Rate):
+    """hits / (hits + misses), which is the kind of rate that has a Wilson interval."""
+
+    def __init__(self, parts: Callable[[Outcomes], tuple[Any, Any]]) -> None:
+        super().__init__(self._share)
+        self.parts = parts
+
+    def _share(self, outcomes: Outcomes) -> Any:
+        hits, misses = self.parts(outcomes)
+        return hits / (hits + misses)
+
+
+def evaluate(formula: Formula, outcomes: Outcomes) -> Any:
+    """A formula in float64, where 0/0 is NaN without a warning."""
+    with np.errstate(all="ignore"):
+        return formula(Outcomes(*(np.asarray(totals, np.float64) for totals in outcomes)))
+
+
+def _fbeta(beta: float) -> Formula:
+    fp_share = 1 / (1 + beta * beta)
+    return lambda c: c.tp / (c.tp + fp_share * c.fp + (1 - fp_share) * c.fn)
+
+
+def _prevalence_threshold(c: Outcomes) -> Any:
+    root_fpr = np.sqrt(Rates.fpr.of(c))
+    return root_fpr / (np.sqrt(Rates.recall.of(c)) + root_fpr)
+
+
+class Rates(Frozen, ABC):
+    """The rates of one class, or their average. `support` is the weight of true rows."""
+
+    support: float
+
+    precision = Proportion(lambda c: (c.tp, c.fp))
+    recall = Proportion(lambda c: (c.tp, c.fn))
+    specificity = Proportion(lambda c: (c.tn, c.fp))
+    npv = Proportion(lambda c: (c.tn, c.fn))
+    fpr = Proportion(lambda c: (c.fp, c.tn))
+    fnr = Proportion(lambda c: (c.fn, c.tp))
+    fdr = Proportion(lambda c: (c.fp, c.tp))
+    false_omission_rate = Proportion(lambda c: (c.fn, c.tn))
+    prevalence = Proportion(lambda c: (c.tp + c.fn, c.fp + c.tn))
+    jaccard = Proportion(lambda c: (c.tp, c.fp + c.fn))
+    f1: Rate = Rate(_fbeta(1))
+    informedness: Rate = Rate(lambda c: Rates.recall.of(c) - Rates.fpr.of(c))
+    markedness: Rate = Rate(lambda c: Rates.precision.of(c) - Rates.false_omission_rate.of(c))
+    fowlkes_mallows: Rate = Rate(lambda c: np.sqrt(Rates.precision.of(c) * Rates.recall.of(c)))
+    positive_likelihood_ratio: Rate = Rate(lambda c: Rates.recall.of(c) / Rates.fpr.of(c))
+    negative_likelihood_ratio: Rate = Rate(lambda c: Rates.fnr.of(c) / Rates.specificity.of(c))
+    diagnostic_odds_ratio: Rate = Rate(lambda c: (c.tp / c.fp) * (c.tn / c.fn))
+    prevalence_threshold: Rate = Rate(_prevalence_threshold)
+
+    def fbeta(self, beta: float) -> float:
+        """The F-score in which recall counts `beta` times as much as precision."""
+        if not beta >= 0:
+            raise ValueError(f"beta must be zero or above, got {beta!r}")
+        return self._evaluate(_fbeta(beta))
+
+    @abstractmethod
+    def _evaluate(self, formula: Formula) -> float: ...
+
+    def fields(self) -> dict[str, Any]:
+        return {**{name: getattr(self, name) for name in RATES}, "support": self.support}
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}(precision={self.precision:.4f}, recall={self.recall:.4f}, "
+            f"f1={self.f1:.4f}, support={self.support})"
+        )
+
+
+RATES: dict[str, Rate] = {name: v for name, v in vars(Rates).items() if isinstance(v, Rate)}
+
+
+class ClassRates(Rates):
+    """One class against the rest. A rate that is 0/0 is NaN."""
+
+    tp: float
+    fp: float
+    fn: float
+    tn: float
+    _fractional: bool
+
+    def __init__(self, outcomes: Outcomes, support: Any, fractional: bool) -> None:
+        counts = {name: total.item() for name, total in outcomes._asdict().items()}
+        self._set(**counts, support=support.item(), _fractional=fractional)
+
+    def _evaluate(self, formula: Formula) -> float:
+        return float(evaluate(formula, Outcomes(self.tp, self.fp, self.fn, self.tn)))
+
+    def interval(self, rate: str, confidence: float = 0.95) -> tuple[float, float]:
+        """The Wilson interval of a rate that is a proportion, such as "recall"."""
+        proportion = RATES.get(rate)
+        if not isinstance(proportion, Proportion):
+            names = ", ".join(name for name, r in RATES.items() if isinstance(r, Proportion))
+            raise ValueError(f"{rate!r} has no interval; these proportions do: {names}")
+        hits, misses = proportion.parts(Outcomes(self.tp, self.fp, self.fn, self.tn))
+        return wilson(hits, misses, confidence, self._fractional)
+
+    def fields(self) -> dict[str, Any]:
+        return {**super().fields(), "tp": self.tp, "fp": self.fp, "fn": self.fn, "tn": self.tn}
+
+
+class AverageRates(Rates):
+    """Each rate averaged over classes, where a NaN counts as `zero_division`."""
+
+    _outcomes: Outcomes
+    _weights: Array
+    _zero_division: float
+
+    def __init__(
+        self, outcomes: Outcomes, weights: Array, support: float, zero_division: float
+    ) -> None:
+        self._set(_outcomes=outcomes, _weights=weights, _zero_division=zero_division)
+        self._set(support=support)
+
+    def _evaluate(self, formula: Formula) -> float:
+        values = evaluate(formula, self._outcomes)
+        values[np.isnan(values)] = self._zero_division
+        defined = ~np.isnan(values)
+        return weighted_mean(values[defined], self._weights[defined])
+
+
+def weighted_mean(values: Array, weights: Array) -> float:
+    """NaN if there are no values. If no value has weight, they count equally."""
+    if not len(values):
+        return math.nan
+    weights = weights / weights.max() if weights.any() else np.ones(len(values))
+    counted = weights > 0  # an infinite value with no weight adds nothing
+    with np.errstate(over="ignore"):
+        return float((values[counted] * weights[counted]).sum() / weights.sum())

@@ -1,0 +1,61 @@
+"""Labels and numbers as text that is safe in a terminal and lines up there."""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+_HIDDEN = ("Cc", "Cs", "Zl", "Zp")
+_REORDERING = ("LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI")
+
+
+def printable(value: Any) -> str:
+    """The text of a label, with control characters escaped so that they cannot act."""
+    text = str(value)
+    if text.isprintable():
+        return text
+    return "".join(ascii(char)[1:-1] if _acts(char) else char for char in text)
+
+
+def _acts(char: str) -> bool:
+    return unicodedata.category(char) in _HIDDEN or unicodedata.bidirectional(char) in _REORDERING
+
+
+def width(text: str) -> int:
+    """The terminal columns that text takes: two for a Chinese character, none for an accent."""
+    if text.isascii():
+        return len(text)
+    return sum(
+        1 + (unicodedata.east_asian_width(char) in "WF")
+        for char in text
+        if unicodedata.category(char) not in ("Mn", "Me", "Cf")
+    )
+
+
+def right(text: str, columns: int) -> str:
+    return " " * (columns - width(text)) + text
+
+
+def left(text: str, columns: int) -> str:
+    return text + " " * (columns - width(text))
+
+
+def grid(rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
+    """Rows as columns: the first `text_columns` flush left, the others flush right."""
+    widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
+    lines = (
+        "  ".join(
+            (left if index < text_columns else right)(cell, widths[index])
+            for index, cell in enumerate(row)
+        ).rstrip()
+        for row in rows
+    )
+    return "\n".join(lines)
+
+
+def count(value: float) -> str:
+    """A count in full, or a total of weights to six digits."""
+    return str(value) if isinstance(value, int) else f"{value:.6g}"
+
+
+def metric(value: float) -> str:
+    return f"{value:.4f}"

@@ -1,0 +1,35 @@
+"""The result of a TopKAccumulator."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from streammetrics.counting.tally import Tally
+from streammetrics.results.base import Result, UnknownKeyError
+
+
+class TopKResult(Result):
+    """`result[k]` is the share of rows whose true class is among the k highest scores."""
+
+    k: tuple[int, ...]
+    accuracy: tuple[float, ...]  # for each k
+
+    def __init__(self, n: int, k: tuple[int, ...], tally: Tally) -> None:
+        totals = tally.apply(np.cumsum, tally.size).floats()
+        accuracy = (totals[:-1] / totals[-1]).tolist() if n else [math.nan] * len(k)
+        self._set(n=n, k=k, accuracy=tuple(accuracy))
+
+    def __getitem__(self, k: int) -> float:
+        if k not in self.k:
+            raise UnknownKeyError(k, "k", self.k)
+        return self.accuracy[self.k.index(k)]
+
+    def __iter__(self) -> Any:
+        return iter(self.k)
+
+    def scalars(self) -> dict[str, float]:
+        return {"n": float(self.n), **{f"top_{k}": self[k] for k in self.k}}
+
+    def _fields(self) -> dict[str, Any]:
+        return {"n": self.n, "k": self.k, "accuracy": self.accuracy}
