@@ -1,0 +1,35 @@
+"""Seeded predictions of made-up classifiers."""
+
+import numpy as np
+
+
+def binary(rows, dtype=np.float32, seed=0):
+    """30% positives, and probabilities with an AUC near 0.85."""
+    rng = np.random.default_rng(seed)
+    truth = (rng.random(rows) < 0.3).astype(np.int64)
+    return truth, (1 / (1 + np.exp(1 - 1.5 * truth - rng.normal(size=rows)))).astype(dtype)
+
+
+def labels(rows, classes, seed=0):
+    """Predictions that are right 80% of the time, and otherwise random."""
+    rng = np.random.default_rng(seed)
+    truth = rng.integers(classes, size=rows)
+    return truth, np.where(rng.random(rows) < 0.8, truth, rng.integers(classes, size=rows))
+
+
+def logits(rows, classes, seed=0):
+    rng = np.random.default_rng(seed)
+    truth = rng.integers(classes, size=rows)
+    scores = rng.standard_normal((rows, classes), np.float32)
+    scores[np.arange(rows), truth] += 2
+    return truth, scores
+
+
+def probabilities(rows, classes, seed=0):
+    truth, scores = logits(rows, classes, seed)
+    scores = np.exp(scores)
+    return truth, scores / scores.sum(1, keepdims=True)
+
+
+def weights(rows, seed=1):
+    return np.random.default_rng(seed).lognormal(size=rows)
