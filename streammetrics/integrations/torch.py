@@ -1,0 +1,124 @@
+"""torch.distributed: merge the ranks' accumulators, and give each sample to exactly one rank."""
+
+from collections.abc import Iterator, Sized
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from torch.utils.data import DistributedSampler
+
+from streammetrics.accumulators.base import Accumulator
+from streammetrics.storage import from_bytes
+
+A = TypeVar("A", bound=Accumulator[Any])
+
+# What ranks send each other: a state, or the reason why there is none. A rank that raised at once
+# would leave the others waiting, so a failure travels with the states until every rank has it.
+_Message = bytes | str
+
+
+def all_merge(accumulator: A, group: "dist.ProcessGroup | None" = None) -> A:
+    """A new accumulator with the rows of every rank. Without a process group, a copy.
+
+    Every rank of `group` must call it, with or without rows, and each gets the same state. If the
+    accumulators cannot be merged, as when their settings differ, every rank raises ValueError.
+    """
+    rank, size = _rank_and_size(group)
+    if size == 1:
+        return _checked(accumulator).copy()
+    group = group or dist.group.WORLD
+    assert group is not None
+    ranks = dist.get_process_group_ranks(group)
+    # Gloo's threads may not write to tensors that were made in inference mode.
+    with torch.inference_mode(False):
+        children = [_receive(ranks[child], group) for child in _children(rank, size)]
+        messages: list[Any] = [_combine(accumulator, children, ranks[rank])]
+        if rank:
+            dist.send_object_list(messages, ranks[_parent(rank)], group)
+        dist.broadcast_object_list(messages, ranks[0], group)
+    if isinstance(messages[0], str):
+        raise ValueError(messages[0])
+    return accumulator.empty().merge(from_bytes(messages[0]))  # type: ignore[arg-type]
+
+
+def _parent(rank: int) -> int:
+    """States flow to rank 0 up a binomial tree, so no rank holds more than log2(size) of them."""
+    return rank & (rank - 1)
+
+
+def _children(rank: int, size: int) -> list[int]:
+    candidates = (rank + (1 << bit) for bit in range(size.bit_length()))
+    return [child for child in candidates if child < size and _parent(child) == rank]
+
+
+def _receive(sender: int, group: "dist.ProcessGroup") -> tuple[int, _Message]:
+    messages: list[Any] = [None]
+    dist.recv_object_list(messages, sender, group)
+    return sender, messages[0]
+
+
+def _combine(accumulator: Any, children: list[tuple[int, _Message]], rank: int) -> _Message:
+    where = f"rank {rank}"
+    try:
+        total = _checked(accumulator).copy()
+        for sender, message in children:
+            if isinstance(message, str):
+                return message
+            where = f"ranks {rank} and {sender}"
+            total.merge(from_bytes(message))
+        return total.to_bytes()
+    except Exception as error:
+        return f"all_merge failed at {where}: {error}"
+
+
+def _checked(accumulator: A) -> A:
+    if not isinstance(accumulator, Accumulator):
+        raise ValueError(f"expected an accumulator, got a {type(accumulator).__name__}")
+    return accumulator
+
+
+def _rank_and_size(group: "dist.ProcessGroup | None") -> tuple[int, int]:
+    if not (dist.is_available() and dist.is_initialized()):
+        return 0, 1
+    rank = dist.get_rank(group)
+    if rank < 0:
+        raise ValueError(f"rank {dist.get_rank()} is not a member of the group")
+    return rank, dist.get_world_size(group)
+
+
+# It extends DistributedSampler because Lightning would split any other sampler a second time.
+class UnpaddedSampler(DistributedSampler[int]):
+    """Gives rank r of W the samples r, r + W, r + 2W, ..., and repeats none to even them out.
+
+    Ranks may get different numbers of batches, so the loop over them must not communicate: call
+    the model itself, not its DistributedDataParallel wrapper. The rank is looked up at each use,
+    so the sampler may be made before the process group. Without one it gives every sample.
+    """
+
+    def __init__(self, dataset: Sized, group: "dist.ProcessGroup | None" = None) -> None:
+        if not isinstance(dataset, Sized):
+            raise ValueError(
+                f"UnpaddedSampler needs a data set with a length, got a {type(dataset).__name__}; "
+                "an iterable data set must split its own rows among the ranks"
+            )
+        self.dataset: Any = dataset
+        self.group = group
+        self.shuffle = self.drop_last = False
+        self.epoch = self.seed = 0
+
+    @property
+    def rank(self) -> int:  # type: ignore[override]
+        return _rank_and_size(self.group)[0]
+
+    @property
+    def num_replicas(self) -> int:  # type: ignore[override]
+        return _rank_and_size(self.group)[1]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._indices())
+
+    def __len__(self) -> int:
+        return len(self._indices())
+
+    def _indices(self) -> range:
+        return range(self.rank, len(self.dataset), self.num_replicas)
