@@ -1,0 +1,428 @@
+"""Any result as one HTML page that needs no network and no scripts."""
+
+import io
+import math
+import re
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import count
+from typing import Any, NamedTuple
+
+try:
+    import jinja2
+    import matplotlib.style
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "streammetrics.html needs matplotlib and Jinja: pip install matplotlib jinja2, "
+        'or pip install ".[plot]" in a clone of streammetrics',
+        name=error.name,
+    ) from error
+
+from streammetrics.plots import canvas, curves, heat_map, slices
+from streammetrics.results import text
+from streammetrics.results.base import PerLabel, Result
+from streammetrics.results.calibration import CalibrationResult
+from streammetrics.results.class_roc import ClassROCResult
+from streammetrics.results.classification import ClassificationResult
+from streammetrics.results.confusion import ConfusionResult
+from streammetrics.results.containers import CollectionResult, GroupedResult
+from streammetrics.results.multilabel import MultilabelConfusionResult
+from streammetrics.results.roc import ROCResult, bounds_text
+
+_MOST_ROWS = 1_000
+_MOST_DETAILED = 24
+_MOST_COUNTED_CLASSES = 30  # past this the cells are too small for numbers, so colour by share
+_AVERAGES = ("macro", "weighted", "micro")
+_NAMES = {
+    "auc": "AUC",
+    "macro_auc": "Macro AUC",
+    "macro_f1": "Macro F1",
+    "f1": "F1",
+    "fpr": "FPR",
+    "mcc": "MCC",
+    "ks": "KS",
+    "eer": "EER",
+    "ece": "ECE",
+}
+# matplotlib's settings are global, and each picture changes them while it is drawn.
+_DRAWING = threading.Lock()
+
+
+def page(
+    result: Result,
+    *,
+    title: str,
+    notes: Sequence[tuple[str, str]] = (),
+    over_time: bool = False,
+) -> str:
+    """The figures, tables and plots of a result. Write the text to a file as UTF-8.
+
+    Args:
+        notes: (name, text) facts to show at the top.
+        over_time: Draw groups whose keys are ISO 8601 times as a line.
+    """
+    if not isinstance(result, Result):
+        raise TypeError(f"page needs a result from compute(), got {type(result).__name__}")
+    section = _section(result, _Options(over_time))
+    numbers = count()
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters |= {"text": text.printable, "svg": lambda plot: _svg(plot, next(numbers))}
+    return environment.from_string(_TEMPLATE).render(title=title, notes=notes, section=section)
+
+
+class _Options(NamedTuple):
+    over_time: bool
+    in_group: bool = False  # one group's details have no plots, and no details of their own
+
+
+class _Card(NamedTuple):
+    name: str
+    value: str
+    remarks: Sequence[str] = ()
+
+
+class _Plot(NamedTuple):
+    draw: Callable[[Axes], Any]
+    size: canvas.Inches
+
+
+class _Table(NamedTuple):
+    caption: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+    totals: Sequence[Sequence[Any]] = ()
+    text_columns: int = 1
+
+
+@dataclass
+class _Section:
+    heading: Any = None
+    cards: list[_Card] = field(default_factory=list)
+    plots: list[_Plot] = field(default_factory=list)
+    tables: list[_Table] = field(default_factory=list)
+    parts: list["_Section"] = field(default_factory=list)
+    folded: bool = False
+
+
+def _section(result: Result, options: _Options) -> _Section:
+    if isinstance(result, GroupedResult):
+        section = _section(result.overall, options)
+        section.parts.append(_groups(result, options))
+        return section
+    match result:
+        case CollectionResult():
+            section = _collection(result, options)
+        case ConfusionResult():
+            section = _confusion(result)
+        case MultilabelConfusionResult():
+            section = _Section(cards=_headline(result), tables=[_rates_table(result)])
+        case ROCResult():
+            section = _roc(result)
+        case ClassROCResult():
+            section = _class_roc(result)
+        case CalibrationResult():
+            section = _calibration(result)
+        case _:
+            section = _Section(cards=_headline(result))
+    section.cards.insert(0, _Card("Rows", f"{result.n:,}"))
+    return replace(section, plots=[]) if options.in_group else section
+
+
+def _collection(result: CollectionResult, options: _Options) -> _Section:
+    parts = [replace(_section(member, options), heading=name) for name, member in result.items()]
+    # Each member's first figure after its rows, so that the top of the page sums up the rest.
+    cards = [
+        card._replace(name=f"{part.heading}: {card.name}")
+        for part in parts
+        for card in part.cards[1:2]
+    ]
+    return _Section(cards=cards, parts=parts)
+
+
+def _confusion(result: ConfusionResult) -> _Section:
+    cards = [
+        _Card("Accuracy", _number(result.accuracy), _interval(result.accuracy_interval)),
+        _Card(_name("macro_f1"), _number(result.macro.f1)),
+        *_cards(result, ("balanced_accuracy", "mcc", "kappa")),
+    ]
+    normalize = "true" if len(result.labels) > _MOST_COUNTED_CLASSES else None
+    draw = partial(heat_map.confusion, result, normalize=normalize)
+    mistakes = [(true, pred, _total(total)) for true, pred, total in result.top_confusions()]
+    tables = [
+        _rates_table(result),
+        _Table("Most frequent mistakes", ("Actual", "Predicted", "Count"), mistakes, (), 2),
+    ]
+    return _Section(cards=cards, plots=[_Plot(draw, heat_map.figure_size(result))], tables=tables)
+
+
+def _rates_table(result: ClassificationResult) -> _Table:
+    rates = ("precision", "recall", "f1", "specificity")
+    return _class_table(result, rates, lambda part: [_number(getattr(part, r)) for r in rates])
+
+
+def _class_table(
+    result: PerLabel[Any], metrics: Sequence[str], cells: Callable[[Any], list[str]]
+) -> _Table:
+    support = slices.largest({label: result[label].support for label in result}, _MOST_ROWS)
+    rows = [(label, *cells(result[label]), _total(total)) for label, total in support.items()]
+    totals = [(f"{name} average", *cells(getattr(result, name)), "") for name in _AVERAGES]
+    caption = _caption("classes", len(rows), len(result.labels), "largest")
+    return _Table(caption, ("Class", *map(_name, metrics), "Support"), rows, totals)
+
+
+def _roc(result: ROCResult) -> _Section:
+    auc, precision = _ranking_cards(result, "", exact=result.exact)
+    auc = auc._replace(remarks=[*auc.remarks, *_interval(result.auc_interval)])
+    rates = ("precision", "recall", "fpr", "f1")
+    rows = []
+    if not math.isnan(result.auc):
+        for name, metric in (("Best F1", "f1"), ("Best Youden's J", "youden")):
+            point = result.best_threshold(metric)
+            rows.append((name, repr(point.threshold), *(_number(getattr(point, r)) for r in rates)))
+    caption = "Thresholds (positive at or above)"
+    return _Section(
+        cards=[auc, precision, *_cards(result, ("ks", "eer"))],
+        plots=_curves(result),
+        tables=[_Table(caption, ("Choice", "Threshold", *map(_name, rates)), rows)],
+    )
+
+
+def _class_roc(result: ClassROCResult) -> _Section:
+    def cells(part: Any) -> list[str]:
+        bounds = [] if result.exact else ["".join(_bounds(*part.auc_bounds))]
+        return [_number(part.auc), *bounds, _number(part.average_precision)]
+
+    metrics = ("auc", *(() if result.exact else ("exact_auc",)), "average_precision")
+    return _Section(
+        cards=_ranking_cards(result.macro, "macro_", exact=result.exact),
+        plots=_curves(result),
+        tables=[_class_table(result, metrics, cells)],
+    )
+
+
+def _ranking_cards(part: Any, prefix: str, *, exact: bool) -> list[_Card]:
+    return [
+        _Card(
+            _name(prefix + name),
+            _number(getattr(part, name)),
+            []
+            if exact
+            else [f"exact value {b}" for b in _bounds(*getattr(part, f"{name}_bounds"))],
+        )
+        for name in ("auc", "average_precision")
+    ]
+
+
+def _curves(result: ROCResult | ClassROCResult) -> list[_Plot]:
+    size = curves.figure_size(result)
+    return [_Plot(partial(draw, result), size) for draw in (curves.roc, curves.pr, curves.det)]
+
+
+def _calibration(result: CalibrationResult) -> _Section:
+    columns = (*result.reliability_curve(), result.bin_support)
+    bins = zip(*(column[:_MOST_ROWS].tolist() for column in columns), strict=True)
+    rows = [(_number(forecast), _number(seen), _total(total)) for seen, forecast, total in bins]
+    caption = _caption("bins", len(rows), len(result.bin_support), "lowest")
+    return _Section(
+        cards=_headline(result),
+        plots=[_Plot(partial(curves.reliability, result), curves.figure_size(result))],
+        tables=[_Table(caption, ("Predicted", "Observed", "Support"), rows, (), 0)],
+    )
+
+
+def _groups(result: GroupedResult[Any], options: _Options) -> _Section:
+    times = _times(result) if options.over_time else []
+    sizes = {key: part.n for key, part in result.items()}
+    listed = times[-_MOST_ROWS:] or list(slices.largest(sizes, _MOST_ROWS))
+    drawn = [] if options.in_group else times or list(slices.largest(sizes, slices.MOST_GROUPS))
+    headlines = {key: result[key].headline() for key in {*listed, *drawn}}
+    overall = result.headline()
+
+    def row(key: Any, n: int, headline: dict[str, float]) -> list[Any]:
+        return [key, f"{n:,}", *(_number(headline[name]) for name in overall)]
+
+    def plot(name: str) -> _Plot:
+        series = slices.Series(name, drawn, [headlines[key][name] for key in drawn], overall[name])
+        if times:
+            return _Plot(partial(slices.draw_line, series), slices.LINE_SIZE)
+        rows = [sizes[key] for key in drawn]
+        draw = partial(slices.draw_dots, series, rows=rows, groups=len(result))
+        return _Plot(draw, slices.dots_size(drawn))
+
+    noun, order = ("periods", "latest") if times else ("groups", "largest")
+    table = _Table(
+        _caption(noun, len(listed), len(result), order),
+        ("Time" if times else "Group", "Rows", *overall),
+        [row(key, sizes[key], headlines[key]) for key in listed],
+        [row("overall", result.n, overall)],
+    )
+    section = _Section("Over time" if times else "Slices", tables=[table])
+    section.plots = [plot(name) for name in overall if drawn]
+    if len(listed) <= _MOST_DETAILED and not options.in_group:
+        inner = options._replace(in_group=True)
+        section.parts = [
+            replace(_section(result[key], inner), heading=key, folded=True) for key in listed
+        ]
+    return section
+
+
+def _times(result: GroupedResult[Any]) -> list[Any]:
+    """The keys in order if they are times. In a nested result only some levels may be."""
+    if all(isinstance(key, str) for key in result):
+        with suppress(ValueError):
+            return slices.in_time_order(list(result))
+    return []
+
+
+def _headline(result: Result) -> list[_Card]:
+    return [_Card(_name(name), _number(value)) for name, value in result.headline().items()]
+
+
+def _cards(result: Result, metrics: Iterable[str]) -> list[_Card]:
+    return [_Card(_name(name), _number(getattr(result, name))) for name in metrics]
+
+
+def _interval(interval: Callable[[], tuple[float, float]]) -> list[str]:
+    with suppress(ValueError):  # fractional weights have none
+        low, high = interval()
+        return [] if math.isnan(low) else [f"95% interval {low:.4f} to {high:.4f}"]
+    return []
+
+
+def _bounds(low: float, high: float) -> list[str]:
+    return [] if math.isnan(low) else [bounds_text(low, high)]
+
+
+def _caption(noun: str, listed: int, total: int, order: str) -> str:
+    return noun.capitalize() if listed == total else f"The {listed:,} {order} of {total:,} {noun}"
+
+
+def _name(metric: str) -> str:
+    return _NAMES.get(metric) or metric.replace("_", " ").capitalize().replace("auc", "AUC")
+
+
+def _number(value: float) -> str:
+    return "undefined" if math.isnan(value) else text.metric(value)
+
+
+def _total(value: float) -> str:
+    return f"{int(value):,}" if value == int(value) and value < 1e18 else text.count(value)
+
+
+def _svg(plot: _Plot, number: int) -> str:
+    # Text stays text, so the browser finds fonts for what matplotlib's fonts lack.
+    style = {"svg.fonttype": "none", "svg.hashsalt": str(number), "font.size": 9}
+    drawing = io.StringIO()
+    with _DRAWING, matplotlib.style.context(["default", style]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        figure = Figure(plot.size, layout="constrained")
+        plot.draw(figure.add_subplot())
+        metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(drawing, format="svg", metadata=metadata, bbox_inches="tight")
+    svg = drawing.getvalue()
+    # Every picture numbers its groups from 1, and ids on a page must differ.
+    return re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
+
+
+_TEMPLATE = """\
+{% macro cells(table, row, tag="td") %}
+<tr>
+{%- for cell in row -%}
+<{{ tag }}{% if loop.index <= table.text_columns %} class="name"{% endif %}>
+{{- cell | text }}</{{ tag }}>
+{%- endfor -%}
+</tr>
+{%- endmacro %}
+{% macro contents(section, level) %}
+{% if section.cards %}
+<dl class="cards">
+{% for card in section.cards %}
+<div><dt>{{ card.name | text }}</dt><dd class="value">{{ card.value }}</dd>
+{%- for remark in card.remarks %}<dd>{{ remark }}</dd>{% endfor %}</div>
+{% endfor %}
+</dl>
+{% endif %}
+<div class="panels">
+{% for plot in section.plots %}
+<figure>{{ plot | svg | safe }}</figure>
+{% endfor %}
+{% for table in section.tables if table.rows %}
+<div class="table" tabindex="0"><table>
+<caption>{{ table.caption }}</caption>
+<thead>{{ cells(table, table.columns, "th") }}</thead>
+<tbody>
+{% for row in table.rows %}
+{{ cells(table, row) }}
+{% endfor %}
+</tbody>
+<tfoot>{% for row in table.totals %}{{ cells(table, row) }}{% endfor %}</tfoot>
+</table></div>
+{% endfor %}
+</div>
+{% for part in section.parts %}
+{% if part.folded %}
+<details><summary>{{ part.heading | text }}</summary>
+{{ contents(part, level + 1) }}</details>
+{% else %}
+<section><h{{ [level, 6] | min }}>{{ part.heading | text }}</h{{ [level, 6] | min }}>
+{{ contents(part, level + 1) }}</section>
+{% endif %}
+{% endfor %}
+{% endmacro %}
+<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+      content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
+<title>{{ title | text }}</title>
+<style>
+body { font: 15px/1.4 system-ui, sans-serif; color: #1c2430; background: #fff;
+       max-width: 82rem; margin: 0 auto; padding: 1rem 1.25rem 3rem; }
+h1, h2, h3, dt, dd, summary, .name { overflow-wrap: anywhere; white-space: pre-wrap; }
+h2 { margin-top: 2rem; border-bottom: 1px solid #d5dbe3; }
+dt, dd { margin: 0; }
+dt, .cards dd { color: #566070; }
+.notes { display: grid; grid-template-columns: fit-content(30%) 1fr; gap: .15rem 1rem; }
+.cards, .panels { display: flex; flex-wrap: wrap; gap: .75rem; }
+.cards div { background: #f2f5f9; border-radius: 6px; padding: .5rem .9rem; font-size: .85rem; }
+.cards .value { color: inherit; font-size: 1.45rem; font-weight: 600; }
+.panels { gap: 1.25rem 1.5rem; align-items: flex-start; }
+figure { margin: 0; max-width: 100%; break-inside: avoid; }
+svg { display: block; max-width: 100%; height: auto; }
+svg text { white-space: pre; }
+.table { max-width: 100%; max-height: 36rem; overflow: auto; }
+table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; }
+caption { text-align: left; font-weight: 600; padding: .25rem .6rem; }
+th, td { text-align: right; padding: .2rem .6rem; white-space: nowrap; }
+tbody td { border-bottom: 1px solid #e6eaf0; }
+.name { text-align: left; min-width: 5rem; max-width: 20rem; unicode-bidi: isolate; }
+thead, tfoot { position: sticky; background: #f2f5f9; }
+thead { top: 0; }
+tfoot { bottom: 0; }
+details { margin-top: .5rem; }
+details[open] { border-left: 3px solid #d5dbe3; padding-left: .75rem; }
+summary { cursor: pointer; }
+@media print { .table { max-height: none; } }
+</style>
+</head>
+<body>
+<h1>{{ title | text }}</h1>
+<dl class="notes">
+{% for name, note in notes %}
+<dt>{{ name | text }}</dt><dd>{{ note | text }}</dd>
+{% endfor %}
+</dl>
+{{ contents(section, 2) }}
+</body>
+</html>
+"""

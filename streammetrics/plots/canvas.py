@@ -1,0 +1,106 @@
+"""What the plots share: checking the result, getting axes, and drawing users' text as text."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from matplotlib import font_manager, rcParams
+from matplotlib.artist import setp
+from matplotlib.axes import Axes
+
+from streammetrics.accumulators.base import Accumulator
+from streammetrics.results import text
+from streammetrics.results.containers import CollectionResult, GroupedResult
+
+Inches = tuple[float, float]
+
+GUIDE: dict[str, Any] = {"color": "0.55", "linestyle": ":", "linewidth": 1, "zorder": 1}
+_LABEL_COLUMNS = 28
+_SMALLEST_FONT = 5
+# matplotlib's own font has no Chinese, Japanese or Korean, and it tries only the fonts named.
+_CJK_FONTS = (
+    "Noto Sans CJK SC",
+    "Noto Sans CJK JP",
+    "Source Han Sans SC",
+    "WenQuanYi Micro Hei",
+    "WenQuanYi Zen Hei",
+    "Microsoft YaHei",
+    "Yu Gothic",
+    "Malgun Gothic",
+    "Hiragino Sans GB",
+    "Arial Unicode MS",
+)
+
+
+def require(result: Any, kinds: tuple[type, ...], plot: str, source: str) -> None:
+    """Refuse a result that `plot` cannot draw, and say how to get to one that it can."""
+    if isinstance(result, kinds) and not isinstance(result, CollectionResult):
+        return
+    hint = ""
+    if isinstance(result, Accumulator):
+        hint = "; call compute() on it first"
+    elif isinstance(result, CollectionResult):
+        hint = f"; pass one of its members, result[name], from {list(result)}"
+    elif isinstance(result, GroupedResult):
+        hint = "; pass result.overall, or one group as result[key]"
+    raise TypeError(f"plots.{plot} needs the result of {source}, got {type(result).__name__}{hint}")
+
+
+def axes(ax: Axes | None, size: Inches) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot  # callers that bring their own axes never load it
+
+        return pyplot.figure(figsize=size, layout="constrained").add_subplot()
+    if not isinstance(ax, Axes):
+        raise TypeError(f"ax must be one matplotlib Axes, got {type(ax).__name__}")
+    return ax
+
+
+def say(ax: Axes, message: str) -> None:
+    """Put the reason that there is nothing to draw where the drawing would be."""
+    box = {"facecolor": ax.get_facecolor(), "edgecolor": "none"}
+    ax.text(0.5, 0.5, message, transform=ax.transAxes, ha="center", va="center", bbox=box)
+
+
+def shown(label: Any) -> str:
+    """A label as matplotlib should get it: printable, of bounded width, and not read as maths."""
+    name = text.printable(label)
+    if text.width(name) > _LABEL_COLUMNS:
+        # Long names, such as paths, tend to differ at one of their ends.
+        half = _LABEL_COLUMNS // 2
+        name = f"{_start(name, half)}…{_start(name[::-1], half - 1)[::-1]}"
+    return name.replace("$", r"\$")
+
+
+def _start(name: str, columns: int) -> str:
+    name = name[:columns]
+    while text.width(name) > columns:
+        name = name[:-1]
+    return name
+
+
+def text_style(names: Iterable[str]) -> dict[str, Any]:
+    """The Text properties under which names from `shown` read as the user wrote them."""
+    families = list(rcParams["font.family"])
+    if any(text.width(name) > len(name) for name in names):
+        installed = set(font_manager.get_font_names())
+        families += [family for family in _CJK_FONTS if family in installed]
+    return {"parse_math": True, "usetex": False, "fontfamily": families}
+
+
+def legend(ax: Axes, **placement: Any) -> None:
+    texts = ax.legend(fontsize="small", **placement).get_texts()
+    setp(texts, **text_style(entry.get_text() for entry in texts))
+
+
+def points_across(ax: Axes) -> tuple[float, float]:
+    """The width and height of the axes, in the unit of font sizes."""
+    box = ax.get_position(original=True).transformed(ax.figure.transSubfigure)
+    return box.width * 72 / ax.figure.dpi, box.height * 72 / ax.figure.dpi
+
+
+def name_ticks(axis: Any, names: Sequence[str], pitch: float, **style: Any) -> None:
+    """Name the positions 0, 1, ..., which are `pitch` points apart, or as many as can be read."""
+    size = max(min(rcParams["font.size"], 0.9 * pitch), _SMALLEST_FONT)
+    step = 1 + int(0.99 * size / pitch)
+    positions = range(0, len(names), step)
+    axis.set_ticks(positions, names[::step], fontsize=size, **text_style(names), **style)

@@ -1,0 +1,218 @@
+"""ROC, precision-recall, DET and reliability curves."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from streammetrics.inputs.arrays import Array
+from streammetrics.plots import canvas
+from streammetrics.plots.thinning import thin_curve
+from streammetrics.results.base import MOST_LISTED
+from streammetrics.results.calibration import CalibrationResult
+from streammetrics.results.class_roc import ClassROCResult
+from streammetrics.results.roc import ROCResult
+
+_COLUMNS, _BACKGROUND_COLUMNS = 400, 60
+_MOST_NAMED, _WORST_NAMED = 10, 5
+_UNIT_RANGE = (-0.02, 1.02)
+
+_DEVIATES = np.linspace(-7, 7, 2801)
+_RATES = np.array([NormalDist().cdf(deviate) for deviate in _DEVIATES])
+# Interpolation also keeps rates of 0 and 1 finite, out of sight.
+_NORMAL_SCALE = (
+    partial(np.interp, xp=_RATES, fp=_DEVIATES),
+    partial(np.interp, xp=_DEVIATES, fp=_RATES),
+)
+
+
+class _Curve(NamedTuple):
+    plot: str
+    points: Callable[[ROCResult], tuple[Array, ...]]  # x, then y
+    summary: str
+    bounds: Callable[[ROCResult], tuple[float, float]]
+    corner: str  # the one that a good classifier leaves free for the legend
+    drawstyle: str = "default"
+    higher_is_better: bool = True
+
+
+_ROC = _Curve("roc", ROCResult.roc_curve, "AUC", lambda r: r.auc_bounds, "lower right")
+_PR = _Curve(
+    "pr",
+    lambda r: r.pr_curve()[1::-1],
+    "AP",
+    lambda r: r.average_precision_bounds,
+    "lower left",
+    drawstyle="steps-post",  # so that the area under the line is the average precision
+)
+_DET = _Curve(
+    "det",
+    ROCResult.det_curve,
+    "EER",
+    lambda r: (r.eer,) * 2,
+    "upper right",
+    higher_is_better=False,
+)
+
+
+def roc(
+    result: ROCResult | ClassROCResult, ax: Axes | None = None, *, label: str | None = None
+) -> Axes:
+    """The ROC curve, or one for each class. `label` names it among others on the same axes."""
+    ax = _draw(_ROC, result, ax, label)
+    ax.plot([0, 1], [0, 1], **canvas.GUIDE)
+    ax.set(title="ROC curve", xlabel="False positive rate", ylabel="True positive rate")
+    ax.set(xlim=_UNIT_RANGE, ylim=_UNIT_RANGE)
+    return ax
+
+
+def pr(
+    result: ROCResult | ClassROCResult, ax: Axes | None = None, *, label: str | None = None
+) -> Axes:
+    """The precision-recall curve, or one for each class. A dotted line marks chance."""
+    ax = _draw(_PR, result, ax, label)
+    if isinstance(result, ROCResult) and result.support:
+        ax.axhline(result.pr_curve()[0][0], **canvas.GUIDE)
+    ax.set(title="Precision-recall curve", xlabel="Recall", ylabel="Precision")
+    ax.set(xlim=_UNIT_RANGE, ylim=_UNIT_RANGE)
+    return ax
+
+
+def det(
+    result: ROCResult | ClassROCResult, ax: Axes | None = None, *, label: str | None = None
+) -> Axes:
+    """The detection error trade-off on normal-deviate axes, or one curve for each class."""
+    ax = _draw(_DET, result, ax, label)
+    points = np.concatenate([np.empty((0, 2)), *(line.get_xydata() for line in ax.lines)])
+    if len(points) and not points.any():
+        canvas.say(ax, "No curve: a threshold\nmakes no errors")
+    decades = min(math.ceil(-math.log10(points[points > 0].min(initial=0.01))), 6)
+    ticks = [10.0**-power for power in range(decades, 1, -1 if decades < 4 else -2)]
+    ticks += [0.05, 0.2, 0.5, 0.8, 0.95]
+    names = [f"{100 * tick:g}" for tick in ticks]
+    ax.set_xscale("function", functions=_NORMAL_SCALE)
+    ax.set_yscale("function", functions=_NORMAL_SCALE)
+    ax.set_xticks(ticks, names)
+    ax.set_yticks(ticks, names)
+    limits = (ticks[0] / 2, 0.99)
+    ax.set(xlim=limits, ylim=limits, title="DET curve")
+    ax.set(xlabel="False positive rate (%)", ylabel="False negative rate (%)")
+    return ax
+
+
+def reliability(
+    result: CalibrationResult, ax: Axes | None = None, *, label: str | None = None
+) -> Axes:
+    """How often each forecast came true. A larger dot stands for more rows."""
+    canvas.require(result, (CalibrationResult,), "reliability", "a CalibrationAccumulator")
+    ax = canvas.axes(ax, figure_size(result))
+    ax.plot([0, 1], [0, 1], **canvas.GUIDE)
+    ax.set(title="Reliability", xlabel="Predicted probability", ylabel="Observed frequency")
+    ax.set(xlim=_UNIT_RANGE, ylim=_UNIT_RANGE)
+    ax.grid(alpha=0.25)
+    if not result.n:
+        _undefined(ax, "ECE", "no rows", label, "upper left")
+        return ax
+    frequency, forecast = result.reliability_curve()
+    entry = _entry(f"ECE {result.ece:.3f}", label)
+    [line] = ax.plot(*thin_curve(forecast, frequency, _COLUMNS), label=entry)
+    if len(forecast) <= MOST_LISTED:
+        areas = 8 + 120 * (result.bin_support / result.bin_support.max())
+        ax.scatter(forecast, frequency, areas, color=line.get_color(), zorder=3, clip_on=False)
+    canvas.legend(ax, loc="upper left")
+    return ax
+
+
+def figure_size(result: Any) -> canvas.Inches:
+    """A square plot, with room beside it if there are classes to name."""
+    if not isinstance(result, ClassROCResult):
+        return 4.4, 4.2
+    longest = max((len(str(label)) for label in result.labels), default=0)
+    return 6.4 + 0.07 * min(max(longest - 12, 0), 16), 4.2
+
+
+def _draw(curve: _Curve, result: Any, ax: Axes | None, label: str | None) -> Axes:
+    source = "a ROCAccumulator, MulticlassROCAccumulator or MultilabelROCAccumulator"
+    canvas.require(result, (ROCResult, ClassROCResult), curve.plot, source)
+    ax = canvas.axes(ax, figure_size(result))
+    ax.grid(alpha=0.25)
+    if not result.n:
+        _undefined(ax, curve.summary, "no rows", label, curve.corner)
+    elif isinstance(result, ClassROCResult):
+        _draw_classes(curve, result, ax, label)
+    elif math.isnan(curve.bounds(result)[0]):
+        reason = f"no {'negative' if result.support else 'positive'} rows"
+        _undefined(ax, curve.summary, reason, label, curve.corner)
+    else:
+        _draw_named(curve, result, ax, label)
+        canvas.legend(ax, loc=curve.corner)
+    return ax
+
+
+def _draw_classes(curve: _Curve, result: ClassROCResult, ax: Axes, label: str | None) -> None:
+    merits = {name: sum(curve.bounds(result[name])) for name in result.labels}
+    named = [name for name, merit in merits.items() if not math.isnan(merit)]
+    undefined = len(merits) - len(named)
+    if not named:
+        _undefined(ax, curve.summary, "no class has both outcomes", label, curve.corner)
+        return
+    others = []
+    if len(named) > _MOST_NAMED:
+        named.sort(key=merits.__getitem__, reverse=not curve.higher_is_better)
+        named, others = named[:_WORST_NAMED], named[_WORST_NAMED:]
+    for name in named:
+        _draw_named(curve, result[name], ax, name, linewidth=1.2)
+    _draw_background(curve, [result[name] for name in others], ax)
+    if not math.isnan(curve.bounds(result.micro)[0]):
+        ink = ax.xaxis.label.get_color()
+        _draw_named(curve, result.micro, ax, "micro average", color=ink, linestyle="--")
+    if undefined:
+        ax.plot([], [], " ", label=f"undefined for {undefined:,} of {len(merits):,}")
+
+    titles = [] if label is None else [canvas.shown(label)]
+    titles += [f"Worst {_WORST_NAMED} in colour"] if others else []
+    # Only a layout engine makes room for a legend outside the axes.
+    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+    placement = beside if ax.figure.figure.get_layout_engine() else {"loc": curve.corner}
+    canvas.legend(ax, title="\n".join(titles), **placement)
+
+
+def _draw_background(curve: _Curve, parts: list[ROCResult], ax: Axes) -> None:
+    """Grey curves, spread evenly from the worst to the best if there are too many."""
+    count = min(len(parts), MOST_LISTED)
+    entry = f"the other {count}" if count == len(parts) else f"{count} of the other {len(parts):,}"
+    style = {"color": "0.6", "alpha": 0.5, "linewidth": 0.5, "zorder": 1.5}
+    for index in np.linspace(0, len(parts) - 1, count).round().astype(int).tolist():
+        label = None if index else entry
+        _draw_line(curve, parts[index], ax, _BACKGROUND_COLUMNS, label=label, **style)
+
+
+def _draw_named(curve: _Curve, result: ROCResult, ax: Axes, name: Any, **style: Any) -> None:
+    low, high = curve.bounds(result)
+    value = f"{(low + high) / 2:.3f}"
+    if high - low > 0.0005:  # binning reaches the digits shown
+        value = f"{math.floor(low * 1000) / 1000:.3f} to {math.ceil(high * 1000) / 1000:.3f}"
+    entry = _entry(f"{curve.summary} {value}", name)
+    _draw_line(curve, result, ax, _COLUMNS, label=entry, **style)
+
+
+def _draw_line(curve: _Curve, result: ROCResult, ax: Axes, columns: int, **style: Any) -> None:
+    x, y, *_ = curve.points(result)
+    ax.plot(*thin_curve(x, y, columns), drawstyle=curve.drawstyle, **style)
+
+
+def _undefined(ax: Axes, summary: str, reason: str, label: str | None, corner: str) -> None:
+    if label is None:
+        canvas.say(ax, f"Undefined: {reason}")
+    else:  # it is one of several, so leave the middle to the others
+        ax.plot([], [], " ", label=_entry(f"{summary} undefined ({reason})", label))
+        canvas.legend(ax, loc=corner)
+
+
+def _entry(figure: str, name: Any) -> str:
+    # The figure comes first: matplotlib leaves out an entry that starts with an underscore.
+    return figure if name is None else f"{figure}: {canvas.shown(name)}"
