@@ -60,7 +60,7 @@ def _receive(sender: int, group: "dist.ProcessGroup") -> tuple[int, _Message]:
 def _combine(accumulator: Any, children: list[tuple[int, _Message]], rank: int) -> _Message:
     where = f"rank {rank}"
     try:
-        total = _checked(accumulator).copy()
+        total: Accumulator[Any] = _checked(accumulator).copy()
         for sender, message in children:
             if isinstance(message, str):
                 return message

@@ -1,0 +1,137 @@
+"""Shards: what merging costs, how workers scale, and Spark beside MLlib.
+
+Set STREAMMETRICS_BENCHMARK_ROWS for a smaller or larger run.
+"""
+
+import os
+import sys
+import tempfile
+from itertools import cycle, islice
+from math import ceil, log
+from pathlib import Path
+
+import dask.dataframe as dd
+import pandas as pd
+from distributed import Client, LocalCluster
+from pyspark.ml.evaluation import BinaryClassificationEvaluator
+from pyspark.sql import SparkSession
+from sklearn.metrics import roc_auc_score
+
+from benchmarks import data
+from benchmarks.harness import Case, best_times
+from streammetrics import ROCAccumulator, from_bytes
+from streammetrics.integrations import dask, spark
+
+ROWS = int(os.environ.get("STREAMMETRICS_BENCHMARK_ROWS", 10_000_000))
+FILES = 8
+STATES = 1000
+COLUMNS = {"y_true": "label", "y_score": "score"}
+
+
+def full_states():
+    """Ten different states, each with nearly all of its 65,536 bins in use."""
+    shards = (data.binary(1_000_000, "float64", seed) for seed in range(10))
+    states = []
+    for truth, scores in shards:
+        # Squeezed into one power of two, the scores fill every bin of their level.
+        ranks = scores.argsort().argsort() / len(scores)
+        states.append(ROCAccumulator().update(truth, 0.25 + ranks / 4).to_bytes())
+    return states
+
+
+def merge(states, count=STATES):
+    total = ROCAccumulator()
+    for state in islice(cycle(states), count):
+        total.merge(from_bytes(state))
+    return total.to_bytes()
+
+
+def write_files(folder):
+    """Write the rows as Parquet files, and return their exact AUC."""
+    truth, scores = data.binary(ROWS, "float64")
+    frame = pd.DataFrame({"label": truth, "score": scores})
+    for part in range(FILES):
+        frame[part::FILES].to_parquet(Path(folder, f"{part}.parquet"), index=False)
+    return roc_auc_score(truth, scores)
+
+
+def dask_client(workers):
+    cluster = LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+    )
+    return cluster, Client(cluster, set_as_default=False)
+
+
+def on_dask(client, folder):
+    with client.as_current():
+        return dask.accumulate(ROCAccumulator(), dd.read_parquet(folder), **COLUMNS).compute()
+
+
+def scaling(folder, states):
+    clusters, clients = zip(dask_client(1), dask_client(2), strict=True)
+    with clusters[0], clusters[1], clients[0] as one, clients[1] as two:
+        title = f"Dask, {ROWS:,} rows of Parquet, two workers against one"
+        alone = {"one worker": lambda: on_dask(one, folder)}
+        yield Case(title, ROWS, lambda: on_dask(two, folder), alone, traced=False)
+        times = best_times({**alone, "merge": lambda: merge(states, 100)}, rounds=3)
+    print_estimate(ROWS / times["one worker"], times["merge"] / 100, len(states[0]))
+
+
+def print_estimate(rate, merge_seconds, state_bytes, rows=10**12, workers=10_000):
+    fan_in = dask.STATES_PER_MERGE
+    levels = ceil(log(workers, fan_in))
+    print(
+        f"One Dask worker reads and counts {rate / 1e6:.1f} million rows a second.\n"
+        f"A full state has {state_bytes:,} bytes and merges in {merge_seconds * 1e3:.2f} ms.\n"
+        f"Estimate for {rows:,} rows on {workers:,} workers, one partition each, "
+        "without scheduling or network time:\n"
+        f"    counting  {rows / workers / rate:.1f} s\n"
+        f"    merging   {levels * fan_in * merge_seconds:.2f} s ({levels} levels of {fan_in})\n"
+        f"    sent      {workers * state_bytes * fan_in / (fan_in - 1) / 1e9:.1f} GB in all"
+    )
+
+
+def spark_session():
+    os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1")
+    settings = {
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.memory": "4g",
+        "spark.log.level": "ERROR",
+    }
+    return SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+
+
+def beside_mllib(folder, exact):
+    with spark_session() as session:
+        frame = session.read.parquet(folder)
+        evaluator = BinaryClassificationEvaluator(rawPredictionCol="score")
+
+        def ours():
+            return spark.accumulate(ROCAccumulator(), frame, **COLUMNS).compute()
+
+        # These runs also warm up the JVM for both.
+        result, theirs = ours(), evaluator.evaluate(frame)
+        peers = {"MLlib BinaryClassificationEvaluator": lambda: evaluator.evaluate(frame)}
+        yield Case(f"Spark local[2], {ROWS:,} rows of Parquet", ROWS, ours, peers, 2, traced=False)
+    low, high = result.auc_bounds
+    print(
+        f"AUC error against scikit-learn's {exact:.9f}:\n"
+        f"    streammetrics  {abs(result.auc - exact):.1e}, within bounds {high - low:.1e} wide\n"
+        f"    MLlib          {abs(theirs - exact):.1e}"
+    )
+
+
+def cases():
+    states = full_states()
+    title = f"Reading and merging {STATES:,} full ROC states (a row is a state)"
+    yield Case(title, STATES, lambda: merge(states), {})
+    with tempfile.TemporaryDirectory() as folder:
+        exact = write_files(folder)
+        yield from scaling(folder, states)
+        yield from beside_mllib(folder, exact)
