@@ -137,7 +137,7 @@ def _section(result: Result, options: _Options) -> _Section:
 
 
 def _collection(result: CollectionResult, options: _Options) -> _Section:
-    parts = [replace(_section(member, options), heading=name) for name, member in result.items()]
+    parts = [replace(_section(result[name], options), heading=name) for name in _members(result)]
     # Each member's first figure after its rows, so that the top of the page sums up the rest.
     cards = [
         card._replace(name=f"{part.heading}: {card.name}")
@@ -145,6 +145,12 @@ def _collection(result: CollectionResult, options: _Options) -> _Section:
         for card in part.cards[1:2]
     ]
     return _Section(cards=cards, parts=parts)
+
+
+def _members(result: CollectionResult) -> list[str]:
+    """The names in reading order: calibration, then slices, come after the main figures."""
+    ranks: dict[type, int] = {CalibrationResult: 1, GroupedResult: 2}
+    return sorted(result, key=lambda name: ranks.get(type(result[name]), 0))
 
 
 def _confusion(result: ConfusionResult) -> _Section:
@@ -243,8 +249,8 @@ def _groups(result: GroupedResult[Any], options: _Options) -> _Section:
     sizes = {key: part.n for key, part in result.items()}
     listed = times[-_MOST_ROWS:] or list(slices.largest(sizes, _MOST_ROWS))
     drawn = [] if options.in_group else times or list(slices.largest(sizes, slices.MOST_GROUPS))
-    headlines = {key: result[key].headline() for key in {*listed, *drawn}}
-    overall = result.headline()
+    headlines = {key: _named_headline(result[key]) for key in {*listed, *drawn}}
+    overall = _named_headline(result)
 
     def row(key: Any, n: int, headline: dict[str, float]) -> list[Any]:
         return [key, f"{n:,}", *(_number(headline[name]) for name in overall)]
@@ -283,7 +289,20 @@ def _times(result: GroupedResult[Any]) -> list[Any]:
 
 
 def _headline(result: Result) -> list[_Card]:
-    return [_Card(_name(name), _number(value)) for name, value in result.headline().items()]
+    return [_Card(name, _number(value)) for name, value in _named_headline(result).items()]
+
+
+def _named_headline(result: Result) -> dict[str, float]:
+    """`headline()`, under names for people and not for loggers."""
+    if isinstance(result, GroupedResult):
+        return _named_headline(result.overall)
+    if isinstance(result, CollectionResult):
+        return {
+            f"{member}: {name}": value
+            for member in _members(result)
+            for name, value in _named_headline(result[member]).items()
+        }
+    return {_name(name): value for name, value in result.headline().items()}
 
 
 def _cards(result: Result, metrics: Iterable[str]) -> list[_Card]:
@@ -319,7 +338,7 @@ def _total(value: float) -> str:
 
 def _svg(plot: _Plot, number: int) -> str:
     # Text stays text, so the browser finds fonts for what matplotlib's fonts lack.
-    style = {"svg.fonttype": "none", "svg.hashsalt": str(number), "font.size": 9}
+    style = {"svg.fonttype": "none", "svg.hashsalt": str(number)}
     drawing = io.StringIO()
     with _DRAWING, matplotlib.style.context(["default", style]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
@@ -388,7 +407,7 @@ _TEMPLATE = """\
 <style>
 body { font: 15px/1.4 system-ui, sans-serif; color: #1c2430; background: #fff;
        max-width: 82rem; margin: 0 auto; padding: 1rem 1.25rem 3rem; }
-h1, h2, h3, dt, dd, summary, .name { overflow-wrap: anywhere; white-space: pre-wrap; }
+h1, h2, h3, dt, dd, summary, td.name { overflow-wrap: anywhere; white-space: pre-wrap; }
 h2 { margin-top: 2rem; border-bottom: 1px solid #d5dbe3; }
 dt, dd { margin: 0; }
 dt, .cards dd { color: #566070; }
@@ -398,14 +417,16 @@ dt, .cards dd { color: #566070; }
 .cards .value { color: inherit; font-size: 1.45rem; font-weight: 600; }
 .panels { gap: 1.25rem 1.5rem; align-items: flex-start; }
 figure { margin: 0; max-width: 100%; break-inside: avoid; }
-svg { display: block; max-width: 100%; height: auto; }
+svg { display: block; max-width: 100%; height: auto; zoom: .85; }
 svg text { white-space: pre; }
 .table { max-width: 100%; max-height: 36rem; overflow: auto; }
 table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; }
 caption { text-align: left; font-weight: 600; padding: .25rem .6rem; }
-th, td { text-align: right; padding: .2rem .6rem; white-space: nowrap; }
+th, td { text-align: right; padding: .2rem .6rem; }
+th { vertical-align: bottom; }
+td { white-space: nowrap; }
 tbody td { border-bottom: 1px solid #e6eaf0; }
-.name { text-align: left; min-width: 5rem; max-width: 20rem; unicode-bidi: isolate; }
+.name { text-align: left; min-width: 6rem; max-width: 20rem; unicode-bidi: isolate; }
 thead, tfoot { position: sticky; background: #f2f5f9; }
 thead { top: 0; }
 tfoot { bottom: 0; }

@@ -1,10 +1,10 @@
 """What the plots share: checking the result, getting axes, and drawing users' text as text."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from matplotlib import font_manager, rcParams
-from matplotlib.artist import setp
 from matplotlib.axes import Axes
 
 from streammetrics.accumulators.base import Accumulator
@@ -61,14 +61,21 @@ def say(ax: Axes, message: str) -> None:
     ax.text(0.5, 0.5, message, transform=ax.transAxes, ha="center", va="center", bbox=box)
 
 
-def shown(label: Any) -> str:
+def shown(label: Any, columns: int = _LABEL_COLUMNS) -> str:
     """A label as matplotlib should get it: printable, of bounded width, and not read as maths."""
     name = text.printable(label)
-    if text.width(name) > _LABEL_COLUMNS:
+    if text.width(name) > columns:
         # Long names, such as paths, tend to differ at one of their ends.
-        half = _LABEL_COLUMNS // 2
+        half = columns // 2
         name = f"{_start(name, half)}…{_start(name[::-1], half - 1)[::-1]}"
     return name.replace("$", r"\$")
+
+
+def shown_apart(labels: Iterable[Any]) -> list[str]:
+    """Each label as `shown`, and numbered by its position where cutting made two alike."""
+    names = [shown(label) for label in labels]
+    uses = Counter(names)
+    return [f"{name} #{i}" if uses[name] > 1 else name for i, name in enumerate(names, 1)]
 
 
 def _start(name: str, columns: int) -> str:
@@ -88,8 +95,9 @@ def text_style(names: Iterable[str]) -> dict[str, Any]:
 
 
 def legend(ax: Axes, **placement: Any) -> None:
-    texts = ax.legend(fontsize="small", **placement).get_texts()
-    setp(texts, **text_style(entry.get_text() for entry in texts))
+    box = ax.legend(fontsize="small", title_fontsize="small", **placement)
+    for entry in (box.get_title(), *box.get_texts()):
+        entry.set(**text_style([entry.get_text()]))
 
 
 def points_across(ax: Axes) -> tuple[float, float]:

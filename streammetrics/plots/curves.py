@@ -17,7 +17,7 @@ from streammetrics.results.calibration import CalibrationResult
 from streammetrics.results.class_roc import ClassROCResult
 from streammetrics.results.roc import ROCResult
 
-_COLUMNS, _BACKGROUND_COLUMNS = 400, 60
+_COLUMNS, _BACKGROUND_COLUMNS = 300, 40
 _MOST_NAMED, _WORST_NAMED = 10, 5
 _UNIT_RANGE = (-0.02, 1.02)
 
@@ -65,9 +65,7 @@ def roc(
     """The ROC curve, or one for each class. `label` names it among others on the same axes."""
     ax = _draw(_ROC, result, ax, label)
     ax.plot([0, 1], [0, 1], **canvas.GUIDE)
-    ax.set(title="ROC curve", xlabel="False positive rate", ylabel="True positive rate")
-    ax.set(xlim=_UNIT_RANGE, ylim=_UNIT_RANGE)
-    return ax
+    return _unit_square(ax, "ROC curve", "False positive rate", "True positive rate")
 
 
 def pr(
@@ -77,9 +75,7 @@ def pr(
     ax = _draw(_PR, result, ax, label)
     if isinstance(result, ROCResult) and result.support:
         ax.axhline(result.pr_curve()[0][0], **canvas.GUIDE)
-    ax.set(title="Precision-recall curve", xlabel="Recall", ylabel="Precision")
-    ax.set(xlim=_UNIT_RANGE, ylim=_UNIT_RANGE)
-    return ax
+    return _unit_square(ax, "Precision-recall curve", "Recall", "Precision")
 
 
 def det(
@@ -88,9 +84,11 @@ def det(
     """The detection error trade-off on normal-deviate axes, or one curve for each class."""
     ax = _draw(_DET, result, ax, label)
     points = np.concatenate([np.empty((0, 2)), *(line.get_xydata() for line in ax.lines)])
-    if len(points) and not points.any():
+    if label is None and len(points) and not points.any():
         canvas.say(ax, "No curve: a threshold\nmakes no errors")
-    decades = min(math.ceil(-math.log10(points[points > 0].min(initial=0.01))), 6)
+    # Down to the lowest rate, but no further than two decades below the curves' bends.
+    lowest = max(points[points > 0].min(initial=0.01), points.max(1).min(initial=1) / 100, 1e-6)
+    decades = math.ceil(-math.log10(lowest))
     ticks = [10.0**-power for power in range(decades, 1, -1 if decades < 4 else -2)]
     ticks += [0.05, 0.2, 0.5, 0.8, 0.95]
     names = [f"{100 * tick:g}" for tick in ticks]
@@ -111,8 +109,7 @@ def reliability(
     canvas.require(result, (CalibrationResult,), "reliability", "a CalibrationAccumulator")
     ax = canvas.axes(ax, figure_size(result))
     ax.plot([0, 1], [0, 1], **canvas.GUIDE)
-    ax.set(title="Reliability", xlabel="Predicted probability", ylabel="Observed frequency")
-    ax.set(xlim=_UNIT_RANGE, ylim=_UNIT_RANGE)
+    _unit_square(ax, "Reliability", "Predicted probability", "Observed frequency")
     ax.grid(alpha=0.25)
     if not result.n:
         _undefined(ax, "ECE", "no rows", label, "upper left")
@@ -133,6 +130,11 @@ def figure_size(result: Any) -> canvas.Inches:
         return 4.4, 4.2
     longest = max((len(str(label)) for label in result.labels), default=0)
     return 6.4 + 0.07 * min(max(longest - 12, 0), 16), 4.2
+
+
+def _unit_square(ax: Axes, title: str, xlabel: str, ylabel: str) -> Axes:
+    ax.set(title=title, xlabel=xlabel, ylabel=ylabel, xlim=_UNIT_RANGE, ylim=_UNIT_RANGE)
+    return ax
 
 
 def _draw(curve: _Curve, result: Any, ax: Axes | None, label: str | None) -> Axes:
@@ -165,7 +167,8 @@ def _draw_classes(curve: _Curve, result: ClassROCResult, ax: Axes, label: str | 
         named.sort(key=merits.__getitem__, reverse=not curve.higher_is_better)
         named, others = named[:_WORST_NAMED], named[_WORST_NAMED:]
     for name in named:
-        _draw_named(curve, result[name], ax, name, linewidth=1.2)
+        entry = name if isinstance(name, str) else f"class {name}"
+        _draw_named(curve, result[name], ax, entry, linewidth=1.2)
     _draw_background(curve, [result[name] for name in others], ax)
     if not math.isnan(curve.bounds(result.micro)[0]):
         ink = ax.xaxis.label.get_color()

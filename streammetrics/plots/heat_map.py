@@ -44,10 +44,10 @@ def confusion(
     # The square root keeps a few mistakes visible beside a heavy diagonal.
     norm = PowerNorm(0.5, 0, 1 if normalize in ("true", "pred") else values.max() or 1)
     colours = colormaps["Blues"].with_extremes(bad="0.85")
-    image = ax.imshow(values, cmap=colours, norm=norm, interpolation="none")
+    image = ax.imshow(values, cmap=colours, norm=norm, interpolation="none", aspect="auto")
     _add_colour_bar(ax, image, normalize, whole=values.dtype.kind == "i")
 
-    names = [canvas.shown(result.labels[index]) for index in classes.tolist()]
+    names = canvas.shown_apart(result.labels[index] for index in classes.tolist())
     widest = max(map(text.width, names))
     # Names and the colour bar will take some of the room once the figure is laid out.
     width, height = canvas.points_across(ax)
@@ -87,9 +87,8 @@ def _submatrix(result: ConfusionResult, classes: Array, normalize: str | None) -
     rows, columns, totals = result.cells()
     inside = np.isin(rows, classes) & np.isin(columns, classes)
     matrix = np.zeros((len(classes), len(classes)), totals.dtype)
-    matrix[classes.searchsorted(rows[inside]), classes.searchsorted(columns[inside])] = totals[
-        inside
-    ]
+    cells = classes.searchsorted(rows[inside]), classes.searchsorted(columns[inside])
+    matrix[cells] = totals[inside]
     if normalize is None:
         return matrix
     wholes = totals.sum(dtype=np.float64)
@@ -121,8 +120,8 @@ def _write_cells(ax: Axes, values: Array, norm: PowerNorm, pitch: float, *, shar
         return
     for (row, column), number, cell in zip(np.argwhere(written), numbers, cells, strict=True):
         colour = "white" if norm(number) > 0.6 else "black"
-        style = {"color": colour, "fontsize": size, "usetex": False, "in_layout": False}
-        ax.text(column, row, cell, ha="center", va="center", **style)
+        entry = ax.text(column, row, cell, ha="center", va="center", color=colour, size=size)
+        entry.set(usetex=False, in_layout=False)
 
 
 def _compact(total: float) -> str:

@@ -11,6 +11,7 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from streammetrics.inputs.arrays import Array
 from streammetrics.plots import canvas
 from streammetrics.plots.thinning import outline
 from streammetrics.results.base import Result, UnknownKeyError
@@ -22,6 +23,7 @@ MOST_GROUPS = 40
 LINE_SIZE = (6.8, 3.0)
 _MOST_MARKED = 400
 _SOURCE = "a Grouped, or a dict of results"
+_dates: Any = dates  # the module has no annotations
 
 
 class Series(NamedTuple):
@@ -82,14 +84,14 @@ def in_time_order(keys: Sequence[Any]) -> list[Any]:
 
 def dots_size(keys: Sequence[Any]) -> canvas.Inches:
     longest = max((len(canvas.shown(key)) for key in keys), default=0)
-    return 4.3 + 0.08 * longest, 1.3 + 0.22 * max(len(keys), 2)
+    return 4.8 + 0.07 * longest, 1.4 + 0.22 * max(len(keys), 2)
 
 
 def draw_dots(series: Series, ax: Axes, *, rows: Sequence[int], groups: int) -> None:
     drawn = len(series.keys)
-    title = "By group" if drawn == groups else f"The {drawn} largest of {groups:,} groups"
-    _name_metric(ax.set_xlabel, series.name)
-    ax.set(title=title, yticks=[], ylim=(max(drawn, 1) - 0.5, -0.5))
+    remarks = [] if drawn == groups else [f"The {drawn} largest of {groups:,} groups"]
+    _set_title(ax, series.name, "by group")
+    ax.set(yticks=[], ylim=(max(drawn, 1) - 0.5, -0.5))
     if not drawn:
         ax.set_xticks([])
         canvas.say(ax, "No rows")
@@ -98,13 +100,14 @@ def draw_dots(series: Series, ax: Axes, *, rows: Sequence[int], groups: int) -> 
     ax.plot(series.values, range(drawn), "o", markersize=min(6, pitch))
     if math.isfinite(series.overall):
         ax.axvline(series.overall, **canvas.GUIDE)
-        ax.set_title(f"{title} (overall {series.overall:.3f})")
+        remarks.append(f"Dotted: {series.overall:.3f} over all rows")
+    ax.set_xlabel("\n".join(remarks))
     if not np.isfinite(series.values).any():
         ax.set_xticks([])
     else:
         ax.xaxis.set_major_locator(MaxNLocator(4))
         ax.ticklabel_format(axis="x", useOffset=False)
-    canvas.name_ticks(ax.yaxis, [canvas.shown(key) for key in series.keys], pitch)
+    canvas.name_ticks(ax.yaxis, canvas.shown_apart(series.keys), pitch)
     facts = [
         f"{'undefined' if math.isnan(value) else f'{value:.3f}'}  (n={n:,})"
         for value, n in zip(series.values, rows, strict=True)
@@ -115,32 +118,27 @@ def draw_dots(series: Series, ax: Axes, *, rows: Sequence[int], groups: int) -> 
 
 def draw_line(series: Series, ax: Axes, *, label: str | None = None) -> None:
     """The keys must be in time order."""
-    _name_metric(ax.set_ylabel, series.name)
+    _set_title(ax, series.name, "over time")
     ax.grid(alpha=0.25)
     if not series.keys:
         ax.set(xticks=[], yticks=[])
         canvas.say(ax, "No rows")
         return
-    if _are_steps(series.keys):
+    are_steps = _are_steps(series.keys)
+    if are_steps:
         x, margin = np.array(series.keys, np.float64), 1.0
-        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+        ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
         ax.set_xlabel("Step")
     else:
-        x, margin = dates.date2num([_time(key) for key in series.keys]), 1 / 24
-        locator = dates.AutoDateLocator(UTC, minticks=3, maxticks=8)
-        ax.xaxis_date(UTC)
-        ax.xaxis.set_major_locator(locator)
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, UTC))
-        ax.set_xlabel("Time (UTC)")
+        x, margin = _time_axis(ax, [_time(key) for key in series.keys]), 1 / 24
     # The axis spans every key, also those with no value; and a lone key gets a modest span.
     ends = (x[0], x[-1]) if x[0] < x[-1] else (x[0] - margin, x[0] + margin)
     ax.update_datalim([(end, 0) for end in ends], updatey=False)
 
     y = np.array(series.values, np.float64)
     defined = np.isfinite(y)
-    ax.set_title("Over time")
     if not defined.all():
-        ax.set_title(f"Over time (undefined at {(~defined).sum():,} of {len(y):,})")
+        ax.set_xlabel(f"{ax.get_xlabel()}; undefined at {(~defined).sum():,} of {len(y):,}")
     if not defined.any():
         ax.set_yticks([])
     elif len(y) > _MOST_MARKED:
@@ -151,13 +149,32 @@ def draw_line(series: Series, ax: Axes, *, label: str | None = None) -> None:
     marker = "." if len(y) <= _MOST_MARKED else ""
     [line] = ax.plot(x, y, marker=marker, linewidth=1.2, label=entry)
     if math.isfinite(series.overall):
-        ax.axhline(series.overall, **canvas.GUIDE | {"color": line.get_color()})
+        ax.axhline(series.overall, **canvas.GUIDE).set_color(line.get_color())
+    if not are_steps:
+        _keep_within_calendar(ax)
     if label is not None:
         canvas.legend(ax, loc="best")
 
 
-def _name_metric(set_label: Callable[..., Any], name: str) -> None:
-    set_label(canvas.shown(name), **canvas.text_style([name]))
+def _time_axis(ax: Axes, times: list[datetime]) -> Array:
+    """Make x an axis of times, and return their positions on it, which are in days."""
+    locator = _dates.AutoDateLocator(UTC, minticks=4, maxticks=9)
+    ax.xaxis_date(UTC)
+    ax.xaxis.set_major_locator(locator)
+    ax.xaxis.set_major_formatter(_dates.ConciseDateFormatter(locator, UTC))
+    ax.set_xlabel("Time (UTC)")
+    return np.asarray(_dates.date2num(times))
+
+
+def _keep_within_calendar(ax: Axes) -> None:
+    """Logs use the years 1 and 9999 for "no time", and matplotlib fails on a margin past them."""
+    calendar = _dates.date2num([datetime.min, datetime.max.replace(microsecond=0)])
+    ax.set_xlim(*np.clip(ax.get_xlim(), *calendar), auto=None)
+
+
+def _set_title(ax: Axes, metric: str, across: str) -> None:
+    title = f"{canvas.shown(metric, 40) or 'Metric'} {across}"
+    ax.set_title(title, **canvas.text_style([title]))
 
 
 def _require_groups(result: Any, plot: str) -> None:
