@@ -355,7 +355,8 @@ _TEMPLATE = """\
 {% macro cells(table, row, tag="td") %}
 <tr>
 {%- for cell in row -%}
-<{{ tag }}{% if loop.index <= table.text_columns %} class="name"{% endif %}>
+<{{ tag }}{% if loop.index <= table.text_columns %} class="name
+{{- " long" if cell | text | length > 32 else "" }}"{% endif %}>
 {{- cell | text }}</{{ tag }}>
 {%- endfor -%}
 </tr>
@@ -407,7 +408,7 @@ _TEMPLATE = """\
 <style>
 body { font: 15px/1.4 system-ui, sans-serif; color: #1c2430; background: #fff;
        max-width: 82rem; margin: 0 auto; padding: 1rem 1.25rem 3rem; }
-h1, h2, h3, dt, dd, summary, td.name { overflow-wrap: anywhere; white-space: pre-wrap; }
+h1, h2, h3, dt, dd, summary, td.long { overflow-wrap: anywhere; white-space: pre-wrap; }
 h2 { margin-top: 2rem; border-bottom: 1px solid #d5dbe3; }
 dt, dd { margin: 0; }
 dt, .cards dd { color: #566070; }
@@ -424,9 +425,10 @@ table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabul
 caption { text-align: left; font-weight: 600; padding: .25rem .6rem; }
 th, td { text-align: right; padding: .2rem .6rem; }
 th { vertical-align: bottom; }
-td { white-space: nowrap; }
+td { white-space: pre; }
 tbody td { border-bottom: 1px solid #e6eaf0; }
-.name { text-align: left; min-width: 6rem; max-width: 20rem; unicode-bidi: isolate; }
+.name { text-align: left; }
+.long { min-width: 14rem; max-width: 20rem; }
 thead, tfoot { position: sticky; background: #f2f5f9; }
 thead { top: 0; }
 tfoot { bottom: 0; }
