@@ -1,0 +1,217 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+# Keras picks its backend once, at import. The last test runs this file again under JAX.
+os.environ.setdefault("KERAS_BACKEND", "torch")
+pytest.importorskip("torch")
+pytest.importorskip("keras")
+
+import keras
+import pandas as pd
+import torch
+from sklearn import metrics
+
+from streammetrics import (
+    Collection,
+    ConfusionAccumulator,
+    Grouped,
+    MultilabelROCAccumulator,
+    ROCAccumulator,
+    Window,
+)
+from streammetrics.integrations.keras import MetricsCallback
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:keras")
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(101, 4)).astype(np.float32)
+NOISY = X[:, :3] + RNG.normal(size=(101, 3))
+BINARY, CLASSES, TAGS = (NOISY[:, 0] > 0).astype(int), NOISY.argmax(1), (NOISY > 0).astype(int)
+WEIGHTS = RNG.random(101)
+
+
+def network(outputs=1, activation="sigmoid", loss="binary_crossentropy", shape=(4,)):
+    keras.utils.set_random_seed(0)
+    model = keras.Sequential([keras.Input(shape), keras.layers.Dense(outputs, activation)])
+    model.compile(keras.optimizers.Adam(0.05), loss)
+    return model
+
+
+def last_logs(model, x, y, callback):
+    history = model.fit(x, y, epochs=2, verbose=0, callbacks=[callback]).history
+    return {key: values[-1] for key, values in history.items()}
+
+
+def assert_found(logs, **wanted):
+    assert {key: logs[f"val_{key}"] for key in wanted} == pytest.approx(wanted, abs=1e-12)
+
+
+class Batches(keras.utils.PyDataset):
+    def __len__(self):
+        return 3
+
+    def __getitem__(self, index):
+        return X[index::3], BINARY[index::3]
+
+
+def data_loader():
+    tensors = torch.utils.data.TensorDataset(torch.from_numpy(X), torch.from_numpy(BINARY))
+    return torch.utils.data.DataLoader(tensors, 40)
+
+
+FORMS = {
+    "arrays": lambda: (X, BINARY),
+    "a list of arrays": lambda: [X, BINARY[:, None], None],
+    "lists": lambda: (X.tolist(), BINARY.tolist()),
+    "pandas": lambda: (pd.DataFrame(X, range(500, 601)), pd.Series(BINARY, range(500, 601))),
+    "a list of batches": lambda: [(X[:60], BINARY[:60]), (X[60:], BINARY[60:])],
+    "PyDataset": Batches,
+    "DataLoader": data_loader,
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_of_data_equals_scikit_learn(form):
+    template = Collection(roc=ROCAccumulator(), labels=ConfusionAccumulator(threshold=0.5))
+    model, callback = network(), MetricsCallback(template, FORMS[form]())
+    logs, scores = last_logs(model, X, BINARY, callback), model.predict(X, verbose=0)[:, 0]
+    assert_found(logs, roc_n=101, roc_auc=metrics.roc_auc_score(BINARY, scores))
+    matrix = metrics.confusion_matrix(BINARY, scores >= 0.5)
+    assert callback.result["labels"].matrix.tolist() == matrix.tolist()
+
+
+def test_keras_own_monitors_read_the_logs(tmp_path):
+    model, callback = network(), MetricsCallback(ROCAccumulator(), (X, BINARY))
+    callbacks = [
+        callback,
+        keras.callbacks.EarlyStopping(
+            "val_auc", mode="max", min_delta=1, patience=2, restore_best_weights=True
+        ),
+        keras.callbacks.ModelCheckpoint(
+            tmp_path / "best.keras", "val_auc", mode="max", save_best_only=True
+        ),
+        keras.callbacks.CSVLogger(tmp_path / "log.csv"),
+    ]
+    history = model.fit(X, BINARY, epochs=9, verbose=0, callbacks=callbacks).history
+    assert history["val_n"] == pd.read_csv(tmp_path / "log.csv")["val_n"].tolist() == [101] * 3
+    assert callback.evaluate(model).auc == history["val_auc"][0]
+    best = keras.saving.load_model(tmp_path / "best.keras")
+    assert callback.evaluate(best).auc == max(history["val_auc"]) > history["val_auc"][0]
+
+
+def test_training_is_the_same_with_the_callback():
+    def weights_after(callbacks):
+        keras.utils.set_random_seed(0)
+        layers = keras.layers.BatchNormalization(), keras.layers.Dropout(0.3), keras.layers.Dense(1)
+        model = keras.Sequential([keras.Input((4,)), *layers])
+        model.compile("adam", "mse")
+        model.fit(X, BINARY, epochs=3, verbose=0, shuffle=False, callbacks=callbacks)
+        return [weights.tolist() for weights in model.get_weights()]
+
+    assert weights_after([MetricsCallback(ROCAccumulator(), (X, BINARY))]) == weights_after([])
+
+
+@pytest.mark.parametrize(
+    ("loss", "truth"),
+    [
+        ("sparse_categorical_crossentropy", CLASSES),
+        ("categorical_crossentropy", np.eye(3)[CLASSES]),
+        (keras.losses.CategoricalCrossentropy(name="mine"), np.eye(3)[CLASSES]),
+        (keras.losses.categorical_crossentropy, np.eye(3)[CLASSES]),
+    ],
+)
+def test_sparse_and_one_hot_truth_with_weights(loss, truth):
+    model = network(3, "softmax", loss)
+    callback = MetricsCallback(Window(ConfusionAccumulator(), 1), (X, truth, WEIGHTS), batch_size=7)
+    logs, predicted = last_logs(model, X, truth, callback), model.predict(X, verbose=0).argmax(1)
+    f1 = metrics.f1_score(CLASSES, predicted, average="macro", sample_weight=WEIGHTS)
+    assert_found(logs, n=101, macro_f1=f1)
+
+
+def test_two_softmax_columns_give_a_binary_roc_and_blank_truth_is_dropped():
+    model, truth = network(2, "softmax", "categorical_crossentropy"), np.eye(2)[BINARY]
+    truth[:10] = 0
+    logs = last_logs(model, X, truth, MetricsCallback(ROCAccumulator(), (X, truth)))
+    auc = metrics.roc_auc_score(BINARY[10:], model.predict(X, verbose=0)[10:, 1])
+    assert_found(logs, n=91, auc=auc)
+
+
+def test_multilabel():
+    model, callback = network(3), MetricsCallback(MultilabelROCAccumulator(), (X, TAGS, WEIGHTS))
+    logs = last_logs(model, X, TAGS, callback)
+    auc = metrics.roc_auc_score(TAGS, model.predict(X, verbose=0), sample_weight=WEIGHTS)
+    assert_found(logs, n=101, macro_auc=auc)
+
+
+def test_a_samples_weight_covers_its_tokens():
+    x, y, weights = X[:100].reshape(20, 5, 4), CLASSES[:100].reshape(20, 5), WEIGHTS[:20]
+    model = network(3, "softmax", "sparse_categorical_crossentropy", (5, 4))
+    logs = last_logs(model, x, y, MetricsCallback(ConfusionAccumulator(), (x, y, weights)))
+    right = model.predict(x, verbose=0).argmax(-1) == y
+    assert_found(logs, n=100, accuracy=np.average(right.mean(1), weights=weights))
+
+
+def test_several_inputs_and_outputs_and_groups():
+    inputs = {name: keras.Input((2,), name=name) for name in "ab"}
+    both = keras.layers.Concatenate()(list(inputs.values()))
+    model = keras.Model(inputs, [keras.layers.Dense(1)(both), keras.layers.Dense(3)(both)])
+    model.compile("sgd", ["mse", "mse"])
+    x, y, sites = (
+        {"a": X[:, :2], "b": X[:, 2:]},
+        [BINARY, TAGS],
+        ["north", "south"] * 50 + ["north"],
+    )
+    with pytest.raises(ValueError, match=r"several outputs.*extract="):
+        last_logs(model, x, y, MetricsCallback(ROCAccumulator(), (x, y)))
+    callback = MetricsCallback(
+        Grouped(ROCAccumulator()),
+        (x, y, sites),
+        lambda outputs, batch: {"y_true": batch[1][0], "y_score": outputs[0], "by": batch[2]},
+    )
+    logs, scores = last_logs(model, x, y, callback), model.predict(x, verbose=0)[0]
+    auc = metrics.roc_auc_score(BINARY[1::2], scores[1::2])
+    assert_found(logs, n=101, north_n=51, south_auc=auc)
+
+
+def test_a_prefix_tells_two_sets_apart():
+    callback = MetricsCallback(ROCAccumulator(), (X[:30], BINARY[:30]), prefix="holdout")
+    assert last_logs(network(), X, BINARY, callback)["holdout_n"] == 30
+
+
+class Endless(keras.utils.PyDataset):
+    num_batches = None
+
+
+@pytest.mark.parametrize(
+    ("template", "data", "complaint"),
+    [
+        (ROCAccumulator(), iter([(X, BINARY)]), "used up after one epoch"),
+        (ROCAccumulator(), Endless(), "endless"),
+        (ROCAccumulator(), X, "got a ndarray"),
+        (ROCAccumulator(), None, "got a NoneType"),
+        (ROCAccumulator(), (X,), "got 1 items"),
+        (ROCAccumulator(), (X, BINARY[:64]), r"differ in length: \[101, 64\]"),
+        (Grouped(ROCAccumulator()), (X, BINARY), "pass extract="),
+        ("auc", (X, BINARY), "template must be an accumulator"),
+    ],
+)
+def test_bad_arguments_are_refused_before_training(template, data, complaint):
+    with pytest.raises(ValueError, match=complaint):
+        MetricsCallback(template, data)
+
+
+if keras.backend.backend() != "jax":
+
+    def test_all_of_this_under_jax():
+        pytest.importorskip("jax")
+        run = subprocess.run(
+            [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__],
+            env=os.environ | {"KERAS_BACKEND": "jax"},
+            capture_output=True,
+            text=True,
+        )
+        assert run.returncode == 0, run.stdout
