@@ -22,7 +22,7 @@ from streammetrics.results.calibration import CalibrationResult
 
 MAX_CALIBRATION_BINS = 100_000
 # Wide enough for probabilities that were rounded for a log, or held in bfloat16.
-_SUM_TOLERANCE = 0.1
+SUM_TOLERANCE = 0.1
 
 
 class CalibrationAccumulator(Accumulator[CalibrationResult]):
@@ -117,7 +117,7 @@ class CalibrationAccumulator(Accumulator[CalibrationResult]):
 
 def _require_sums_of_one(table: Array, rows: Selection) -> None:
     sums = np.einsum("ij->i", table)
-    bad = abs(sums - 1) > _SUM_TOLERANCE
+    bad = abs(sums - 1) > SUM_TOLERANCE
     if bad.any():
         row = int(bad.argmax())
         reason = f"class probabilities must sum to 1, not {sums[row]:.3g}"

@@ -46,15 +46,19 @@ class Grouped(Keyed[GroupedResult[R]]):
         return _GroupCounts(self._template._new_counts, self._groups)
 
     def _prepare(self, batch: Batch) -> Any:
-        keys, names = batch.by, column_names(batch.by)
-        if keys is None:
+        if batch.by is None:
             raise ValueError("Grouped needs the group of each row: update(batch, by=keys)")
-        if names is not None:
-            if self._key not in names:
+        keys, names = batch.by, column_names(batch.by)
+        if self._key is not None:
+            if names is None or self._key not in names:
+                raise ValueError(f"by must be a mapping or data frame with a column {self._key!r}")
+            keys = keys[self._key]
+        elif names is not None:
+            if len(names) != 1:
                 raise ValueError(
                     f"by has the columns {list(names)}; choose one with Grouped(..., key=name)"
                 )
-            keys = keys[self._key]
+            keys = keys[next(iter(names))]
         key = Key("by", to_label_column(keys, "by"), self._encode)
         return self._template._prepare(batch.with_key(key))
 

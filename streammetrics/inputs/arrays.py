@@ -84,15 +84,17 @@ def _from_array_like(values: Any) -> Array:
 
 def _stack_nested(column: Array) -> Array:
     """A column of lists as a table, where a missing list is a row of missing values."""
-    first = next((item for item in column if not _is_blank(item)), None)
+    first = next((item for item in column if not is_missing(item)), None)
     if not isinstance(first, list | tuple | np.ndarray):
         return column
     blank = np.full(np.shape(first), np.nan)
-    return np.array([blank if _is_blank(item) else item for item in column])
+    return np.array([blank if is_missing(item) else item for item in column])
 
 
-def _is_blank(item: Any) -> bool:
-    return item is None or (isinstance(item, float) and item != item)
+def is_missing(item: Any) -> bool:
+    if isinstance(item, float | np.floating):
+        return bool(item != item)
+    return item is None or type(item).__name__ in ("NAType", "NaTType")
 
 
 def as_numbers(array: Array) -> Array:

@@ -85,7 +85,7 @@ class BinaryTruth:
     def _objection(self, value: Any) -> str | None:
         label = as_label(value)
         if label is None:
-            return why_not_a_label(value) + SWAPPED * (isinstance(value, float) and value == value)
+            return why_not_a_label(value, SWAPPED)
         if self._pos_label is None:
             return None if label in (-1, 0, 1) else _NEEDS_POS_LABEL
         if twin(label) == self._pos_label:

@@ -134,8 +134,7 @@ class Codebook:
         label = as_label(value)
         if label is not None:
             return rows.refusal(name, column, bad, self._objection(label) or "")
-        fractional = isinstance(value, float) and value == value
-        return rows.refusal(name, column, bad, why_not_a_label(value) + hint * fractional)
+        return rows.refusal(name, column, bad, why_not_a_label(value, hint))
 
     def _free_code(self, label: Label) -> int:
         if not (isinstance(label, int) and 0 <= label < _OWN_CODE_LIMIT):

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from streammetrics.inputs.arrays import Array, chunks, library_of, to_array
+from streammetrics.inputs.arrays import Array, chunks, is_missing, library_of, to_array
 
 Label: TypeAlias = int | str
 
@@ -29,12 +29,11 @@ def as_label(value: Any) -> Label | None:
     return None
 
 
-def why_not_a_label(value: Any) -> str:
-    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+def why_not_a_label(value: Any, hint: str = "") -> str:
+    """`hint` is added for a fraction, which is most likely a score in the wrong place."""
+    if is_missing(value):
         return "it is missing"
-    if isinstance(value, float | np.floating) and value != value:
-        return "it is missing"
-    return "it must be an integer or a string"
+    return "it must be an integer or a string" + hint * isinstance(value, float)
 
 
 def twin(label: Label) -> Label | None:

@@ -9,7 +9,7 @@ from streammetrics.inputs.arrays import Array, all_below, to_array
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.classes import Classes
 from streammetrics.inputs.labels import Coded, Label, LabelColumn, as_label, to_label_column
-from streammetrics.inputs.rows import Rows, Selection, not_ignored
+from streammetrics.inputs.rows import Rows, Selection, not_ignored, same_shape
 from streammetrics.inputs.scores import checked_scores
 
 IGNORED = -1
@@ -21,14 +21,12 @@ class LabelTable:
     def __init__(self, batch: Batch, classes: Classes, ignore: Sequence[Label]) -> None:
         given = to_label_column(batch.y_true, "y_true")
         self._shape = given.shape
-        if len(given.shape) < 2 and given.shape != (0,):
-            raise ValueError(
-                f"y_true has shape {given.shape}; multilabel truth is (rows, labels), of 0 and 1"
-            )
-        if 0 in given.shape:
-            self.rows = Selection(batch, given.shape[:-1] or (0,), None)
+        if len(given.shape) < 2 or 0 in given.shape:
+            self.rows = Selection(batch, given.shape[:-1] or given.shape, None)
             if self.rows.count:
-                raise ValueError(f"y_true has shape {given.shape}, with no labels")
+                raise ValueError(
+                    f"y_true has shape {given.shape}; multilabel truth is (rows, labels) of 0 and 1"
+                )
             return
         self.width = given.shape[-1]
         counted: Any = not_ignored(given, ignore).reshape(-1, self.width) if ignore else None
@@ -63,7 +61,9 @@ class LabelTable:
         return Rows(self.truth, values, self.rows.weights, self.rows.keys, self.width)
 
     def _require_shape(self, name: str, shape: tuple[int, ...]) -> None:
-        if shape not in (self._shape, (*self._shape, 1)) and not (0 in shape and 0 in self._shape):
+        if not self.rows.count and same_shape(shape, self.rows.shape):
+            return  # a column of lists has no label axis if its lists are all missing
+        if shape not in (self._shape, (*self._shape, 1)):
             raise ValueError(f"{name} has shape {shape}, but y_true has shape {self._shape}")
 
     def _indicators(self, given: LabelColumn, name: str, hint: str) -> Array:

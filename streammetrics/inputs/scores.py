@@ -68,8 +68,8 @@ def classes_last(scores: Any, name: str, rows: Selection, class_axis: int) -> An
             for step in range(axis, len(shape) - 1):
                 scores = scores.swapaxes(step, step + 1)
             return scores
-    if not rows.count and 0 in shape:
-        return scores
+    if not rows.count and (0 in shape or same_shape(shape, rows.shape)):
+        return scores  # a column of lists has no class axis if its lists are all missing
     raise ValueError(
         f"{name} has shape {shape}, but y_true has shape {rows.shape}; class scores need the "
         f"axes of y_true and one more, of two or more classes, at class_axis={class_axis}"

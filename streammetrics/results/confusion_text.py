@@ -31,20 +31,27 @@ def table(labels: Sequence[Label], rows: Array, columns: Array, totals: Array) -
 
 
 def _mistakes(names: list[str], rows: Array, columns: Array, totals: Array) -> str:
-    lines, notes = [["actual", "total", "correct"]], ["most often predicted as"]
+    lines, mistakes = [["actual", "total", "correct"]], []
     for cells in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(rows)) + 1):
-        if not len(cells):
-            continue
-        row = rows[cells[0]]
-        right, wrong = cells[columns[cells] == row], cells[columns[cells] != row]
-        wrong = wrong[np.argsort(-totals[wrong], kind="stable")]
-        sums = [text.count(totals[part].sum().item()) for part in (cells, right)]
-        lines.append([names[row], *sums])
-        shown = [
-            f"{names[columns[cell]]} ({text.count(totals[cell].item())})"
-            for cell in wrong[:_MISTAKES_SHOWN]
+        if len(cells):
+            row = rows[cells[0]]
+            right, wrong = cells[columns[cells] == row], cells[columns[cells] != row]
+            lines.append(
+                [names[row], *(text.count(totals[c].sum().item()) for c in (cells, right))]
+            )
+            mistakes.append(wrong[np.argsort(-totals[wrong], kind="stable")])
+    heading, *body = text.grid(lines).split("\n")
+    shown = [f"{heading}  most often predicted as"]
+    for line, wrong in zip(body, mistakes, strict=True):
+        notes = [
+            f"{names[columns[c]]} ({text.count(totals[c].item())})" for c in wrong[:_MISTAKES_SHOWN]
         ]
-        more = len(wrong) - len(shown)
-        notes.append(", ".join(shown) + f" and {more} more" * (more > 0))
-    pairs = zip(text.grid(lines).split("\n"), notes, strict=True)
-    return "\n".join(f"{line}  {note}".rstrip() for line, note in pairs)
+        while len(notes) > 1 and text.width(_noted(line, notes, len(wrong))) > _MAX_WIDTH:
+            notes.pop()
+        shown.append(_noted(line, notes, len(wrong)))
+    return "\n".join(shown)
+
+
+def _noted(line: str, notes: list[str], count: int) -> str:
+    more = f" and {count - len(notes)} more" if count > len(notes) else ""
+    return f"{line}  {', '.join(notes)}{more}".rstrip()

@@ -61,7 +61,13 @@ def evaluate(formula: Formula, outcomes: Outcomes) -> Any:
 
 def _fbeta(beta: float) -> Formula:
     fp_share = 1 / (1 + beta * beta)
-    return lambda c: c.tp / (c.tp + fp_share * c.fp + (1 - fp_share) * c.fn)
+
+    def formula(c: Outcomes) -> Any:
+        exponent = np.frexp(c.tp + c.fp + c.fn)[1]  # near 1, shares of totals cannot underflow
+        tp, fp, fn = (np.ldexp(total, -exponent) for total in c[:3])
+        return tp / (tp + fp_share * fp + (1 - fp_share) * fn)
+
+    return formula
 
 
 def _prevalence_threshold(c: Outcomes) -> Any:
