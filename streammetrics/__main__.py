@@ -1,0 +1,7 @@
+"""`python -m streammetrics` is the `streammetrics` command."""
+
+import sys
+
+from streammetrics.cli import main
+
+sys.exit(main())

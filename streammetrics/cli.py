@@ -1,0 +1,232 @@
+"""The `streammetrics` command: arguments in, report out."""
+
+import argparse
+import csv
+import importlib
+import json
+import math
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from streammetrics import __version__
+from streammetrics.results.text import printable
+
+if TYPE_CHECKING:
+    from streammetrics.replay import Report
+
+BELOW_LIMIT, FAILED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+_CLEAR_SCREEN = "\x1b[H\x1b[2J"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = vars(_parser().parse_args(_with_negatives(sys.argv[1:] if argv is None else argv)))
+    try:
+        return _run(arguments)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:  # such as `| head`; Python would complain again as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except OSError as error:
+        _complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except (ValueError, OverflowError, ModuleNotFoundError) as error:
+        _complain(str(error))
+    return FAILED
+
+
+def _complain(message: str) -> None:
+    print(f"streammetrics: {printable(message)}", file=sys.stderr)
+
+
+def _run(arguments: dict[str, Any]) -> int:
+    from streammetrics import replay
+    from streammetrics.replay import paths
+
+    command, files = arguments.pop("command"), arguments.pop("files")
+    output = _Output(arguments.pop("json"), arguments.pop("html"), arguments.pop("fail_under"))
+    if output.html is not None:
+        others = [arguments[name] for name in ("save", "checkpoint") if arguments.get(name)]
+        paths.check_outputs({"--html": output.html}, paths.expand(files), others)
+        importlib.import_module("streammetrics.html")  # if it is missing, say so before the work
+    if command != "replay":
+        report = replay.merge(files, **arguments)
+    elif arguments.pop("follow"):
+        with ExitStack() as catching_up:
+            progress = catching_up.enter_context(_progress_bar())
+
+            def refresh(report: "Report") -> None:
+                catching_up.close()
+                output.show(report, live=True)
+
+            exclude = [output.html] if output.html else []
+            report = replay.follow(files, refresh, progress=progress, exclude=exclude, **arguments)
+    else:
+        with _progress_bar() as progress:
+            report = replay.replay(files, progress=progress, **arguments)
+    if report.interrupted:
+        _complain(f"interrupted after {report.rows:,} rows; run it again to go on from there")
+        return INTERRUPTED
+    output.show(report)
+    failures = output.failures(report)
+    for failure in failures:
+        _complain(failure)
+    return BELOW_LIMIT if failures else 0
+
+
+class _Output:
+    def __init__(self, as_json: bool, html: str | None, limits: list[tuple[str, float]]) -> None:
+        self.html = html
+        self._as_json = as_json
+        self._limits = limits
+        self._shown: str | None = None
+
+    def show(self, report: "Report", *, live: bool = False) -> None:
+        text = json.dumps(report.to_dict(), allow_nan=False) if self._as_json else str(report)
+        if text == self._shown:
+            return
+        if self.html is not None:
+            report.save_html(self.html)
+        redraw = not self._as_json and (live or self._shown is not None)
+        before = (_CLEAR_SCREEN if sys.stdout.isatty() else "\n") if redraw else ""
+        encoding = sys.stdout.encoding or "utf-8"
+        print(before + text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        self._shown = text
+
+    def failures(self, report: "Report") -> list[str]:
+        values = [(path, report.value(path), limit) for path, limit in self._limits]
+        return [
+            f"{path} is {'undefined' if math.isnan(value) else value}, and must be at least {limit}"
+            for path, value, limit in values
+            if not value >= limit
+        ]
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Any]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = progress.BarColumn(), progress.TextColumn("{task.description}")
+    with progress.Progress(
+        *columns, progress.TimeRemainingColumn(), console=Console(stderr=True), transient=True
+    ) as bar:
+        task = bar.add_task("0 rows", total=None)
+
+        def update(share: float, rows: int) -> None:
+            # The length of a pipe is unknown, so its share stays 0 and the bar only pulses.
+            bar.update(
+                task, total=1 if share else None, completed=share, description=f"{rows:,} rows"
+            )
+
+        yield update
+
+
+def _with_negatives(argv: Sequence[str]) -> list[str]:
+    """argparse would take the value in `--labels -1,1` or `--threshold -1e-3` for a flag."""
+    joined: list[str] = []
+    for argument in argv:
+        takes_value = joined[-1:] in (["--labels"], ["--ignore"], ["--threshold"])
+        if takes_value and re.match(r"-[\d.]", argument):
+            joined[-1] += f"={argument}"
+        else:
+            joined.append(argument)
+    return joined
+
+
+def _listed(text: str) -> list[str]:
+    return next(csv.reader([text], skipinitialspace=True)) or [""]
+
+
+def _limit(text: str) -> tuple[str, float]:
+    match = re.fullmatch(r"\s*(.+?)\s*=\s*([-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?)\s*", text)
+    if not match:
+        raise argparse.ArgumentTypeError(f"expected something like roc.auc=0.8, got {text!r}")
+    return match[1], float(match[2])
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="streammetrics", description="Classification metrics from prediction logs."
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, purpose: str, files: str, nargs: Any, about: str) -> Any:
+        subparser = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        subparser.add_argument("files", metavar=files, nargs=nargs, help=about)
+        return subparser
+
+    logs = "CSV, TSV, JSON Lines or Parquet, perhaps gzip or zstd; a pattern; or - for stdin"
+    saved = "a file from --save, --checkpoint or an accumulator's save()"
+    replay = command("replay", "Count the rows of prediction logs.", "LOG", "+", logs)
+    merge = command("merge", "Add up saved states.", "STATE", "+", saved)
+    report = command("report", "Show a saved state.", "STATE", 1, saved)
+    _add_replay_flags(replay)
+    merge.add_argument("--save", metavar="FILE", help="write the merged state")
+    merge.add_argument(
+        "--allow-repeats", action="store_true", help="count sources even if their content is equal"
+    )
+    for subparser in (replay, merge, report):
+        flag = subparser.add_argument_group("output").add_argument
+        flag("--json", action="store_true", help="print the report as JSON")
+        flag("--html", metavar="FILE", help="also write a self-contained page with plots")
+        flag(
+            "--fail-under",
+            metavar="PATH=VALUE",
+            type=_limit,
+            action="append",
+            default=[],
+            help="exit with 1 if a number of --json is lower, as in roc.auc=0.8; may be repeated",
+        )
+    return parser
+
+
+def _add_replay_flags(parser: argparse.ArgumentParser) -> None:
+    usual = "A role that is not given goes to the column with a usual name; '' turns that off."
+    flag = parser.add_argument_group("columns", usual).add_argument
+    flag("--true", metavar="COL", help="true labels (label, y_true, true_label, target, actual)")
+    flag(
+        "--pred",
+        metavar="COL",
+        help="predicted labels (y_pred, pred, prediction, pred_label, predicted)",
+    )
+    flag(
+        "--score",
+        metavar="COL[,COL...]",
+        help="the positive class's score (score, y_score, prob, probability); or one for each "
+        "class, as a list, a pattern like 'prob_*' or an array",
+    )
+    flag("--weight", metavar="COL", help="the weight of each row")
+
+    flag = parser.add_argument_group("meaning").add_argument
+    scales = ("probability", "logit", "raw")
+    flag("--scale", choices=scales, default=scales[0], help="of the scores (default: probability)")
+    flag("--threshold", metavar="T", type=float, help="default: 0.5, 0 for logits, none for raw")
+    flag("--pos-label", metavar="L", help="the positive label, unless truth is 0/1 or -1/+1")
+    flag("--labels", metavar="A,B", type=_listed, help="all the classes, in order")
+    flag("--ignore", metavar="L", type=_listed, action="extend", help="true labels to leave out")
+    flag("--max-bins", metavar="N", type=int, help="of each ROC curve (default: 65536)")
+
+    flag = parser.add_argument_group("reading").add_argument
+    flag("--no-header", action="store_true", help="columns are numbers from 1")
+    flag("--encoding", metavar="NAME", help="of text without a byte-order mark (default: utf-8)")
+    flag("--skip-bad-rows", action="store_true", help="leave bad rows out, and report how many")
+
+    flag = parser.add_argument_group("slices").add_argument
+    flag("--by", metavar="COL", help="also report each value of this column")
+    flag("--time", metavar="COL", help="ISO 8601 or epoch times, for --every")
+    flag("--every", metavar="1h", help="also report each period (s, m, h, d or w)")
+    flag("--last", metavar="24h", help="count only the latest periods")
+    flag("--time-format", metavar="FORMAT", help="of ambiguous times, as in '%%d/%%m/%%Y %%H:%%M'")
+
+    flag = parser.add_argument_group("state").add_argument
+    flag("--save", metavar="FILE", help="write the state, for merge and report")
+    flag("--checkpoint", metavar="FILE", help="keep state and read positions here, and resume")
+    flag("--follow", action="store_true", help="go on counting new rows until Ctrl-C")

@@ -1,0 +1,81 @@
+"""The files that a command reads and writes."""
+
+import glob
+import os
+from collections.abc import Iterable, Mapping, Sequence
+
+from streammetrics.files import FilePath
+
+STANDARD_INPUT = "-"
+_LOG_ENDINGS = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".gz", ".zst", ".log")
+
+
+def as_list(given: FilePath | Iterable[FilePath]) -> list[str]:
+    paths = [given] if isinstance(given, str | os.PathLike) else given
+    return [os.fspath(path) for path in paths]
+
+
+def shown(path: str) -> str:
+    return "standard input" if path == STANDARD_INPUT else path.removeprefix(os.getcwd() + os.sep)
+
+
+def matching(pattern: str) -> list[str]:
+    """The file of that very name if there is one; else the files that it matches as a pattern."""
+    if pattern == STANDARD_INPUT or os.path.exists(pattern):
+        return [pattern]
+    return sorted(path for path in glob.glob(pattern, recursive=True) if not os.path.isdir(path))
+
+
+def expand(patterns: Sequence[str]) -> list[str]:
+    if not patterns:
+        raise ValueError("name at least one file")
+    paths = []
+    for pattern in patterns:
+        if os.path.isdir(pattern):
+            raise ValueError(f"{pattern} is a folder; name its files, as in '{pattern}/*.csv'")
+        if not (found := matching(pattern)):
+            raise ValueError(f"{pattern}: there is no such file")
+        paths += found
+    return paths
+
+
+def identity(path: str) -> object:
+    """Equal for two paths to one file, even if it does not exist yet."""
+    try:
+        status = os.stat(0 if path == STANDARD_INPUT else path)
+    except OSError:
+        return os.path.realpath(path)
+    return status.st_dev, status.st_ino
+
+
+def require_distinct(paths: Sequence[str]) -> None:
+    seen: dict[object, str] = {}
+    for path in paths:
+        if identity(path) in seen:
+            raise ValueError(
+                f"{seen[identity(path)]} and {path} are one file; it would count twice"
+            )
+        seen[identity(path)] = path
+
+
+def check_outputs(
+    outputs: Mapping[str, FilePath | None], inputs: Iterable[str], other_outputs: Iterable[str] = ()
+) -> None:
+    """Refuse, before any work, an output that cannot be written or would destroy something."""
+    taken = {identity(path): "an input" for path in inputs}
+    taken |= {identity(path): "another output" for path in other_outputs}
+    for flag, given in outputs.items():
+        if given is None:
+            continue
+        path = os.fspath(given)
+        folder = os.path.dirname(os.path.realpath(path))
+        if path in ("", STANDARD_INPUT) or os.path.isdir(path):
+            raise ValueError(f"{flag} needs the name of a file, got {path!r}")
+        if identity(path) in taken:
+            raise ValueError(f"{flag} {path} is also {taken[identity(path)]}; choose another name")
+        if path.lower().endswith(_LOG_ENDINGS) and os.path.exists(path):
+            raise ValueError(f"{flag} {path} would overwrite a log; choose another name")
+        if not os.access(folder, os.W_OK):
+            problem = "is read-only" if os.path.isdir(folder) else "does not exist"
+            raise ValueError(f"{flag} {path}: its folder {problem}")
+        taken[identity(path)] = flag

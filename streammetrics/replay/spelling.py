@@ -1,0 +1,46 @@
+"""What the text of a label or group cell stands for."""
+
+import re
+from collections.abc import Container
+from decimal import Decimal
+
+from streammetrics.inputs.labels import Label, twin
+
+NO_GROUP = "(missing)"
+
+_MISSING = frozenset(["", "na", "nan", "null", "n/a", "#n/a", "<na>", "?"])
+_BOOLEANS = {"false": 0, "true": 1}
+# A leading zero (007), or an exponent without a point (2E1), makes a code and not a number.
+_NUMBER = re.compile(
+    r"[+-]?(?:0|[1-9]\d{0,39})(?:\.\d+(?:[eE][+-]?\d\d?)?|\.|,0{1,2}|,0{4,})?", re.A
+)
+_FRACTION = re.compile(r"[+-]?(?:\d*\.\d+(?:[eE][+-]?\d+)?|0,\d+|\de-\d+)", re.A)
+
+
+def label_named(text: str) -> Label:
+    """The one label behind `1`, `1.0`, `+1` and `true`; other text stands for itself."""
+    text = text.strip()
+    digits = text.replace("\N{MINUS SIGN}", "-")
+    if _NUMBER.fullmatch(digits):
+        number = Decimal(digits.replace(",", "."))
+        if number == int(number):
+            return int(number)
+    return _BOOLEANS.get(text.lower(), text)
+
+
+def why_not_a_label(label: Label, listed: Container[object]) -> str | None:
+    """What is wrong with a cell that reads as `label`, unless the user has listed it."""
+    if isinstance(label, int) or label in listed:
+        return None
+    if label.lower() in _MISSING:
+        return "the label is missing"
+    if _FRACTION.fullmatch(label):
+        return "a label cannot be a fraction (scores go in --score; such a class, in --labels)"
+    return None
+
+
+def group_named(text: str) -> Label:
+    """Groups keep their spelling: `NA` may be a region, and `1.10` a version."""
+    text = text.strip() or NO_GROUP
+    number = twin(text)
+    return text if number is None else number
