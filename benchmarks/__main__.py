@@ -8,7 +8,16 @@ import warnings
 
 from benchmarks.harness import measure
 
-SUITES = ["roc", "confusion", "multiclass", "containers"]
+SUITES = [
+    "roc",
+    "confusion",
+    "multiclass",
+    "containers",
+    "wide",
+    "replay",
+    "training",
+    "distributed",
+]
 
 
 def main():
