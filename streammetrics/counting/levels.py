@@ -1,6 +1,6 @@
 """Which scores share a bin: a ladder of ever coarser partitions of the real line.
 
-A score's key is its float64 bit pattern, except that (0.5, 1] is keyed by 1 - score, so that bins
+A score's key is its float64 bit pattern, except that (0.5, 2) is keyed by 1 - score, so that bins
 are as fine near 1 as near 0. The *gap* between two scores is the level at which they first share
 a bin. It grows with the highest bit in which their keys differ and then with their exponent, so
 the sparse octaves near zero give up each bit before the crowded ones do. Levels nest, which is
@@ -17,7 +17,7 @@ _EXPONENTS = 1 << 11
 
 def fold(scores: Array) -> tuple[Array, Array]:
     """The key bits of float64 scores (never -0.0), and which of them lie above 0.5."""
-    mirrored: Array = (scores <= 1) - scores  # past 1 this is -score, as good a key as score
+    mirrored: Array = (scores < 2) - scores  # from 2 up this is -score, as good a key as score
     return np.minimum(scores, mirrored, out=mirrored).view(np.int64), scores > 0.5
 
 

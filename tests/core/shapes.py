@@ -15,10 +15,11 @@ SHAPES = {
     "saturated float32": lambda z: _sigmoid(12 * (z - 0.7)).astype(np.float32),
     "logits": lambda z: 3 * z - 2,
     "0.5 +- 1e-4": lambda z: 0.5 + 1e-4 * z,
+    "1 +- 1e-3": lambda z: 1 + 1e-3 * (z - 0.7),
     "700 +- 50": lambda z: 700 + 50 * z,
     "log-likelihoods": lambda z: -np.exp(4 - z),
     "heavy tail": lambda z: np.exp(5 * z),
-    "uniform, no skill": lambda z: np.random.default_rng(1).random(len(z)),
+    "uniform, no skill": lambda z: np.random.default_rng(10**9).random(len(z)),
 }
 
 
