@@ -28,6 +28,7 @@ class MetricsCallback(keras.callbacks.Callback, Generic[R]):  # type: ignore[mis
             read again each epoch: a `PyDataset`, a `DataLoader`, a `tf.data.Dataset` or a list.
         extract: Turns `(outputs, batch)` into a batch for `update`, where `batch` is a part of
             `validation_data`. Models with several outputs need it, and so does `Grouped`.
+        scalars: Picks the numbers to log from a result. By default, `result.scalars()`.
         batch_size: How many samples of `(x, y)` to predict at once.
         prefix: What the logged keys begin with.
 
@@ -41,6 +42,7 @@ class MetricsCallback(keras.callbacks.Callback, Generic[R]):  # type: ignore[mis
         validation_data: Any,
         extract: Callable[[Any, Any], Any] | None = None,
         *,
+        scalars: templates.Scalars[R] | None = None,
         batch_size: int = 32,
         prefix: str = "val",
     ) -> None:
@@ -57,14 +59,15 @@ class MetricsCallback(keras.callbacks.Callback, Generic[R]):  # type: ignore[mis
             validation_data, whole_number("batch_size", batch_size, 1, 1 << 40)
         )
         self._extract = extract
+        self._scalars = scalars
         self._prefix = prefix
         self._margin = templates.ranks_by_margin(template)
         self._multilabel = templates.is_multilabel(template)
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
-        scalars = self.evaluate(self.model).scalars()
+        result = self.evaluate(self.model)
         if logs is not None:
-            logs.update({f"{self._prefix}_{key}": value for key, value in scalars.items()})
+            logs.update(templates.to_log(result, self._scalars, f"{self._prefix}_"))
 
     def evaluate(self, model: Any) -> R:
         """Score `model` on the validation data now, as after restoring the best weights."""

@@ -11,7 +11,7 @@ from streammetrics.accumulators.base import Accumulator
 from streammetrics.integrations import templates
 from streammetrics.integrations.repeats import Padding, cannot_tell, find_padding
 from streammetrics.integrations.torch import all_merge
-from streammetrics.results.base import Result, logger_keys
+from streammetrics.results.base import Result
 
 R = TypeVar("R", bound=Result)
 
@@ -27,6 +27,7 @@ class MetricsCallback(Callback, Generic[R]):
     Args:
         template: Any accumulator. Only its settings are used.
         extract: Makes that mapping, or a tuple for `update`, from `(step_output, batch)`.
+        scalars: Picks the numbers to log from a result. By default, `result.scalars()`.
         train: Whether to log `train_...` too, from what `training_step` returns.
         name: Goes into the keys, as in `val_name_auc`, to tell two callbacks apart.
         drop_repeats: Whether to drop the samples that a distributed sampler repeats, and refuse
@@ -42,6 +43,7 @@ class MetricsCallback(Callback, Generic[R]):
         template: Accumulator[R],
         extract: Callable[[Any, Any], Any] | None = None,
         *,
+        scalars: templates.Scalars[R] | None = None,
         train: bool = False,
         name: str = "",
         drop_repeats: bool = True,
@@ -49,6 +51,7 @@ class MetricsCallback(Callback, Generic[R]):
         self.results: dict[str, R] = {}
         self._template = templates.checked_template(template)
         self._extract = extract
+        self._scalars = scalars
         self._logs_train = train
         self._name = name
         self._drop_repeats = drop_repeats
@@ -235,7 +238,7 @@ class MetricsCallback(Callback, Generic[R]):
     def _publish(self, module: LightningModule, prefix: str, total: Accumulator[R]) -> None:
         result = self.results[prefix] = total.compute()
         stem = f"{prefix}_{self._name}" if self._name else prefix
-        scalars = logger_keys((f"{stem}_{key}", value) for key, value in result.scalars().items())
+        scalars = templates.to_log(result, self._scalars, f"{stem}_")
         # Lightning would round a Python float to float32, and a count past 2**24 with it.
         dtype = torch.float32 if module.device.type == "mps" else torch.float64
         values = torch.tensor(list(scalars.values()), dtype=dtype, device=module.device)

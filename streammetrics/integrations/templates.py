@@ -1,6 +1,6 @@
 """What the training adapters need to know about a template, however deeply it is nested."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -8,8 +8,12 @@ import numpy as np
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.inputs.arrays import to_array
 from streammetrics.inputs.labels import Label
+from streammetrics.results.base import Result, logger_keys
 
 A = TypeVar("A", bound=Accumulator[Any])
+R = TypeVar("R", bound=Result)
+
+Scalars = Callable[[R], Mapping[str, float]]
 
 
 def checked_template(template: A) -> A:
@@ -50,6 +54,17 @@ def add_batch(accumulator: Accumulator[Any], batch: Any, step: int = 0) -> None:
         accumulator.update(batch, step=step)
     else:
         accumulator.update(batch)
+
+
+def to_log(result: R, scalars: Scalars[R] | None, prefix: str = "") -> dict[str, float]:
+    """The user's choice of numbers, or else all the result's, under keys that loggers keep."""
+    chosen = result.scalars() if scalars is None else scalars(result)
+    if not isinstance(chosen, Mapping):
+        raise ValueError(
+            f"scalars returned a {type(chosen).__name__}; it must return a dict of numbers, "
+            'as in scalars=lambda result: {"auc": result.auc}'
+        )
+    return logger_keys((f"{prefix}{key}", value) for key, value in chosen.items())
 
 
 def ranks_by_margin(template: Accumulator[Any]) -> bool:

@@ -25,6 +25,7 @@ class ComputeMetrics(Generic[R]):
         template: Any accumulator. Only its settings are used.
         extract: Turns an `EvalPrediction` into a batch for `update`. By default the truth is
             `label_ids` and the scores are the model's first output.
+        scalars: Picks the numbers to log from a result. By default, `result.scalars()`.
         ignore: The label that marks padding, or None if there is none.
 
     Attributes:
@@ -36,6 +37,7 @@ class ComputeMetrics(Generic[R]):
         template: Accumulator[R],
         extract: Callable[[EvalPrediction], Any] | None = None,
         *,
+        scalars: templates.Scalars[R] | None = None,
         ignore: int | None = -100,
     ) -> None:
         template = templates.checked_template(template)
@@ -44,6 +46,7 @@ class ComputeMetrics(Generic[R]):
         self.result: R | None = None
         self._accumulator = template
         self._extract = extract
+        self._scalars = scalars
         self._margin = templates.ranks_by_margin(template)
         self._evaluation: object = None
 
@@ -60,7 +63,7 @@ class ComputeMetrics(Generic[R]):
             self._evaluation = evaluation
             return {}
         self.result = self._accumulator.compute()
-        return self.result.scalars()
+        return templates.to_log(self.result, self._scalars)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_evaluation": None}  # a weak reference cannot be pickled

@@ -177,9 +177,12 @@ def test_several_inputs_and_outputs_and_groups():
     assert_found(logs, n=101, north_n=51, south_auc=auc)
 
 
-def test_a_prefix_tells_two_sets_apart():
-    callback = MetricsCallback(ROCAccumulator(), (X[:30], BINARY[:30]), prefix="holdout")
-    assert last_logs(network(), X, BINARY, callback)["holdout_n"] == 30
+def test_prefix_and_scalars_name_what_is_logged():
+    callback = MetricsCallback(
+        ROCAccumulator(), (X[:30], BINARY[:30]), prefix="holdout", scalars=lambda r: {"rows": r.n}
+    )
+    logs = last_logs(network(), X, BINARY, callback)
+    assert (set(logs), logs["holdout_rows"]) == ({"loss", "holdout_rows"}, 30)
 
 
 class Endless(keras.utils.PyDataset):

@@ -62,6 +62,15 @@ def test_training_is_logged_only_when_asked():
     assert set(logged(run)) == {f"val_{key}" for key in ROCAccumulator().compute().scalars()}
 
 
+def test_scalars_picks_what_is_logged():
+    callback = MetricsCallback(ROCAccumulator(), scalars=lambda result: {"ks": result.ks})
+    found = trainer(callback).validate(Classifier(), loader(20), verbose=False)
+    assert found == [{"val_ks": callback.results["val"].ks}]
+    callback = MetricsCallback(ROCAccumulator(), scalars=lambda result: result.auc)
+    with pytest.raises(ValueError, match="must return a dict of numbers"):
+        trainer(callback).validate(Classifier(), loader(20))
+
+
 def test_the_sanity_check_publishes_nothing_and_leaves_no_rows():
     callback = MetricsCallback(ROCAccumulator())
 

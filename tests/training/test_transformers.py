@@ -259,6 +259,11 @@ def test_a_refused_batch_ends_its_evaluation():
     assert compute(good)["n"] == 2
 
 
+def test_scalars_picks_what_is_returned():
+    compute = ComputeMetrics(ConfusionAccumulator(), scalars=lambda r: {"right": r.correct})
+    assert compute(EvalPrediction(np.array([0, 1, 1]), np.array([0, 1, 0]))) == {"right": 2}
+
+
 def test_groups_travel_as_a_second_label_column(tmp_path, mode):
     class WithGroups(transformers.BertForSequenceClassification):
         def forward(self, input_ids, labels=None, group=None):

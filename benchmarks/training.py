@@ -1,0 +1,114 @@
+"""The time that metrics add to a Lightning validation epoch: updates, compute and logging.
+
+The steps' outputs are made ahead of time and replayed within one real `Trainer.validate`, so that
+no model or loader is in anybody's time. Both sides still pay for starting the Trainer, the floor.
+"""
+
+import logging
+
+import lightning
+import torch
+import torchmetrics
+
+from benchmarks import data
+from benchmarks.harness import Case, sliced
+from streammetrics import Collection, ConfusionAccumulator, MulticlassROCAccumulator, ROCAccumulator
+from streammetrics.integrations.lightning import MetricsCallback
+
+
+class TorchMetrics(lightning.Callback):
+    """The same metrics from a MetricCollection, at their cheapest: `update`, never `forward`."""
+
+    def __init__(self, classes, **options):
+        options |= {"task": "binary" if classes == 2 else "multiclass", "num_classes": classes}
+        self.metrics = torchmetrics.MetricCollection(
+            {
+                "accuracy": torchmetrics.Accuracy(**options),
+                "f1": torchmetrics.F1Score(average="macro", **options),
+                "matrix": torchmetrics.ConfusionMatrix(**options),
+                "auc": torchmetrics.AUROC(**options),
+            }
+        )
+
+    def on_validation_epoch_start(self, trainer, module):
+        self.metrics.to(module.device).reset()
+
+    def on_validation_batch_end(self, trainer, module, outputs, batch, batch_idx):
+        self.metrics.update(outputs["y_score"], outputs["y_true"])
+
+    def on_validation_epoch_end(self, trainer, module):
+        values = self.metrics.compute()
+        self.matrix = values.pop("matrix")
+        module.log_dict(values)
+
+
+class Replay(lightning.LightningModule):
+    """One real step, which hands each prepared output to the callback."""
+
+    def __init__(self, outputs):
+        super().__init__()
+        self.outputs = outputs
+
+    def validation_step(self, batch, batch_idx):
+        trainer = self.trainer
+        for callback in trainer.callbacks:
+            for index, output in enumerate(self.outputs[:-1]):
+                callback.on_validation_batch_end(trainer, self, output, batch, index)
+        return self.outputs[-1]
+
+
+def epoch(outputs, device, *callbacks):
+    trainer = lightning.Trainer(
+        accelerator=device,
+        devices=1,
+        callbacks=list(callbacks),
+        logger=False,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+    )
+    module, one_batch = Replay(outputs), torch.utils.data.DataLoader([0])
+    return lambda: trainer.validate(module, one_batch, verbose=False)
+
+
+def same_three(result):
+    """What the peer logs. The default is every average and class, and average precision too."""
+    labels, roc = result["labels"], result["roc"]
+    binary = len(labels.matrix) == 2
+    return {
+        "accuracy": labels.accuracy,
+        "f1": labels.macro.f1,
+        "auc": roc.auc if binary else roc.macro.auc,
+    }
+
+
+def validation(rows, classes, batch, device):
+    if classes == 2:
+        columns = data.binary(rows)
+        template = Collection(labels=ConfusionAccumulator(threshold=0.5), roc=ROCAccumulator())
+    else:
+        columns = data.probabilities(rows, classes)
+        template = Collection(labels=ConfusionAccumulator(), roc=MulticlassROCAccumulator())
+    tensors = sliced(*(torch.from_numpy(column).to(device) for column in columns), batch=batch)
+    outputs = [{"y_true": truth, "y_score": scores} for truth, scores in tensors]
+    peers = {"torchmetrics MetricCollection": epoch(outputs, device, TorchMetrics(classes))}
+    unchecked = TorchMetrics(classes, validate_args=False)
+    others = {
+        "torchmetrics, validate_args=False": epoch(outputs, device, unchecked),
+        "floor: no metrics": epoch(outputs, device),
+    }
+    title = f"Lightning on {device}, {rows:,} rows of {classes:,} classes in batches of {batch}"
+    for logged, scalars in (("all scalars", None), ("the same three", same_three)):
+        ours = epoch(outputs, device, MetricsCallback(template, scalars=scalars))
+        yield Case(f"{title}, logging {logged}", rows, ours, peers, 5, others)
+
+
+def cases():
+    logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
+    for device in ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]:
+        yield from validation(100_000, 2, 64, device)
+        yield from validation(100_000, 2, 256, device)
+        yield from validation(50_000, 10, 64, device)
+        yield from validation(50_000, 10, 256, device)
+        yield from validation(50_000, 100, 256, device)
+        yield from validation(50_000, 1000, 256, device)
