@@ -11,6 +11,7 @@ from math import ceil, log
 from pathlib import Path
 
 import dask.dataframe as dd
+import numpy as np
 import pandas as pd
 from distributed import Client, LocalCluster
 from pyspark.ml.evaluation import BinaryClassificationEvaluator
@@ -29,14 +30,10 @@ COLUMNS = {"y_true": "label", "y_score": "score"}
 
 
 def full_states():
-    """Ten different states, each with nearly all of its 65,536 bins in use."""
-    shards = (data.binary(1_000_000, "float64", seed) for seed in range(10))
-    states = []
-    for truth, scores in shards:
-        # Squeezed into one power of two, the scores fill every bin of their level.
-        ranks = scores.argsort().argsort() / len(scores)
-        states.append(ROCAccumulator().update(truth, 0.25 + ranks / 4).to_bytes())
-    return states
+    """Ten different states. Scores that span one power of two fill all 65,536 bins."""
+    scores = np.random.default_rng(0).uniform(0.25, 0.5, (10, 1_000_000))
+    truth, _ = data.binary(1_000_000)
+    return [ROCAccumulator().update(truth, shard).to_bytes() for shard in scores]
 
 
 def merge(states, count=STATES):

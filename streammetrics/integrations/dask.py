@@ -55,7 +55,7 @@ def accumulate(
         raise ValueError(
             f"data must be a Dask data frame or a dict of Dask arrays, got a {_type_name(data)}"
         )
-    merged = da.reduction(
+    merged = da.reduction(  # type: ignore[no-untyped-call]
         states,
         chunk=lambda states, **_: states,
         aggregate=partial(_merge, job),
@@ -79,6 +79,12 @@ def _require_columns(wanted: list[Any], names: list[Any]) -> None:
 
 
 def _count_frame(job: Job[A], frame: Any, names: list[Any]) -> Any:
+    for place in job.places("y_score"):
+        if frame[names[place]].dtype.name == "string":
+            raise ValueError(
+                f"y_score={names[place]!r} holds text; if it held lists, stop Dask from converting "
+                'them with dask.config.set({"dataframe.convert-string": False})'
+            )
     # Selecting first lets Dask read only these columns.
     selected = frame[list(dict.fromkeys(names))]
     return selected.map_partitions(_count_partition, job, names, meta=_NO_STATES)
@@ -86,7 +92,7 @@ def _count_frame(job: Job[A], frame: Any, names: list[Any]) -> Any:
 
 def _count_partition(frame: Any, job: Job[A], names: list[Any], partition_info: Any) -> Array:
     columns = [frame[name] for name in names]
-    for place in job.label_places():
+    for place in job.places("y_true", "y_pred", "by", "step"):
         _refuse_rounded_integers(columns[place])
     return _boxed(job.count([columns], partition_info["number"]))
 
@@ -103,13 +109,13 @@ def _refuse_rounded_integers(column: Any) -> None:
 def _count_arrays(job: Job[A], columns: list[Any]) -> Any:
     arrays = _aligned([_as_dask_array(column) for column in columns])
     numbers = da.arange(arrays[0].numblocks[0], chunks=1)
-    arguments: list[Any] = []
+    arguments: list[Any] = [numbers, ("row",)]
     for place, array in enumerate(arrays):
         arguments += [array, ("row", *(f"{place}.{axis}" for axis in range(1, array.ndim)))]
-    return da.blockwise(
+    return da.blockwise(  # type: ignore[no-untyped-call]
         partial(_count_blocks, job),
         ("row",),
-        *(numbers, ("row",), *arguments),
+        *arguments,
         align_arrays=False,
         adjust_chunks={"row": 1},
         meta=_NO_STATES,
@@ -123,7 +129,9 @@ def _as_dask_array(column: Any) -> Any:
             f"expected an array of rows, got a {_type_name(column)}; for a data frame, "
             'call accumulate(template, frame, y_true="name", ...)'
         )
-    return column if isinstance(column, da.Array) else da.from_array(column, chunks=-1)
+    if isinstance(column, np.ndarray):
+        return da.from_array(column, chunks=-1)  # type: ignore[no-untyped-call]
+    return column
 
 
 def _aligned(arrays: list[Any]) -> list[Any]:
@@ -165,4 +173,5 @@ def _boxed(state: bytes) -> Array:
 
 
 def _type_name(value: Any) -> str:
-    return f"{type(value).__module__.partition('.')[0]}.{type(value).__name__}"
+    library = type(value).__module__.partition(".")[0]
+    return f"{library}.{type(value).__name__}".removeprefix("builtins.")

@@ -17,6 +17,10 @@ from streammetrics.storage import from_bytes
 A = TypeVar("A", bound=Accumulator[Any])
 
 
+class RefusedRowsError(ValueError):
+    """The data is at fault, not the cluster."""
+
+
 class Job(Generic[A]):
     """A template, and which of a partition's columns make up each argument of its `update`.
 
@@ -51,12 +55,11 @@ class Job(Generic[A]):
                 raise RefusedRowsError(f"the partitions do not agree: {error}") from None
         return total
 
-    def label_places(self) -> list[int]:
-        """The places of the columns that hold labels, group keys or steps."""
-        places: list[int] = []
-        for role in self._places.keys() - {"y_score", "sample_weight"}:
-            _map_places(self._places[role], places.append, list)
-        return sorted(places)
+    def places(self, *roles: str) -> list[int]:
+        """The places of the columns that make up these arguments."""
+        found: list[int] = []
+        _map_places({r: self._places[r] for r in roles if r in self._places}, found.append, list)
+        return found
 
     def _locate(self, error: BadValueError, partition: int, first_row: int) -> ValueError:
         row, *rest = error.position or (0,)
@@ -64,10 +67,6 @@ class Job(Generic[A]):
         name = self._names.get(error.argument)
         source = f"{error.argument}={name}, " if name else ""
         return RefusedRowsError(f"{located} ({source}in partition {partition})")
-
-
-class RefusedRowsError(ValueError):
-    """The data is at fault, not the cluster."""
 
 
 def plan(template: A, **arguments: Any) -> tuple[Job[A], list[Any]]:
@@ -85,7 +84,7 @@ def plan(template: A, **arguments: Any) -> tuple[Job[A], list[Any]]:
         raise ValueError("accumulate needs y_true=, and y_pred= or y_score=")
     names = {role: _show(column) for role, column in given.items() if _is_named(column)}
     if "by" in given:
-        given["by"] = _keyed(given["by"], _group_keys(template))
+        given["by"] = _keyed(given["by"])
     columns: list[Any] = []
 
     def place(column: Any) -> int:
@@ -118,20 +117,14 @@ def _stack(columns: list[Any]) -> Any:
     return np.stack([to_array(column, "a column") for column in columns], axis=-1)
 
 
-def _keyed(by: Any, keys: set[str]) -> Any:
-    if isinstance(by, list | tuple):
-        if not all(isinstance(name, str) for name in by):
-            raise ValueError("by must be a column, a list of names, or a dict of key to column")
-        return {name: name for name in by}
-    if len(keys) > 1 and not isinstance(by, Mapping):
-        raise ValueError(f"the template groups in several ways; pass by={sorted(keys)}")
-    return by
-
-
-def _group_keys(accumulator: Accumulator[Any]) -> set[str]:
-    settings = accumulator.settings
-    keys = {settings["key"]} - {None} if accumulator.kind == "grouped" else set()
-    return keys.union(*(_group_keys(s) for s in settings.values() if isinstance(s, Accumulator)))
+def _keyed(by: Any) -> Any:
+    """A column that is given by name is also the key of that name."""
+    names = [by] if isinstance(by, str) else by
+    if not isinstance(names, list | tuple):
+        return by
+    if not all(isinstance(name, str) for name in names):
+        raise ValueError("by must be a column, a list of names, or a dict of key to column")
+    return {name: name for name in names}
 
 
 def _is_named(column: Any) -> bool:

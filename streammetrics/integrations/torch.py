@@ -23,9 +23,9 @@ def all_merge(accumulator: A, group: "dist.ProcessGroup | None" = None) -> A:
     Every rank of `group` must call it, with or without rows, and each gets the same state. If the
     accumulators cannot be merged, as when their settings differ, every rank raises ValueError.
     """
-    rank, size = _rank_and_size(group)
-    if size == 1:
+    if not _is_distributed():
         return _checked(accumulator).copy()
+    rank, size = _rank_and_size(group)
     group = group or dist.group.WORLD
     assert group is not None
     ranks = dist.get_process_group_ranks(group)
@@ -77,8 +77,12 @@ def _checked(accumulator: A) -> A:
     return accumulator
 
 
+def _is_distributed() -> bool:
+    return dist.is_available() and dist.is_initialized()
+
+
 def _rank_and_size(group: "dist.ProcessGroup | None") -> tuple[int, int]:
-    if not (dist.is_available() and dist.is_initialized()):
+    if not _is_distributed():
         return 0, 1
     rank = dist.get_rank(group)
     if rank < 0:

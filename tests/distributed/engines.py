@@ -67,6 +67,12 @@ class DataFrameTests:
         merged = accumulate(slices(), data, **BINARY, by=["device", "country"])
         assert merged == one_pass("named keys")
 
+    def test_one_name_feeds_a_group_of_that_name(self, accumulate, data):
+        template = sm.Grouped(sm.ROCAccumulator(), key="country")
+        rows = columns()
+        expected = template.empty().update(rows["flag"], rows["score"], by=rows)
+        assert accumulate(template, data, **BINARY, by="country") == expected
+
     def test_one_column_in_several_roles(self, accumulate, data):
         template = sm.Grouped(sm.ConfusionAccumulator())
         flag = columns()["flag"]
@@ -136,8 +142,8 @@ class DataFrameTests:
             (sm.ROCAccumulator(), {**BINARY, "by": "country"}, "by= needs .* Grouped"),
             (sm.Grouped(sm.ROCAccumulator()), BINARY, "Grouped needs the group"),
             (sm.Window(sm.ROCAccumulator(), 3), BINARY, "Window needs the step"),
-            (slices(), {**BINARY, "by": "country"}, r"pass by=\['country', 'device'\]"),
-            (slices(), {**BINARY, "by": ["country"]}, r"by has the columns \['country'\]"),
+            (slices(), {**BINARY, "by": "country"}, "a column 'device'"),
+            (slices(), {**BINARY, "by": ["country", 0]}, "a list of names"),
         ],
     )
     def test_wrong_arguments_are_refused_before_any_task_runs(

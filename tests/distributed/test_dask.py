@@ -1,5 +1,6 @@
 import os
 import signal
+from functools import partial
 
 import numpy as np
 import pytest
@@ -79,6 +80,14 @@ def test_large_integers_that_pandas_has_rounded_are_refused(accumulate, tmp_path
         data = dd.read_parquet(tmp_path, dtype_backend=backend)
         merged = accumulate(sm.ConfusionAccumulator(), data, **roles)
         assert merged == sm.ConfusionAccumulator().update([BIG, BIG + 1], [BIG, BIG + 1])
+
+
+def test_lists_that_dask_has_turned_into_text_are_not_taken_for_labels(accumulate):
+    template, roles = CASES["multiclass"]
+    with dask.config.set({"dataframe.convert-string": True}):
+        data = dd.from_pandas(table().to_pandas(), npartitions=2)
+        with pytest.raises(ValueError, match=r"y_score='probabilities' holds text.*convert-string"):
+            accumulate(template, data, **roles)
 
 
 def test_persisted_partitions_serve_several_templates_unchanged(accumulate, frame):
@@ -164,14 +173,14 @@ def test_many_partitions_merge_in_a_tree_and_one_state_comes_back(accumulate, cl
     assert max(len(dask.core.get_dependencies(graph, key)) for key in graph) == 16
 
 
-def test_a_task_that_fails_once_is_counted_once(accumulate, frame, tmp_path):
+def test_a_task_that_fails_once_is_counted_once(accumulate, frame, client, tmp_path):
     def flaky(part):
         if len(part) == 1300:
             fail_once(tmp_path / "failed")
         return part
 
     data = frame(cut(table(), 700, 2000))
-    with dask.annotate(retries=1):
+    with dask.config.set(scheduler=partial(client.get, retries=1)):
         merged = accumulate(sm.ROCAccumulator(), data.map_partitions(flaky), **BINARY)
     assert (tmp_path / "failed").exists()
     assert merged.compute().n == ROWS

@@ -80,7 +80,7 @@ def test_struct_fields_and_expressions(accumulate, frame):
         by={"week": functions.floor(functions.col("day") / 7)},
     )
     rows = columns()
-    expected = merged.empty().update(rows["flag"], rows["score"], by=rows["day"] // 7)
+    expected = merged.empty().update(rows["flag"], rows["score"], by={"week": rows["day"] // 7})
     assert merged.compute().n == ROWS
     assert merged == expected
 

@@ -66,6 +66,7 @@ def scenarios(rank, early_sampler):
 
     pair = dist.new_group([1, 2])
     got["group"] = all_merge(local, pair) if rank else refusal(local, pair)
+    got["alone"] = all_merge(local, dist.new_subgroups(1)[0]), local
     got["group samples"] = list(UnpaddedSampler(range(5), pair)) if rank else None
 
     got["samples"] = list(early_sampler), len(early_sampler)
@@ -135,6 +136,10 @@ def test_a_group_merges_its_members_only(got):
     assert outsider == "rank 0 is not a member of the group"
     assert members == [sm.ConfusionAccumulator().update([1, 2], [0, 0])] * 2
     assert got["group samples"] == [None, [0, 2, 4], [1, 3]]
+
+
+def test_a_group_of_one(got):
+    assert all(merged == local and merged is not local for merged, local in got["alone"])
 
 
 def test_a_sampler_made_before_the_process_group_gives_each_sample_once(got):
