@@ -5,7 +5,7 @@ import warnings
 
 import torch
 import torch.distributed as dist
-from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
+from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint, OnExceptionCheckpoint
 from lightning.pytorch.utilities import CombinedLoader
 from torch.utils.data import DataLoader
 
@@ -65,6 +65,16 @@ def resume(folder):
     return {"logged": logged(run), "rows": rows}
 
 
+def resume_after_exception(folder):
+    saver = OnExceptionCheckpoint(folder / "exception")
+    run = trainer(MetricsCallback(template(), train=True), saver, models.Crash("train", 3))
+    with contextlib.suppress(RuntimeError):
+        run.fit(Classifier(), loader(101, 10), loader(101))
+    run = trainer(MetricsCallback(template(), train=True))
+    run.fit(Classifier(), loader(101, 10), loader(101), ckpt_path=saver.ckpt_path)
+    return logged(run)
+
+
 def as_tokens(outputs, batch):
     return {name: column[:, None].expand(-1, 3) for name, column in outputs.items()}
 
@@ -89,6 +99,7 @@ def scenarios(folder):
     return {
         "fit": fit(folder),
         "resume": resume(folder),
+        "exception": resume_after_exception(folder),
         **{f"batches of {size}": validate(loader(101, size)) for size in (1, 7, 50, 500)},
         "shuffled": validate(loader(101, 8, shuffle=True)),
         "wrapped sampler": validate(DataLoader(data, 8, sampler=backwards)),

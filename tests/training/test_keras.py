@@ -127,7 +127,9 @@ def test_training_is_the_same_with_the_callback():
 def test_sparse_and_one_hot_truth_with_weights(loss, truth):
     model = network(3, "softmax", loss)
     callback = MetricsCallback(Window(ConfusionAccumulator(), 1), (X, truth, WEIGHTS), batch_size=7)
-    logs, predicted = last_logs(model, X, truth, callback), model.predict(X, verbose=0).argmax(1)
+    logs = last_logs(model, X, truth, callback)
+    # On a GPU a model's own outputs may vary with the batch size.
+    predicted = model.predict(X, batch_size=7, verbose=0).argmax(1)
     f1 = metrics.f1_score(CLASSES, predicted, average="macro", sample_weight=WEIGHTS)
     assert_found(logs, n=101, macro_f1=f1)
 

@@ -59,6 +59,12 @@ def test_a_resumed_epoch_has_each_ranks_earlier_batches_once(ranks):
         assert_logged(seen["resume"]["logged"], of_rows(rows))
 
 
+def test_a_checkpoint_written_on_an_exception_yields_no_part_of_an_epoch(ranks):
+    for seen in ranks:
+        assert seen["exception"]["val_roc_n"] == 101
+        assert not [key for key in seen["exception"] if key.startswith("train")]
+
+
 @pytest.mark.parametrize(
     "scenario",
     [
