@@ -1,6 +1,6 @@
 """Parsed cells to a batch for the accumulators, with every bad row found first."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from streammetrics.replay.plan import Plan
 from streammetrics.replay.spelling import group_named, label_named, why_not_a_label
 
 MAX_GROUPS = 100_000
+MAX_LABELS = 250_000
 NOT_A_PROBABILITY = (
     "a probability is from 0 to 1; for other scores pass --scale logit or --scale raw"
 )
@@ -26,7 +27,7 @@ _NOT_BINARY = (
     "or leave the score out with --score ''"
 )
 _BOTH_NEGATIVES = "the truth has both 0 and -1; pass --pos-label 1, or drop one with --ignore"
-_NOT_A_NUMBER = "it is missing or not a number (as is 1,234, which may be 1234 or 1.234)"
+_NOT_A_NUMBER = "expected a number, whose decimal mark is not in doubt"
 WRONG_SCALE = (NOT_A_PROBABILITY, _NOT_A_DISTRIBUTION)
 
 _WEEK, _FIRST_MONDAY = 7 * 86400, 4 * 86400
@@ -89,7 +90,7 @@ class Checker:
         self._truth = lru_cache(1 << 18)(self._read_truth)
         self._prediction = lru_cache(1 << 18)(self._read_prediction)
         self._group = lru_cache(1 << 18)(group_named)
-        self._groups: dict[str, set[Label]] = {"--by": set(), "--every": set()}
+        self._distinct: defaultdict[str, set[str]] = defaultdict(set)
 
     def _read_prediction(self, text: str) -> tuple[Label, str | None]:
         """A cell's label, and what is wrong with it."""
@@ -112,6 +113,9 @@ class Checker:
         return label, problem
 
     def check(self, parsed: Parsed, negative: int | None) -> Checked:
+        for role, column in parsed.labels.items():
+            limit = MAX_GROUPS if role == "by" else MAX_LABELS
+            self._limit(role, column.values[1:], limit, "is that a column of row ids or scores?")
         rows = _Rows(parsed.rows)
         for reason in set(parsed.malformed.values()):
             bad = np.zeros(parsed.rows, bool)
@@ -182,9 +186,6 @@ class Checker:
         if not isinstance(plan.pos_label, str):
             for role in batch.keys() & ("y_true", "y_pred"):
                 batch[role] = _as_integers(batch[role])
-        if "by" in batch:
-            batch["by"] = batch["by"].compacted()
-            self._limit("--by", batch["by"].values, "is that a column of row ids?")
         if period := self._options.period:
             origin = 0 if period % _WEEK else _FIRST_MONDAY
             steps = (np.floor(batch.pop("time")).astype(np.int64) - origin) // period
@@ -192,14 +193,14 @@ class Checker:
             starts = (np.array(periods.values) * period + origin).astype("datetime64[s]")
             names = np.datetime_as_string(starts, timezone="UTC").tolist()
             if not self._options.last:
-                self._limit("--every", names, "choose longer periods, or keep a few with --last")
+                self._limit("every", names, MAX_GROUPS, "choose longer periods, or pass --last")
             keys = {"time": Coded(periods.codes, names), "by": batch.get("by")}
             batch.update(by=keys, step=steps)
 
-    def _limit(self, flag: str, groups: list[Any], hint: str) -> None:
-        self._groups[flag].update(groups)
-        if len(self._groups[flag]) > MAX_GROUPS:
-            raise ValueError(f"{flag} makes more than {MAX_GROUPS:,} groups; {hint}")
+    def _limit(self, flag: str, values: list[str], limit: int, hint: str) -> None:
+        self._distinct[flag].update(values)
+        if len(self._distinct[flag]) > limit:
+            raise ValueError(f"--{flag} has more than {limit:,} distinct values; {hint}")
 
 
 def _read(

@@ -7,13 +7,14 @@ from functools import cached_property
 
 from streammetrics.inputs.labels import Label, sort_labels
 from streammetrics.replay.options import Options
-from streammetrics.replay.spelling import label_named
+from streammetrics.replay.spelling import label_named, trimmed
 
 USUAL_NAMES = {
     "true": ("label", "y_true", "true_label", "target", "actual"),
     "pred": ("y_pred", "pred", "prediction", "pred_label", "predicted"),
     "score": ("score", "y_score", "prob", "probability"),
 }
+ROLES = ("true", "pred", "score", "weight", "by", "time")
 NUMBER_ROLES = ("score", "weight")
 _MOST_LISTED = 60
 
@@ -108,12 +109,11 @@ def _choose(found: Sequence[Column], options: Options) -> Columns:
     classes = None
     if len(roles.get("score", ())) > 1:
         classes, roles["score"] = _classes(roles["score"], names, options)
-    order = ("true", "pred", "score", "weight", "by", "time")
-    return Columns(tuple((role, c) for role in order for c in roles.get(role, ())), classes)
+    return Columns(tuple((role, c) for role in ROLES for c in roles.get(role, ())), classes)
 
 
 def _loosely(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", trimmed(name).casefold())
 
 
 def _matches(found: Sequence[Column], name: str) -> list[Column]:

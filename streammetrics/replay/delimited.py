@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -39,7 +39,9 @@ class Delimited(TextTable):
         self.start = header.line.start if options.no_header else header.line.end
         self._head = head
         self._separator = header.separator
-        self._names = None if options.no_header else header.names
+        self._names = [] if options.no_header else header.names
+        labels = (column.name for role, column in self.columns.used if role in ("true", "pred"))
+        self._label_names = set(labels).intersection(self._names)
         self._places = [int(column.key[0]) for _, column in self.columns.used]
         # A separator at the end of each line makes a last column that has no name.
         self._width = max(len(_without_empty_end(header.names)), max(self._places) + 1)
@@ -48,6 +50,7 @@ class Delimited(TextTable):
         self._rows = re.compile(
             rb'(?:(?:[^"\r\n]++|%b"(?:[^"]++|"")*+"|(?!%b)")*+(?:\r\n|[\r\n]))*+' % (opens, opens)
         )
+        self._quoted = re.compile(rb'%b"(?:[^"]++|"")*+"' % opens)
         self._closed = re.compile(rb'[^" %b]"(?=[%b])' % (edge, edge))
 
     def complete(self, data: bytes) -> int:
@@ -62,6 +65,9 @@ class Delimited(TextTable):
                 return rows.end()
         return 0
 
+    def count_rows(self, data: bytes) -> int:
+        return super().count_rows(self._quoted.sub(b"q", data) if b'"' in data else data)
+
     def tidy(self, data: bytes) -> bytes:
         data = super().tidy(data)
         if self._separator == " " and b'"' not in data:  # columns may be padded to line up
@@ -70,11 +76,11 @@ class Delimited(TextTable):
             data = data.replace(b"\n ", b"\n").removeprefix(b" ")
         return data
 
-    def scan(self, path: str, size: int) -> Scan:
-        return tables.scan_text(path, size, self._separator, self._width, self._places)
+    def scan(self, path: str, size: int, types: Sequence[str]) -> Scan:
+        return tables.scan_text(path, size, self._separator, self._width, self._places, types)
 
     def is_header(self, cell: str) -> bool:
-        return self._names is not None and _name(cell) == self._names[self._places[0]]
+        return _name(cell) in self._label_names
 
     def records(self, data: bytes) -> Iterator[Record]:
         lines = data.decode(errors="surrogateescape").split("\n")
@@ -90,12 +96,15 @@ class Delimited(TextTable):
             used = [cells[place] for place in self._places]
             if not quoted_well and any(cell.lstrip().startswith('"') for cell in used):
                 yield self._malformed(number, "a quote is not closed", lines[number - 1])
-            elif not (self.is_header(used[0]) and self._repeats_header(cells)):
+            elif not self.is_header(used[0]) or not self._has_every_name(cells):
                 yield self._checked(number, used)
+            elif list(map(_name, cells)) != self._names[: self._width]:
+                problem = "a second header puts the columns in another order"
+                yield self._malformed(number, problem, lines[number - 1])
 
-    def _repeats_header(self, cells: list[str]) -> bool:
+    def _has_every_name(self, cells: list[str]) -> bool:
         """Logs that were joined with `cat` have a header for each part."""
-        return list(map(_name, cells)) == (self._names or [])[: self._width]
+        return sorted(map(_name, cells)) == sorted(self._names[: self._width])
 
 
 def _rows(lines: list[str], separator: str) -> Iterator[tuple[int, list[str], bool]]:
@@ -162,11 +171,13 @@ def _find_header(lines: list[_Line], options: Options) -> tuple[_Header, Columns
         header = _Header(likeliest.separator, lines[0], names[:filled])
         return header, _columns(header, options)
     for separator in dict.fromkeys(likeliest.separator + _SEPARATORS.strip(" ")):
-        for line in lines:
-            if separator in line.text:
-                header = _Header(separator, line, _split(line, separator))
-                with suppress(ColumnError):
-                    return header, _columns(header, options)
+        headers = [
+            _Header(separator, x, _split(x, separator)) for x in lines if separator in x.text
+        ]
+        # A title may mention the columns too, but seldom has their number of cells.
+        for header in sorted(headers, key=lambda h: len(h.names) != len(likeliest.names)):
+            with suppress(ColumnError):
+                return header, _columns(header, options)
     try:
         return likeliest, _columns(likeliest, options)
     except ColumnError as error:

@@ -2,12 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 from streammetrics.replay import sql
-from streammetrics.replay.columns import NUMBER_ROLES, Column, ColumnError, choose
+from streammetrics.replay.columns import Column, ColumnError, choose
 from streammetrics.replay.options import Options
 from streammetrics.replay.tables import BYTE_ORDER_MARK, Record, Scan, TextTable
 
@@ -17,7 +17,9 @@ _MAX_DEPTH = 16
 
 
 def is_json(head: bytes) -> bool:
-    return bool(re.match(rb'\s*(\[\s*)?\{\s*["}]', head.removeprefix(BYTE_ORDER_MARK)))
+    """Whether it starts as JSON does, or would after a few stray lines."""
+    start = rb'\s*(\[\s*)?\{\s*["}]|([^\n]*\n){1,5}\{ ?"[^\t\n]*\}\r?\n\{'
+    return bool(re.match(start, head.removeprefix(BYTE_ORDER_MARK)))
 
 
 class JsonLines(TextTable):
@@ -39,10 +41,8 @@ class JsonLines(TextTable):
         ]
         self.columns = choose(found, options)
 
-    def scan(self, path: str, size: int) -> Scan:
+    def scan(self, path: str, size: int, types: Sequence[str]) -> Scan:
         used = self.columns.used
-        text = {column.key for role, column in used if role not in NUMBER_ROLES}
-        types = ["VARCHAR" if column.key in text else "DOUBLE" for _, column in used]
         tree: dict[Any, Any] = {}
         for (_, column), type_ in zip(used, types, strict=True):
             branch = tree

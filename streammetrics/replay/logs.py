@@ -156,7 +156,7 @@ class Log:
         more = self._read(HEAD_BYTES)
         while more and not self._pending[: complete_lines(self._pending)].strip():
             self._require_short_line(1)
-            more = self._read(len(self._pending))
+            more = self._read(min(len(self._pending), CHUNK_BYTES))
         whole = not more and not self.growing
         head = self._pending if whole else self._pending[: complete_lines(self._pending)]
         if not head.removeprefix(BYTE_ORDER_MARK).strip():
@@ -277,6 +277,9 @@ class Log:
             return bool(self._status().st_size < end)
         last = (self._tail + self._pending)[-_TAIL_BYTES:]
         return os.pread(self._file.fileno(), len(last), end - len(last)) != last
+
+    def was_deleted(self) -> bool:
+        return not self._status().st_nlink
 
     def was_replaced(self) -> bool:
         """Whether the path now leads to another file, which the writer has begun to use."""

@@ -3,9 +3,9 @@
 import csv
 import io
 import tempfile
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import IO, Any
 
 import duckdb
@@ -13,15 +13,17 @@ import numpy as np
 
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels import Coded, factorize
-from streammetrics.replay import sql, times
+from streammetrics.replay import sql
 from streammetrics.replay.columns import NUMBER_ROLES
 from streammetrics.replay.options import Options
 from streammetrics.replay.parquet import Parquet
 from streammetrics.replay.tables import Scan, Table, TextTable, scan_text
+from streammetrics.replay.times import Times
 
 _LABEL_ROLES = ("true", "pred", "by")
 # Each query spells these out, so more of them would cost more than they save.
 _MOST_KNOWN = 4096
+_ROWS_SAMPLED = 1000
 
 
 def connect() -> duckdb.DuckDBPyConnection:
@@ -65,14 +67,14 @@ class Parser:
         # Threads replace these without a lock: any list will do, as each query reports its own.
         self._known: dict[str, list[str]] = {role: [] for role in _LABEL_ROLES if role in places}
         self._learning = set(self._known)
-        sample = table.sample()
         numbers = [place for role in NUMBER_ROLES for place in places.get(role, ())]
-        self._decimal_comma = sql.has_decimal_commas(row[i] for row in sample for i in numbers)
-        self._format_given = options.time_format is not None
-        if options.time_format is not None:
-            self._formats = [[options.time_format]]
-        else:
-            self._formats = times.formats_of(r[i] for r in sample for i in places.get("time", ()))
+        cells = (row[place] for row in islice(table.sample(), _ROWS_SAMPLED) for place in numbers)
+        self._decimal_marks = sql.decimal_marks(cells)
+        self._plain_numbers = "," not in self._decimal_marks
+        if "time" in places:
+            self._times = Times(
+                (row[places["time"][0]] for row in table.sample()), options.time_format
+            )
 
     def parse(self, chunk: Any) -> Parsed:
         if isinstance(self._table, Parquet):
@@ -81,27 +83,27 @@ class Parser:
             return parsed
         assert isinstance(self._table, TextTable)
         data = self._table.tidy(chunk)
-        parsed = self._quickly(self._table, data) or self._carefully(self._table, data)
-        parsed.lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+        lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+        parsed = self._quickly(self._table, data)
+        if (
+            parsed is None
+            or (parsed.rows != lines and parsed.rows != self._table.count_rows(data))
+            or _needs_care(parsed, self._table)
+        ):
+            parsed = self._carefully(self._table, data)
+        parsed.lines = lines
         return parsed
 
     def _quickly(self, table: TextTable, data: bytes) -> Parsed | None:
-        """None if the chunk has malformed rows, or may have blank ones or another header."""
-        with suppress(duckdb.Error), _file_of(data) as file:
-            parsed = self._query(table.scan(path_of(file), len(data)))
-            truth = parsed.labels["true"]
-            suspect = _rows_where(
-                truth, [not v.strip() or table.is_header(v) for v in truth.values]
-            )
-            if not len(suspect):
+        """None if DuckDB refuses the chunk. Numbers are read as text once one has been unusual."""
+        used = table.columns.used
+        text = {column.key for role, column in used if role not in NUMBER_ROLES}
+        for plain in (True, False) if self._plain_numbers else (False,):
+            types = ["DOUBLE" if plain and c.key not in text else "VARCHAR" for _, c in used]
+            with suppress(duckdb.Error), _file_of(data) as file:
+                parsed = self._query(table.scan(path_of(file), len(data), types))
+                self._plain_numbers &= plain
                 return parsed
-            # A row that has a score, or a predicted label alone, is neither.
-            if "score" in parsed.numbers:
-                return None if np.isnan(parsed.numbers["score"][suspect, 0]).any() else parsed
-            predicted = parsed.labels["pred"]
-            cells = (predicted.values[code] for code in np.unique(predicted.codes[suspect]))
-            only_blank = not any(truth.values[code] for code in np.unique(truth.codes[suspect]))
-            return parsed if only_blank and all(map(str.strip, cells)) else None
         return None
 
     def _carefully(self, table: TextTable, data: bytes) -> Parsed:
@@ -115,17 +117,24 @@ class Parser:
                 malformed[row] = record.problem
         data, width = text.getvalue().encode(), len(table.columns.used)
         with _file_of(data) as file:
-            parsed = self._query(scan_text(path_of(file), len(data), ",", width, range(width)))
+            scan = scan_text(
+                path_of(file), len(data), ",", width, range(width), ["VARCHAR"] * width
+            )
+            parsed = self._query(scan)
         parsed.malformed = malformed
         return parsed
 
     def _query(self, scan: Scan) -> Parsed:
+        """Roles that are `learning` have had new spellings lately, and are read a slower way."""
         known, learning = dict(self._known), self._learning
         while True:
             arrays = self._fetch(scan, known, learning)
             unknown = {
                 role for role in known if f"{role} code" in arrays and _has_unknown(arrays, role)
             }
+            for place in self._table.columns.places.get("time", ()):
+                if "time" in learning or np.ma.is_masked(arrays[f"time {place}"]):
+                    unknown.add("time")
             if unknown <= learning:
                 break
             learning = learning | unknown
@@ -143,10 +152,10 @@ class Parser:
         for place, (role, _) in enumerate(self._table.columns.used):
             value, type_ = f"v{place}", scan.types[place]
             if role in NUMBER_ROLES:
-                outputs[f"{role} {place}"] = sql.number(value, type_, self._decimal_comma)
+                outputs[f"{role} {place}"] = sql.number(value, type_, self._decimal_marks)
             elif role == "time":
-                seconds = times.seconds(value, type_, self._formats, only=self._format_given)
-                outputs[f"{role} {place}"] = seconds
+                read = self._times.every_way if role in learning else self._times.usual
+                outputs[f"{role} {place}"] = read(value, type_)
             elif sql.is_number(type_) or (type_ == "BOOLEAN" and role != "by"):
                 outputs[role] = value
             else:
@@ -187,10 +196,23 @@ def _has_unknown(arrays: dict[str, Any], role: str) -> bool:
     return bool(arrays[f"{role} code"].min(initial=0) < 0)
 
 
-def _rows_where(column: Coded, wanted: Sequence[bool]) -> Array:
-    if not any(wanted[1:]) and column.codes.all():
-        return np.empty(0, np.intp)
-    return np.flatnonzero(np.array(wanted).take(column.codes))
+def _needs_care(parsed: Parsed, table: TextTable) -> bool:
+    """Whether a row might be a line of empty cells or a second header, or have kept its quotes."""
+    spellings = (text for column in parsed.labels.values() for text in column.values[:_MOST_KNOWN])
+    if any(text.startswith("  ") and text.lstrip().startswith('"') for text in spellings):
+        return True  # DuckDB sees a quote after one space, but not after two
+    truth = parsed.labels["true"]
+    headers = [table.is_header(text) for text in truth.values]
+    blanks = [not text.strip() for text in truth.values]
+    if not any(headers) and not any(blanks[1:]) and truth.codes.all():
+        return False
+    if np.array(headers).take(truth.codes).any():
+        return True
+    rows = np.array(blanks).take(truth.codes)
+    if "score" in parsed.numbers:
+        return bool(np.isnan(parsed.numbers["score"][rows, 0]).any())
+    predicted = parsed.labels["pred"]
+    return not all(predicted.values[code].strip() for code in np.unique(predicted.codes[rows]))
 
 
 def _table(columns: list[Any]) -> Array:

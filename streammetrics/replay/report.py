@@ -2,12 +2,14 @@
 
 import math
 import os
+from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 from streammetrics.files import FilePath, write_atomically
 from streammetrics.inputs.errors import shorten
+from streammetrics.replay.columns import ROLES, listing
 from streammetrics.replay.paths import shown
 from streammetrics.replay.state import State
 from streammetrics.results import text
@@ -31,7 +33,7 @@ class Report:
         self._skipped = dict(record.skipped)
         self._left_out = record.left_out
         self._expired = max(record.counted - self.rows, 0)
-        self._columns = record.columns
+        self._columns = {role: record.columns[role] for role in ROLES if role in record.columns}
         self._meaning = record.meaning
         self._negative = record.negative
         self._logs = [shown(source.path) for source in record.sources]
@@ -115,6 +117,10 @@ class Report:
             )
         elif "pos_label" in meaning and "pred" not in self._columns:
             notes.append(("threshold", "none; pass --threshold for a confusion matrix"))
+        if alike := self._labels_alike():
+            notes.append(
+                ("labels", f"{listing(alike)} differ only in case, and count as different")
+            )
         notes += [("skipped", f"{_rows(count)} ({why})") for why, count in self._skipped.items()]
         if self._left_out:
             notes.append(("left out", f"{_rows(self._left_out)} (ignored, or of weight 0)"))
@@ -124,6 +130,12 @@ class Report:
         if self.interrupted:
             notes.append(("interrupted", "the logs were not read to their end"))
         return notes
+
+    def _labels_alike(self) -> list[str]:
+        labels = getattr(self._members(self.result).get("confusion"), "labels", ())
+        words = [label for label in labels if isinstance(label, str)]
+        counts = Counter(map(str.casefold, words))
+        return sorted((word for word in words if counts[word.casefold()] > 1), key=str.casefold)
 
     def __str__(self) -> str:
         notes = [[text.printable(part) for part in note] for note in self.notes()]

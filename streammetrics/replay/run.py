@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from streammetrics.files import FilePath
 from streammetrics.replay import paths as files
@@ -21,6 +21,7 @@ from streammetrics.replay.sources import Source
 CHECKPOINT_SECONDS = 0.5
 REFRESH_SECONDS = 1.0
 POLL_SECONDS = 0.1
+SETTLING_SECONDS = 1.0
 
 Progress = Callable[[float, int], None]
 
@@ -111,7 +112,10 @@ class Run:
             stack.callback(self._close_logs)
             pool = stack.enter_context(ThreadPoolExecutor(PARSERS))
             self._counter = Counter(self._options, state, pool)
-            self._unclaimed = list(state.record.sources) if state else []
+            self._unclaimed: list[Source] = []  # counted, and not now open
+            if state:
+                state.record.sources = [source for source in state.record.sources if source.marks]
+                self._unclaimed += state.record.sources
             yield
 
     def _close_logs(self) -> None:
@@ -144,10 +148,6 @@ class Run:
     def _count_new(self, paths: Sequence[str]) -> None:
         """Open each log, and count it from where the state has it."""
         earlier = resuming.pair_up(paths, self._unclaimed, self._open_log)
-        claimed = set(map(id, earlier.values()))
-        self._unclaimed = [s for s in self._unclaimed if id(s) not in claimed and s.marks]
-        if state := self._counter.state:
-            state.record.sources = [source for source in state.record.sources if source.marks]
         sizes = [os.path.getsize(path) if os.path.isfile(path) else 0 for path in paths]
         total, done = max(sum(sizes), 1), 0
         for path, size in zip(paths, sizes, strict=True):
@@ -173,6 +173,7 @@ class Run:
             self._counter.admit(log)
             vars(counted).update(vars(log.source), rotated=counted.rotated)
             log.source = counted
+            self._unclaimed = [source for source in self._unclaimed if source is not counted]
             self._changes += 1
 
     def _count(self, log: Log, share_before: float = 0, share: float = 0) -> None:
@@ -194,25 +195,44 @@ class Run:
         self._changes += is_new or held_back != log.source.held_back
 
     def _poll(self, own: Sequence[str]) -> None:
-        for identity, log in list(self._open.items()):
-            truncated = log.was_truncated()
-            rotated = truncated or log.was_replaced()
-            if log.growing and not truncated:
-                log.growing = not rotated  # so that its last line counts, finished or not
-                self._count(log)
-            if self._stopped:
-                return
-            if rotated:
-                log.source.rotated, log.source.stamp = True, []
-                self._unclaimed.append(log.source)
-                self._open.pop(identity).close()
+        for log in list(self._open.values()):
+            if not self._stopped:
+                self._catch_up(log)
         known = {*self._open, *map(files.identity, own)}
         found = {files.identity(p): p for each in self._patterns for p in files.matching(each)}
         # While the writer has not moved on to a new file, the old one is still followed.
         waiting = {log.path for log in self._open.values()}
         new = [path for key, path in found.items() if key not in known and path not in waiting]
-        if new:
-            self._count_new(new)
+        with suppress(FileNotFoundError):  # renamed again just now; the next poll finds it
+            if new := [path for path in new if not self._is_unsettled(path)]:
+                self._count_new(new)
+
+    def _catch_up(self, log: Log) -> None:
+        truncated, replaced, deleted = log.was_truncated(), log.was_replaced(), log.was_deleted()
+        if log.is_parquet and replaced and deleted:
+            raise ValueError(f"{log.name} has been replaced, and its rows cannot be told apart")
+        if log.growing and not truncated:
+            log.growing = deleted or not replaced  # a log that was moved aside is finished
+            self._count(log)
+        if (truncated or replaced or deleted) and not self._stopped:
+            source = log.source
+            source.rotated = True
+            # Unless the rows live on elsewhere, the next file at this path may be a longer copy.
+            if not (deleted or (truncated and source.is_telling)):
+                source.stamp = []
+            self._unclaimed.append(source)
+            self._open.pop(log.identity).close()
+
+    def _is_unsettled(self, path: str) -> bool:
+        """Whether a new file may be half written, or the copy of a log about to be truncated."""
+        if not 0 <= time.time() - os.stat(path).st_ctime < SETTLING_SECONDS:
+            return False
+        with self._open_log(path) as log:
+            if not log.growing or not log.read_layout():
+                return True
+            live = [other.source for other in self._open.values()]
+            longer = [source for source in self._unclaimed if source.stamp]
+            return any(source.marks and log.resembles(source) for source in live + longer)
 
     def _write_checkpoint(self) -> None:
         state = self._counter.state

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from isal.isal_zlib import crc32
 
-# The first mark from here on rests on so many bytes that another log is unlikely to share it.
 _TELLING_BYTES = 4096
 
 
@@ -51,6 +50,11 @@ class Source:
         self.checksum = crc32(data, self.checksum)
         self.size += len(data)
 
+    @property
+    def is_telling(self) -> bool:
+        """Whether it is so long that a log which starts alike must be the same log."""
+        return self.size - self.start >= _TELLING_BYTES
+
     def is_consistent(self) -> bool:
         marks = sum(self.start + offset <= self.size for offset in MARK_OFFSETS)
         in_range = self.start <= self.size < 1 << 61 and self.checksum < 1 << 32
@@ -74,5 +78,5 @@ def repeated(parts: Iterable[list[Source]]) -> tuple[tuple[int, Source], tuple[i
 def _is_start_of(short: Source, long: Source) -> bool:
     if short.size >= long.size:
         return short.size == long.size and short.checksum == long.checksum
-    telling = short.size - short.start >= _TELLING_BYTES or short.path == long.path
+    telling = short.is_telling or short.path == long.path
     return telling and short.marks == long.marks[: len(short.marks)]

@@ -1,6 +1,7 @@
 """What the text of a label or group cell stands for."""
 
 import re
+import unicodedata
 from collections.abc import Container
 from decimal import Decimal
 
@@ -17,9 +18,14 @@ _NUMBER = re.compile(
 _FRACTION = re.compile(r"[+-]?(?:\d*\.\d+(?:[eE][+-]?\d+)?|0,\d+|\de-\d+)", re.A)
 
 
+def trimmed(text: str) -> str:
+    """Without spaces around it, and with one spelling for each accented letter."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
 def label_named(text: str) -> Label:
     """The one label behind `1`, `1.0`, `+1` and `true`; other text stands for itself."""
-    text = text.strip()
+    text = trimmed(text)
     digits = text.replace("\N{MINUS SIGN}", "-")
     if _NUMBER.fullmatch(digits):
         number = Decimal(digits.replace(",", "."))
@@ -41,6 +47,6 @@ def why_not_a_label(label: Label, listed: Container[object]) -> str | None:
 
 def group_named(text: str) -> Label:
     """Groups keep their spelling: `NA` may be a region, and `1.10` a version."""
-    text = text.strip() or NO_GROUP
+    text = trimmed(text) or NO_GROUP
     number = twin(text)
     return text if number is None else number

@@ -7,6 +7,7 @@ from streammetrics.replay.columns import Column
 
 # Up to here, comparing with each spelling is quicker than looking it up.
 _MOST_COMPARED = 8
+_NUMBER_SPELLINGS = {" %": "%", "%": "e-2", "\N{MINUS SIGN}": "-", "true": "1", "false": "0"}
 
 
 def literal(text: str) -> str:
@@ -38,34 +39,40 @@ def code(text: str, spellings: Sequence[str]) -> str:
     """0 for NULL, the place from 1 of a known spelling, or else -1."""
     other = f"CASE WHEN {text} IS NULL THEN 0 ELSE -1 END"
     if len(spellings) > _MOST_COMPARED:
-        known = f"TRY_CAST({text} AS ENUM({', '.join(map(literal, spellings))}))"
-        return f"coalesce(enum_code({known})::SMALLINT + 1, {other})::SMALLINT"
+        # Not TRY_CAST: for each cell that fails, it builds a message that lists every spelling.
+        known = ", ".join(map(literal, spellings))
+        place = f"enum_code({text}::ENUM({known}))::SMALLINT + 1"
+        return f"CASE WHEN {text} IN ({known}) THEN {place} ELSE {other} END::SMALLINT"
     cases = (f"WHEN {text} = {literal(s)} THEN {i}::TINYINT " for i, s in enumerate(spellings, 1))
     return f"CASE {''.join(cases)}WHEN {text} IS NULL THEN 0::TINYINT ELSE -1::TINYINT END"
 
 
-def number(value: str, type_: str, decimal_comma: bool) -> str:
-    """A float, or NULL. `1,234` is read only if the log has shown what its comma means."""
+def number(value: str, type_: str, marks: str) -> str:
+    """A float, or NULL. `1,234` is read only if `marks`, the log's decimal marks, settle it."""
     if type_ in ("FLOAT", "DOUBLE"):
         return value
     if type_ != "VARCHAR":
         return f"TRY_CAST({value} AS DOUBLE)"
+    decimal, thousands = (",", ".") if "," in marks else (".", ",")
     tidy = f"lower(trim({value}))"
-    spellings = {",": ".", " %": "%", "%": "e-2", "\N{MINUS SIGN}": "-", "true": "1", "false": "0"}
-    for old, new in spellings.items():
+    for old, new in _NUMBER_SPELLINGS.items():
         tidy = f"replace({tidy}, {literal(old)}, {literal(new)})"
-    other_mark = "." if decimal_comma else ","
-    thousands = literal(rf"\s*[+-]?[1-9]\d?\d?[{other_mark}]\d\d\d\s*")
-    unusual = (
-        f"CASE WHEN NOT regexp_full_match({value}, {thousands}) THEN TRY_CAST({tidy} AS DOUBLE) END"
+    gap = f"[{thousands}' \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
+    grouped = literal(rf"[+-]?[1-9]\d?\d?({gap}\d\d\d)+([{decimal}]\d*)?")
+    ambiguous = literal(rf"[+-]?[1-9]\d?\d?[{thousands}]\d\d\d")
+    digits = (
+        f"CASE WHEN {marks != decimal} AND regexp_full_match({tidy}, {ambiguous}) THEN NULL "
+        f"WHEN regexp_full_match({tidy}, {grouped}) "
+        f"THEN regexp_replace({tidy}, {literal(gap)}, '', 'g') ELSE {tidy} END"
     )
-    if not decimal_comma:
-        return f"coalesce(TRY_CAST({value} AS DOUBLE), {unusual})"
-    with_point = f"TRY_CAST(replace({value}, ',', '.') AS DOUBLE)"
-    return f"coalesce(CASE WHEN NOT contains({value}, '.') THEN {with_point} END, {unusual})"
+    usual = f"TRY_CAST({value} AS DOUBLE)"
+    if decimal == ",":
+        usual = f"TRY_CAST(replace(replace({value}, '.', '!'), ',', '.') AS DOUBLE)"
+    return f"coalesce({usual}, TRY_CAST(replace({digits}, ',', '.') AS DOUBLE))"
 
 
-def has_decimal_commas(cells: Iterable[str]) -> bool:
-    """Whether some cell has a comma that cannot be a thousands separator."""
-    decimal = re.compile(r"\s*[+-]?(?![1-9]\d?\d?,\d\d\d\s*$)\d*,\d+([eE][+-]?\d+| ?%)?\s*")
-    return any("," in cell and decimal.fullmatch(cell) for cell in cells)
+def decimal_marks(cells: Iterable[str]) -> str:
+    """Which of "." and "," some cell has in a place where it cannot separate thousands."""
+    decimal = re.compile(r"[+-]?(?![1-9]\d?\d?[.,]\d\d\d$)\d*([.,])\d+(?:[eE][+-]?\d+| ?%)?")
+    matches = (decimal.fullmatch(cell.strip()) for cell in cells)
+    return "".join(sorted({match[1] for match in matches if match}))

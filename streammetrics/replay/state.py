@@ -1,5 +1,6 @@
 """A replay's counts with their provenance, as saved files and checkpoints hold them."""
 
+import os
 import typing
 from collections import Counter
 from collections.abc import Sequence
@@ -60,7 +61,7 @@ def read(path: str) -> State:
             return State(accumulator, _record(entry))
     except ValueError as error:
         raise ValueError(f"cannot load {path}: {error}") from error
-    source, rows = Source(path, finished=True), accumulator.compute().n
+    source, rows = Source(os.path.abspath(path), finished=True), accumulator.compute().n
     source.extend(data[:-4] if rows else b"")  # with its own CRC, every file has the same one
     return State(accumulator, Record([source], counted=rows))
 

@@ -1,7 +1,7 @@
 """What the file formats have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -36,7 +36,7 @@ class Table(ABC):
     unit = "line"
 
     @abstractmethod
-    def sample(self) -> Sequence[Sequence[str]]:
+    def sample(self) -> Iterable[Sequence[str]]:
         """The used cells of the first rows, which show how numbers and times are spelled."""
 
 
@@ -47,7 +47,8 @@ class TextTable(Table):
     _head: bytes
 
     @abstractmethod
-    def scan(self, path: str, size: int) -> Scan: ...
+    def scan(self, path: str, size: int, types: Sequence[str]) -> Scan:
+        """`types` has DOUBLE or VARCHAR for each used column."""
 
     @abstractmethod
     def records(self, data: bytes) -> Iterator[Record]:
@@ -57,6 +58,11 @@ class TextTable(Table):
         """How many bytes of the data are whole rows."""
         return complete_lines(data)
 
+    def count_rows(self, data: bytes) -> int:
+        """The rows of tidy data that are not empty lines: a check on DuckDB's count."""
+        lines = data.split(b"\n")
+        return len(lines) - lines.count(b"")
+
     def tidy(self, data: bytes) -> bytes:
         """The data as both readers take it."""
         return with_plain_line_ends(data)
@@ -65,8 +71,8 @@ class TextTable(Table):
         """Whether a true label might belong to a repeat of the header."""
         return False
 
-    def sample(self) -> Sequence[Sequence[str]]:
-        return [record.cells for record in self.records(self.tidy(self._head[self.start :]))]
+    def sample(self) -> Iterable[Sequence[str]]:
+        return (record.cells for record in self.records(self.tidy(self._head[self.start :])))
 
     def record(self, data: bytes, row: int) -> Record:
         return next(islice(self.records(self.tidy(data)), row, None))
@@ -100,13 +106,19 @@ def count_lines(data: bytes) -> int:
     return with_plain_line_ends(data).count(b"\n")
 
 
-def scan_text(path: str, size: int, separator: str, width: int, places: Sequence[int]) -> Scan:
-    """Nothing is left for DuckDB to detect: it would guess types, and skip rows that misfit."""
-    names = sql.struct((f"c{place}", "VARCHAR") for place in range(width))
+def scan_text(
+    path: str, size: int, separator: str, width: int, places: Sequence[int], types: Sequence[str]
+) -> Scan:
+    """Nothing is left for DuckDB to detect: it would guess types, and skip rows that misfit.
+
+    Do not add `parallel = false`: it then drops, without an error, all that follows an open quote.
+    """
+    type_at = dict(zip(places, types, strict=True))
+    names = sql.struct((f"c{place}", type_at.get(place, "VARCHAR")) for place in range(width))
     room = size + 1024
     source = (
         f"read_csv({sql.literal(path)}, auto_detect = false, header = false, strict_mode = true, "
         f"delim = {sql.literal(separator)}, quote = '\"', escape = '\"', columns = {names}, "
-        f"new_line = '\\n', max_line_size = {room}, buffer_size = {room}, parallel = false)"
+        f"new_line = '\\n', max_line_size = {room}, buffer_size = {room})"
     )
-    return Scan(source, [f"c{place}" for place in places], ["VARCHAR"] * len(places))
+    return Scan(source, [f"c{place}" for place in places], types)
