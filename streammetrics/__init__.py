@@ -11,6 +11,7 @@ from streammetrics.accumulators.roc import ROCAccumulator
 from streammetrics.accumulators.top_k import TopKAccumulator
 from streammetrics.accumulators.window import Window
 from streammetrics.inputs.errors import BadValueError
+from streammetrics.inputs.logits import log_odds
 from streammetrics.storage import from_bytes, load
 
 __version__ = "0.1.0"
@@ -30,4 +31,5 @@ __all__ = [
     "Window",
     "from_bytes",
     "load",
+    "log_odds",
 ]

@@ -60,7 +60,7 @@ def decode(data: bytes) -> Any:
 
 def _unwrap(data: memoryview) -> tuple[memoryview, memoryview]:
     if not data or not MAGIC.startswith(bytes(data[: len(MAGIC)])):
-        raise ValueError("this is not a streammetrics state" + ": it is empty" * (not data))
+        raise ValueError("this is not a streammetrics state" + ("" if data else ": it is empty"))
     if len(data) < _PREFIX.size:
         raise ValueError(f"the saved state is truncated: it has only {len(data)} bytes")
     _, version, header_length, arrays_length = _PREFIX.unpack_from(data)

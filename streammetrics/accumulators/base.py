@@ -7,16 +7,18 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from streammetrics import state_format
-from streammetrics.accumulators.counts import Counts
+from streammetrics.accumulators.counts import Counts, Interrupted
 from streammetrics.files import FilePath, write_atomically
+from streammetrics.inputs.arrays import Array, flat_array
 from streammetrics.inputs.batch import Batch, missing_argument
-from streammetrics.inputs.errors import Undo, shorten
+from streammetrics.inputs.errors import Undo, shorten, take_back
 from streammetrics.results.base import Result
 
 R_co = TypeVar("R_co", bound=Result, covariant=True)
 
 _KINDS: dict[str, type["Accumulator[Any]"]] = {}
 _STATE_KEY = "streammetrics"
+_FORGET_AFTER = 200_000
 
 
 class Accumulator(ABC, Generic[R_co]):
@@ -27,9 +29,11 @@ class Accumulator(ABC, Generic[R_co]):
     or nothing.
     """
 
+    _counts: Counts[Any]
     kind: ClassVar[str]  # its name in saved state
     _keys: frozenset[str] = frozenset()  # which of "by" and "step" it reads
     _depth = 0  # containers nested in it
+    _takes_plain = False  # whether `_plain_rows` is worth a try
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -44,7 +48,7 @@ class Accumulator(ABC, Generic[R_co]):
     def update(
         self,
         batch: Any = None,
-        y_pred_or_score: Any = None,
+        y_pred_or_score: Any = ...,
         sample_weight: Any = None,
         *,
         y_true: Any = None,
@@ -59,7 +63,13 @@ class Accumulator(ABC, Generic[R_co]):
         tuple of the same, or a mapping or data frame with `y_true`, `y_pred` and/or `y_score`, and
         optionally `sample_weight`. `by` is for `Grouped` and `step` for `Window`.
         """
-        if y_pred_or_score is not None:
+        if sample_weight is y_true is y_pred is y_score is by is step is None:
+            pair = batch if y_pred_or_score is ... else (batch, y_pred_or_score)
+            if type(pair) is tuple and len(pair) == 2 and self._add_plain(*pair):
+                return self
+        if y_pred_or_score is None:
+            raise missing_argument("y_pred or y_score")
+        if y_pred_or_score is not ...:
             if y_pred is not None or y_score is not None:
                 raise ValueError("the predictions are given twice: by position and by name")
             y_pred = y_score = y_pred_or_score
@@ -78,9 +88,15 @@ class Accumulator(ABC, Generic[R_co]):
         else:
             columns.y_true = batch
         with self._lock:
-            rows = self._checked(self._prepare, columns, columns.undo)
+            try:
+                rows = self._prepare(columns)
+            except BaseException:
+                take_back(columns.undo)
+                raise
             if rows is not None:
-                self._counts.add(rows)
+                self._guarded(self._counts.add, rows)
+                if columns.undo:
+                    self._note_new_labels(rows.size)
         return self
 
     def merge(self, other: Self) -> Self:
@@ -179,36 +195,61 @@ class Accumulator(ABC, Generic[R_co]):
         )
         return f"{type(self).__name__}({', '.join(arguments)})"
 
+    def _add_plain(self, truth: Any, values: Any) -> bool:
+        """A shortcut for the commonest batch, whose cost is otherwise mostly call overhead."""
+        if not self._takes_plain:
+            return False
+        truth, values = flat_array(truth), flat_array(values)
+        if truth is None or values is None or len(truth) != len(values) or not len(truth):
+            return False
+        with self._lock:
+            rows = self._plain_rows(truth, values)
+            if rows is None:
+                return False
+            self._guarded(self._counts.add, rows)
+        return True
+
+    def _plain_rows(self, truth: Array, values: Array) -> Any:
+        """The rows of two flat arrays, if `_prepare` would drop, refuse and learn nothing."""
+        return None
+
     def _state(self) -> Any:
         with self._lock:
-            return self._counts.state()
+            return self._guarded(self._counts.state)
 
     def _absorb(self, state: Any) -> Self:
-        if state.n:
-            with self._lock:
-                undo: Undo = []
-                self._checked(lambda state: self._admit(state, undo), state, undo)
-                self._counts.merge(state)
+        if not state.n:
+            return self
+        with self._lock:
+            undo: Undo = []
+            try:
+                self._admit(state, undo)
+            except BaseException:
+                take_back(undo)
+                raise
+            self._guarded(self._counts.merge, state)
+            if undo:
+                self._note_new_labels(state.n)
         return self
 
-    def _checked(
-        self, check: Callable[[Any], Any], subject: Any, undo: Undo, retry: bool = True
-    ) -> Any:
-        """Run a check that may learn labels, and unlearn them if it fails."""
+    def _guarded(self, count: Callable[..., Any], *arguments: Any) -> Any:
+        """Counting refuses nothing, but Ctrl-C or a lack of memory can still stop it halfway."""
         try:
-            return check(subject)
-        except BaseException as error:
-            while undo:
-                undo.pop()()
-            if not (retry and "step" in self._keys and isinstance(error, ValueError)):
-                raise
-        # The objection may rest on labels that have since left a window, so forget those.
-        self._replace(self._counts.state())
-        return self._checked(check, subject, undo, retry=False)
+            return count(*arguments)
+        except BaseException:
+            self._counts = Interrupted()
+            raise
+
+    def _note_new_labels(self, at_most: int) -> None:
+        """Checks remember labels and groups that have left a window; now and then, start afresh."""
+        self._labels_learned += at_most
+        if "step" in self._keys and self._labels_learned > _FORGET_AFTER:
+            self._guarded(self._replace, self._guarded(self._counts.state))
 
     def _clear(self) -> None:
         self._reset_checks()
         self._counts = self._new_counts()
+        self._labels_learned = 0
 
     def _replace(self, state: Any) -> None:
         self._clear()
@@ -225,9 +266,9 @@ class Accumulator(ABC, Generic[R_co]):
 
     def _require_same_settings(self, other: Any, where: str = "") -> None:
         if not isinstance(other, Accumulator) or other.kind != self.kind:
+            place = f" at {where[:-1]}" if where else ""
             raise ValueError(
-                f"cannot combine a {type(self).__name__} with a {type(other).__name__}"
-                + f" at {where[:-1]}" * bool(where)
+                f"cannot combine a {type(self).__name__} with a {type(other).__name__}{place}"
             )
         if self._settings.keys() != other._settings.keys():
             raise ValueError(

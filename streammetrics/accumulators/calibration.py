@@ -81,7 +81,7 @@ class CalibrationAccumulator(Accumulator[CalibrationResult]):
     def _prepare(self, batch: Batch) -> Rows | None:
         truth = to_label_column(batch.y_true, "y_true")
         rows = select(batch, truth, self._ignore)
-        given = to_array(batch.scores(), "y_score")
+        given = to_array(batch.scores(self._labels), "y_score")
         probability = self._scale == "probability"
         one_score = same_shape(given.shape, rows.shape) or given.ndim <= min(len(rows.shape), 1)
         if one_score or self._pos_label is not None:

@@ -1,6 +1,7 @@
 """One ROC curve per class: MulticlassROCAccumulator and MultilabelROCAccumulator."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.classes import Classes
 from streammetrics.inputs.errors import Undo
 from streammetrics.inputs.labels import Label, to_label_column
-from streammetrics.inputs.logits import log_odds
+from streammetrics.inputs.logits import log_odds_by_class
 from streammetrics.inputs.multilabel import IGNORED, LabelTable
 from streammetrics.inputs.rows import Rows, select
 from streammetrics.inputs.scores import class_table
@@ -67,12 +68,15 @@ class MulticlassROCAccumulator(_ClassROC):
         )
 
     def _new_counts(self) -> ClassHistograms:
-        return ClassHistograms(self._max_bins, _by_logit if self._scale == "logit" else _by_class)
+        columns_of = log_odds_by_class if self._scale == "logit" else _transposed
+        return ClassHistograms(self._max_bins, partial(_by_class, columns_of))
 
     def _prepare(self, batch: Batch) -> Rows | None:
         truth = to_label_column(batch.y_true, "y_true")
         rows = select(batch, truth, self._ignore)
-        table = class_table(batch.scores(), rows, self._class_axis, self._scale == "probability")
+        table = class_table(
+            batch.scores(self._labels), rows, self._class_axis, self._scale == "probability"
+        )
         if not rows.count:
             return None
         indices = self._classes.encode(rows.take(truth), table.shape[1], rows)
@@ -109,7 +113,7 @@ class MultilabelROCAccumulator(_ClassROC):
 
     def _prepare(self, batch: Batch) -> Rows | None:
         table = LabelTable(batch, self._classes, self._ignore)
-        return table.with_values(table.scores(batch.scores(), "y_score"))
+        return table.with_values(table.scores(batch.scores(table.names), "y_score"))
 
     def _result(self, state: ClassBins, zero_division: float) -> ClassROCResult:
         return ClassROCResult(state.n, self._classes.labels(len(state.classes)), state.classes, ())
@@ -123,16 +127,14 @@ def _transposed(table: Array) -> Array:
     return columns
 
 
-def _by_class(rows: Rows) -> Iterator[tuple[Array, Array, Array | None]]:
+def _by_class(
+    columns_of: Callable[[Array], Array], rows: Rows
+) -> Iterator[tuple[Array, Array, Array | None]]:
     positive = np.zeros(rows.values.shape[::-1], bool)
     positive[rows.truth, np.arange(len(rows.truth))] = True
     weights = None if rows.weights is None else rows.weights.copy()
-    for scores, mask in zip(_transposed(rows.values), positive, strict=True):
+    for scores, mask in zip(columns_of(rows.values), positive, strict=True):
         yield scores, mask, weights
-
-
-def _by_logit(rows: Rows) -> Iterator[tuple[Array, Array, Array | None]]:
-    return _by_class(Rows(rows.truth, log_odds(rows.values), rows.weights, ()))
 
 
 def _by_label(rows: Rows) -> Iterator[tuple[Array, Array, Array | None]]:

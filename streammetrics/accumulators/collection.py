@@ -7,6 +7,7 @@ from typing import Any
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.accumulators.container import adopt
 from streammetrics.accumulators.counts import Counts
+from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.errors import Undo
 from streammetrics.results.containers import CollectionResult
@@ -39,6 +40,7 @@ class Collection(Accumulator[CollectionResult]):
         # Sorted, so that the order of the arguments is not a setting.
         names = sorted(members)
         self._members = [members[name].empty() for name in names]
+        self._takes_plain = all(member._takes_plain for member in self._members)
         super().__init__(**dict(zip(names, self._members, strict=True)))
         self._absorb(CollectionState([members[name]._state() for name in names]))
 
@@ -48,6 +50,10 @@ class Collection(Accumulator[CollectionResult]):
 
     def _new_counts(self) -> "_MemberCounts":
         return _MemberCounts([member._new_counts() for member in self._members])
+
+    def _plain_rows(self, truth: Array, values: Array) -> "Bundle | None":
+        parts = [member._plain_rows(truth, values) for member in self._members]
+        return None if None in parts else Bundle(parts)
 
     def _prepare(self, batch: Batch) -> "Bundle | None":
         parts = [member._prepare(batch) for member in self._members]

@@ -10,10 +10,11 @@ from streammetrics.accumulators.base import Accumulator
 from streammetrics.accumulators.counts import Counts
 from streammetrics.counting.cells import CellCounter, Cells
 from streammetrics.inputs import settings
+from streammetrics.inputs.arrays import Array, are_codes
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.binary import SWAPPED
 from streammetrics.inputs.classes import column_indices, require_columns
-from streammetrics.inputs.codebook import Codebook
+from streammetrics.inputs.codebook import MAX_LABELS, Codebook
 from streammetrics.inputs.errors import Undo
 from streammetrics.inputs.labels import (
     Coded,
@@ -24,8 +25,14 @@ from streammetrics.inputs.labels import (
     to_label_column,
 )
 from streammetrics.inputs.ranking import winners
-from streammetrics.inputs.rows import Rows, Selection, same_shape, select
-from streammetrics.inputs.scores import classes_last, row_scores, to_labels_or_scores
+from streammetrics.inputs.rows import Rows, Selection, first_ignored, same_shape, select
+from streammetrics.inputs.scores import (
+    are_scores,
+    classes_last,
+    reaches,
+    row_scores,
+    to_labels_or_scores,
+)
 from streammetrics.results.confusion import ConfusionResult
 from streammetrics.state_format import read_count, require
 
@@ -38,10 +45,11 @@ _SCORES_AS_LABELS = (
 class ConfusionState:
     n: int
     labels: tuple[Label, ...]  # those discovered, sorted; none if they were declared
+    classes: int  # 0..classes-1 are labels too; the last of them is a score column never seen
     cells: Cells
 
     def fields(self) -> dict[str, Any]:
-        return {"n": self.n, "labels": self.labels, "cells": self.cells}
+        return {"n": self.n, "labels": self.labels, "classes": self.classes, "cells": self.cells}
 
 
 class ConfusionAccumulator(Accumulator[ConfusionResult]):
@@ -58,6 +66,7 @@ class ConfusionAccumulator(Accumulator[ConfusionResult]):
     """
 
     kind = "confusion"
+    _takes_plain = True
 
     def __init__(
         self,
@@ -69,6 +78,7 @@ class ConfusionAccumulator(Accumulator[ConfusionResult]):
     ) -> None:
         self._labels = settings.declared_labels(labels)
         self._ignore = settings.ignored_labels(ignore, self._labels)
+        self._first_ignored = first_ignored(self._ignore)
         self._threshold = settings.optional_threshold(threshold)
         self._class_axis = settings.axis(class_axis)
         if self._threshold is not None:
@@ -85,21 +95,31 @@ class ConfusionAccumulator(Accumulator[ConfusionResult]):
         )
 
     def _reset_checks(self) -> None:
-        self._codebook = Codebook(self._labels, self._ignore)
+        self._codebook = Codebook(self._labels)
 
     def _new_counts(self) -> "_ConfusionCounts":
         return _ConfusionCounts(self._codebook, discovers=self._labels is None)
 
+    def _plain_rows(self, truth: Array, values: Array) -> Rows | None:
+        known = self._codebook.own_codes
+        if not known or not are_codes(truth, min(known, self._first_ignored)):
+            return None
+        if self._threshold is None:
+            return Rows(truth, values, None, ()) if are_codes(values, known) else None
+        return (
+            Rows(truth, reaches(values, self._threshold), None, ()) if are_scores(values) else None
+        )
+
     def _prepare(self, batch: Batch) -> Rows | None:
         truth = to_label_column(batch.y_true, "y_true")
         rows = select(batch, truth, self._ignore)
-        name, given = batch.predictions(prefer_scores=self._threshold is not None)
+        name, given = batch.predictions(self._labels, prefer_scores=self._threshold is not None)
         if self._threshold is not None:
             scores = row_scores(given, name, rows, "; threshold= takes one score per row")
             if not rows.count:
                 return None
             codes = self._codebook.encode(rows.take(truth), "y_true", rows, SWAPPED)
-            return Rows(codes, scores >= np.float64(self._threshold), rows.weights, rows.keys)
+            return Rows(codes, reaches(scores, self._threshold), rows.weights, rows.keys)
         given = to_labels_or_scores(given, name)
         if given.shape != rows.shape and not same_shape(tuple(given.shape), rows.shape):
             if isinstance(given, Coded):
@@ -132,24 +152,27 @@ class ConfusionAccumulator(Accumulator[ConfusionResult]):
         return Rows(codes, predicted, rows.weights, rows.keys, classes)
 
     def _admit(self, state: ConfusionState, undo: Undo) -> None:
+        self._codebook.admit_range(state.classes, undo)
         self._codebook.admit(state.labels, undo)
 
     def _read_state(self, fields: dict[str, Any]) -> ConfusionState:
         n, labels = read_count(fields["n"]), settings.saved_labels(fields["labels"])
-        require(not labels or (n and self._labels is None), "it has labels that it should not")
+        classes = read_count(fields["classes"], MAX_LABELS if n and self._labels is None else 0)
+        require(not classes or classes - 1 not in labels, "its last score column is in use")
         cells = Cells.from_fields(fields["cells"], len(self._labels or labels))
         require(len(cells.keys) <= n and (len(cells.keys) or not n), "cells do not match the rows")
-        unused = np.setdiff1d(np.arange(len(labels)), cells.indices_in_use())
-        if len(unused):  # only a score column is a label without occurring
-            last = labels[unused[-1]]
-            columns = range(last + 1) if isinstance(last, int) and last < len(labels) else ()
-            require(columns and labels[unused[0]] in columns, "a label is unused")
-            require(set(labels).issuperset(columns), "a class is missing")
-        return ConfusionState(n, labels, cells)
+        in_use = len(cells.indices_in_use()) if self._labels is None else 0
+        require(len(labels) == in_use, "a label is unused")
+        return ConfusionState(n, labels, classes, cells)
 
     def _result(self, state: ConfusionState, zero_division: float) -> ConfusionResult:
-        labels = self._labels or state.labels
-        return ConfusionResult(state.n, labels, state.cells, self._ignore, zero_division)
+        labels, cells = self._labels or state.labels, state.cells
+        if state.classes:
+            labels = tuple(sort_labels({*labels, *range(state.classes)}))
+            cells = cells.renumbered(
+                np.arange(cells.side), _places(state.labels, labels), len(labels)
+            )
+        return ConfusionResult(state.n, labels, cells, self._ignore, zero_division)
 
 
 class _ConfusionCounts(Counts[ConfusionState]):
@@ -177,26 +200,24 @@ class _ConfusionCounts(Counts[ConfusionState]):
         cells = state.cells
         if self._discovers:
             codes = self._codebook.codes_of(state.labels)
-            unused = np.ones(len(codes), bool)
-            unused[cells.indices_in_use()] = False
-            if unused.any():
-                last = state.labels[np.flatnonzero(unused)[-1]]
-                self._classes = max(self._classes, int(last) + 1)
             cells = cells.renumbered(np.arange(len(codes)), codes, len(self._codebook.labels))
         self._counter.absorb(cells)
         self._n += state.n
+        self._classes = max(self._classes, state.classes)
 
     def _freeze(self) -> ConfusionState:
         cells = self._counter.cells()
         if not self._discovers or not self._n:
-            return ConfusionState(self._n, (), cells)
+            return ConfusionState(self._n, (), 0, cells)
         codes = cells.indices_in_use()
-        if self._classes:
-            codes = np.union1d(codes, self._codebook.codes_of(range(self._classes)))
         found = [self._codebook.labels[code] for code in codes.tolist()]
         labels = sort_labels(found)
         places = np.arange(len(labels)) if labels == found else _places(found, labels)
-        return ConfusionState(self._n, tuple(labels), cells.renumbered(codes, places, len(labels)))
+        classes, seen = self._classes, set(found) if self._classes else ()
+        while classes and classes - 1 in seen:
+            classes -= 1
+        cells = cells.renumbered(codes, places, len(labels))
+        return ConfusionState(self._n, tuple(labels), classes, cells)
 
 
 def _places(labels: Sequence[Label], ordered: Sequence[Label]) -> Any:
@@ -209,7 +230,10 @@ def _refuse_numbers_against_text(
 ) -> None:
     kinds = _kind(truth), _kind(predicted)
     if kinds in (("numbers", "strings"), ("strings", "numbers")):
-        reason = f"y_true holds {kinds[0]} and {name} holds {kinds[1]}; convert one to match"
+        reason = (
+            f"y_true holds {kinds[0]} and {name} holds {kinds[1]}; "
+            "convert one, or if both are classes, list them in labels="
+        )
         raise rows.refusal(name, predicted, np.ones(1, bool), reason)
 
 

@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Generic, TypeVar
 
+import numpy as np
+
 from streammetrics.inputs.arrays import CHUNK
 
 State = TypeVar("State")
@@ -31,7 +33,7 @@ class Counts(ABC, Generic[State]):
         self._state = None
         size = rows.size
         if size >= self.direct_size:
-            self._count(rows)
+            self._count_quietly(rows)
             return
         if self._staged and self._staged[0].classes != rows.classes:
             self._flush()
@@ -55,7 +57,11 @@ class Counts(ABC, Generic[State]):
         if self._staged:
             rows = self._staged[0].join(self._staged)
             self._staged, self._staged_size = [], 0
-            self._count(rows)
+            self._count_quietly(rows)
+
+    @np.errstate(all="ignore")  # whatever the caller has set, an underflow must not stop a count
+    def _count_quietly(self, rows: Any) -> None:
+        self._count(rows)
 
     @abstractmethod
     def _count(self, rows: Any) -> None: ...
@@ -65,3 +71,15 @@ class Counts(ABC, Generic[State]):
 
     @abstractmethod
     def _freeze(self) -> State: ...
+
+
+class Interrupted(Counts[Any]):
+    """Stands in for counts that were left half done, so that no one reads a wrong result."""
+
+    def _refuse(self, *arguments: Any, **named: Any) -> Any:
+        raise RuntimeError(
+            "this accumulator was interrupted while counting, so it may have lost rows; "
+            "reset() it, or go back to a saved state"
+        )
+
+    add = _count = _merge = _freeze = _refuse

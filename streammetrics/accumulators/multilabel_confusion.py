@@ -15,6 +15,7 @@ from streammetrics.inputs.errors import Undo
 from streammetrics.inputs.labels import Label
 from streammetrics.inputs.multilabel import IGNORED, LabelTable
 from streammetrics.inputs.rows import Rows
+from streammetrics.inputs.scores import reaches
 from streammetrics.results.multilabel import MultilabelConfusionResult
 
 
@@ -49,13 +50,11 @@ class MultilabelConfusionAccumulator(Accumulator[MultilabelConfusionResult]):
 
     def _prepare(self, batch: Batch) -> Rows | None:
         table = LabelTable(batch, self._classes, self._ignore)
-        name, given = batch.predictions(prefer_scores=self._threshold is not None)
+        name, given = batch.predictions(table.names, prefer_scores=self._threshold is not None)
         if self._threshold is None:
             return table.with_values(table.predictions(given, name).view(bool))
         scores = table.scores(given, name)
-        return table.with_values(
-            scores >= np.float64(self._threshold) if table.rows.count else scores
-        )
+        return table.with_values(reaches(scores, self._threshold) if table.rows.count else scores)
 
     def _admit(self, state: Sums, undo: Undo) -> None:
         self._classes.admit(state.classes, undo)

@@ -10,13 +10,13 @@ from streammetrics.accumulators.score_counts import DEFAULT_BINS, checked_max_bi
 from streammetrics.counting.bins import Bins
 from streammetrics.counting.histogram import Histogram
 from streammetrics.inputs import settings
-from streammetrics.inputs.arrays import smallest
+from streammetrics.inputs.arrays import Array, smallest
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.binary import BinaryTruth
 from streammetrics.inputs.errors import Undo
 from streammetrics.inputs.labels import Label, to_label_column
 from streammetrics.inputs.rows import Rows, select
-from streammetrics.inputs.scores import row_scores
+from streammetrics.inputs.scores import are_scores, row_scores
 from streammetrics.results.roc import ROCResult
 from streammetrics.state_format import require
 
@@ -49,6 +49,7 @@ class ROCAccumulator(Accumulator[ROCResult]):
     """
 
     kind = "roc"
+    _takes_plain = True
 
     def __init__(
         self,
@@ -67,6 +68,10 @@ class ROCAccumulator(Accumulator[ROCResult]):
 
     def _new_counts(self) -> "_ROCCounts":
         return _ROCCounts(self._max_bins)
+
+    def _plain_rows(self, truth: Array, values: Array) -> Rows | None:
+        plain = self._truth.is_plain(truth) and are_scores(values)
+        return Rows(truth, values, None, ()) if plain else None
 
     def _prepare(self, batch: Batch) -> Rows | None:
         truth = to_label_column(batch.y_true, "y_true")

@@ -57,4 +57,4 @@ class SumCounts(Counts[Sums]):
         self._n += state.n
 
     def _freeze(self) -> Sums:
-        return Sums(self._n, self._classes, self._tally.carried().copy())
+        return Sums(self._n, self._classes, self._tally.copy())

@@ -40,6 +40,7 @@ class TopKAccumulator(Accumulator[TopKResult]):
         ignore: Label | Iterable[Label] | None = None,
         class_axis: int = -1,
     ) -> None:
+        k = k.tolist() if isinstance(k, np.ndarray) else k
         several = k if isinstance(k, Iterable) else [k]
         self._k = tuple(sorted({settings.whole_number("k", k, 1, MAX_LABELS) for k in several}))
         if not self._k:
@@ -64,7 +65,7 @@ class TopKAccumulator(Accumulator[TopKResult]):
     def _prepare(self, batch: Batch) -> Rows | None:
         truth = to_label_column(batch.y_true, "y_true")
         rows = select(batch, truth, self._ignore)
-        scores = to_class_scores(batch.scores(), "y_score")
+        scores = to_class_scores(batch.scores(self._labels), "y_score")
         scores = classes_last(scores, "y_score", rows, self._class_axis)
         if not rows.count:
             return None

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streammetrics.counting.levels import bin_starts, gaps
+from streammetrics.counting.levels import bin_starts, gaps, widened
 from streammetrics.counting.tally import Tally
 from streammetrics.inputs.arrays import Array
 from streammetrics.state_format import read_array, read_count, require
@@ -37,26 +37,34 @@ class Bins:
             order = scores.argsort()
             ordered = scores.take(order)
         starts, level = bin_starts(ordered, level, max_bins)
-        ends = np.append(starts[1:], len(scores))
-        low, high = ordered.take(starts), ordered.take(ends - 1)
-        tally = Tally(2 * len(starts))
+        ends = np.concatenate((starts[1:], (len(scores),)))
+        low = ordered.take(starts)
         if weights is None:
-            tally.add_counts(_counts(scores, positive, low, ends - starts))
+            tally = Tally(2 * len(starts), {0: _counts(scores, positive, low, ends - starts)})
         else:
-            cells = np.arange(0, tally.size, 2).repeat(ends - starts)
-            tally.add(cells + positive.take(order), weights.take(order))
-        low, high = (np.add(edge, 0.0, dtype=np.float64) for edge in (low, high))  # -0.0 is 0.0
-        return cls(len(scores), level, low, high, tally.carried())
+            tally, cells = Tally(2 * len(starts)), np.arange(0, 2 * len(starts), 2)
+            tally.add(cells.repeat(ends - starts) + positive.take(order), weights.take(order))
+            tally = tally.carried()
+        low = widened(low)
+        high = widened(ordered.take(ends - 1)) if level else low
+        return cls(len(scores), level, low, high, tally)
 
     @classmethod
-    def sum(cls, parts: Sequence["Bins"], max_bins: int) -> "Bins":
-        """The bins of all the parts' rows. A part's own bins may come in any order."""
-        low = np.concatenate([part.low for part in parts])
-        if not len(low):
+    def sum(cls, parts: Sequence["Bins"], max_bins: int | None) -> "Bins":
+        """The bins of all the parts' rows. A part's own bins may come in any order.
+
+        Without `max_bins`, only bins that overlap are joined. Such bins can be read, not added to.
+        """
+        if not any(part.n for part in parts):
             return cls.empty()
+        low, level = np.concatenate([p.low for p in parts]), max(part.level for part in parts)
         order = low.argsort(kind="stable" if len(parts) <= 4 else None)  # stable merges runs
         low = low.take(order)
-        starts, level = bin_starts(low, max(part.level for part in parts), max_bins)
+        if max_bins is None:
+            reach = np.maximum.accumulate(np.concatenate([p.high for p in parts]).take(order))
+            starts = np.append(0, np.flatnonzero(low[1:] > reach[:-1]) + 1)
+        else:
+            starts, level = bin_starts(low, level, max_bins)
         first = np.zeros(len(low), np.intp)
         first[starts[1:]] = 1
         targets = np.empty_like(order)

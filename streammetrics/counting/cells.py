@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from streammetrics.counting.tally import Tally
-from streammetrics.inputs.arrays import CHUNK, Array, chunks
+from streammetrics.inputs.arrays import CHUNK, Array, chunks, distinct, run_starts
 from streammetrics.state_format import read_array, require
 
 _MAX_DENSE_SIDE = 2048
@@ -24,12 +24,12 @@ class Cells:
     @classmethod
     def of_keys(cls, side: int, keys: Array, weights: Array | None) -> "Cells":
         if weights is None:
-            distinct, counts = np.unique(keys, return_counts=True)
-            return cls(side, distinct, Tally(len(distinct), {0: counts.astype(np.int64)}))
-        distinct, inverse = np.unique(keys, return_inverse=True)
-        tally = Tally(len(distinct))
+            found, counts = np.unique(keys, return_counts=True)
+            return cls(side, found, Tally(len(found), {0: counts.astype(np.int64)}))
+        found, inverse = np.unique(keys, return_inverse=True)
+        tally = Tally(len(found))
         tally.add(inverse, weights)
-        return cls(side, distinct, tally.carried())
+        return cls(side, found, tally.carried())
 
     @classmethod
     def of_dense(cls, side: int, tally: Tally) -> "Cells":
@@ -49,8 +49,7 @@ class Cells:
             return cls.of_dense(side, tally.regroup(keys, side * side))
         order = keys.argsort(kind="stable")  # quick on runs that are already sorted
         keys = keys.take(order)
-        first = np.ones(len(keys), bool)
-        np.not_equal(keys[1:], keys[:-1], out=first[1:])
+        first = run_starts(keys)
         targets = np.empty_like(order)
         targets[order] = first.cumsum() - 1
         keys = keys.compress(first)
@@ -74,7 +73,7 @@ class Cells:
             if not used.all():
                 used[self.coordinates()[1]] = True
             return np.flatnonzero(used)
-        return np.unique(np.concatenate(self.coordinates()))
+        return distinct(np.concatenate(self.coordinates()))
 
     def renumbered(self, old: Array, new: Array, side: int) -> "Cells":
         """The table with index `old[i]` (ascending, and all that are in use) moved to `new[i]`."""

@@ -1,5 +1,7 @@
 """The self-coarsening score histogram: when to sort rows, and when to look them up."""
 
+from typing import TypeAlias
+
 import numpy as np
 
 from streammetrics.counting.bins import Bins
@@ -10,43 +12,59 @@ from streammetrics.inputs.rows import join_weights
 # Summing bins costs about as much as sorting this many rows per bin, so wait for that many.
 _ROWS_PER_BIN = 8
 _MOST_ROWS_SORTED = 1 << 20
-# With fewer bins than this, a table's pages would outweigh the bins themselves.
-_TABLE_MIN_BINS = 1 << 13
+# With fewer bins a table's pages would outweigh the bins; with more it would not stay in cache.
+_TABLE_BINS = range(1 << 13, 1 << 20)
+_TABLE_ROWS = CHUNK // 2
+
+_Rows: TypeAlias = tuple[Array, Array, Array | None]
 
 
 class Histogram:
-    __slots__ = ("_backlog", "_level", "_max_bins", "_parts", "_rows", "_table", "_waiting")
+    __slots__ = (
+        "_backlog",
+        "_level",
+        "_max_bins",
+        "_parts",
+        "_rows",
+        "_table",
+        "_waiting",
+        "_wants_table",
+    )
 
     def __init__(self, max_bins: int) -> None:
         self._max_bins = max_bins
         self._level = 0  # the final level is at least this
         self._parts: list[Bins] = []
         self._backlog = 0
-        self._rows: list[tuple[Array, Array, Array | None]] = []
+        self._rows: list[_Rows] = []
         self._waiting = 0
         self._table: ScoreTable | None = None
+        self._wants_table = False
 
     def add(self, scores: Array, positive: Array, weights: Array | None, *, copy: bool) -> None:
         """Count rows. With `copy=False` the arrays may be kept, so nothing may change them."""
-        enough = max(_ROWS_PER_BIN * self._max_bins, 8192)
         start = 0
         while start < len(scores):
-            part = slice(start, start + (CHUNK if self._table else _MOST_ROWS_SORTED))
+            if self._wants_table:
+                self._table, self._wants_table = ScoreTable(self._sum(), self._max_bins), False
+            part = slice(start, start + (_TABLE_ROWS if self._table else _MOST_ROWS_SORTED))
             rows = scores[part], positive[part], None if weights is None else weights[part]
-            if self._table and not self._table.add(*rows):
+            if not self._table:
+                self._queue(rows, copy)
+            elif not self._table.add(*rows):
                 self._close_table()
                 continue
             start = part.stop
-            if self._table:
-                continue
-            self._waiting += len(rows[0])
-            if self._waiting < enough and copy:
-                rows = rows[0].copy(), rows[1].copy(), None if rows[2] is None else rows[2].copy()
-            self._rows.append(rows)
-            if self._waiting >= enough:
-                self._sort_rows()
-                if self._level and _TABLE_MIN_BINS <= self._max_bins <= _MOST_ROWS_SORTED:
-                    self._table = ScoreTable(self._sum(), self._max_bins)
+
+    def _queue(self, rows: _Rows, copy: bool) -> None:
+        self._waiting += len(rows[0])
+        enough = self._waiting >= max(_ROWS_PER_BIN * self._max_bins, 8192)
+        if copy and not enough:
+            rows = rows[0].copy(), rows[1].copy(), None if rows[2] is None else rows[2].copy()
+        self._rows.append(rows)
+        if enough:
+            self._sort_rows()
+            self._wants_table = self._level > 0 and self._max_bins in _TABLE_BINS
 
     def absorb(self, bins: Bins) -> None:
         if not bins.n:
@@ -60,6 +78,7 @@ class Histogram:
 
     def bins(self) -> Bins:
         """Everything counted so far. This frees the working memory."""
+        self._wants_table = False
         self._close_table()
         self._sort_rows()
         return self._sum()

@@ -7,17 +7,21 @@ the sparse octaves near zero give up each bit before the crowded ones do. Levels
 why the bins depend on the rows alone.
 """
 
+from bisect import bisect_left
+
 import numpy as np
 
-from streammetrics.inputs.arrays import Array, chunks
+from streammetrics.inputs.arrays import Array, chunks, largest, run_starts
 
 MANTISSA_BITS = 52
 _EXPONENTS = 1 << 11
+_ACROSS_THE_FOLD = 1 << 63  # as far apart as opposite signs
 
 
 def fold(scores: Array) -> tuple[Array, Array]:
     """The key bits of float64 scores (never -0.0), and which of them lie above 0.5."""
-    mirrored: Array = (scores < 2) - scores  # from 2 up this is -score, as good a key as score
+    # From 2 up this gives -score, which is as good a key as the score.
+    mirrored: Array = (1.0 if len(scores) and largest(scores) < 2 else scores < 2) - scores
     return np.minimum(scores, mirrored, out=mirrored).view(np.int64), scores > 0.5
 
 
@@ -28,44 +32,73 @@ def spare_bits(level: int) -> int:
 
 def gaps(lower: Array, upper: Array) -> Array:
     """The gap between each pair of scores; 0 where they are equal."""
-    (first, first_side), (second, second_side) = fold(lower), fold(upper)
-    return _gaps(_differences(first, second, first_side != second_side), first)
-
-
-def _differences(first: Array, second: Array, across: Array) -> Array:
-    differences: Array = (first ^ second).view(np.uint64)
-    differences[across] = 1 << 63
-    return differences
-
-
-def _gaps(differences: Array, keys: Array) -> Array:
+    (keys, sides), (upper_keys, upper_sides) = fold(lower), fold(upper)
+    differences = (keys ^ upper_keys).view(np.uint64)
+    differences[sides != upper_sides] = _ACROSS_THE_FOLD
     # The highest bit, read off a float's exponent. Clearing the next bit stops it rounding up.
     as_float = (differences & ~(differences >> 1)).astype(np.float64)
     height = np.maximum((as_float.view(np.int64) >> MANTISSA_BITS) - 1022, 0)
-    exponent = (keys >> MANTISSA_BITS) & (_EXPONENTS - 1)
-    exponent *= (height > 0) & (height <= MANTISSA_BITS)
-    levels: Array = height * _EXPONENTS + exponent
+    levels: Array = height * _EXPONENTS + _exponents(keys) * (
+        (height > 0) & (height <= MANTISSA_BITS)
+    )
     return levels
 
 
+def _exponents(keys: Array) -> Array:
+    return (keys >> MANTISSA_BITS) & (_EXPONENTS - 1)
+
+
 def bin_starts(scores: Array, level: int, max_bins: int) -> tuple[Array, int]:
-    """Where each bin starts in sorted scores, at the first level from `level` up that fits."""
+    """Where each bin starts in sorted scores, at the first level from `level` up that fits.
+
+    This is the same as cutting at the `max_bins - 1` widest `gaps`, without working them all out.
+    """
     # A sample needs no coarser level than the whole, and knowing it rules out most neighbours.
-    if len(scores) >= 4 * max_bins and not level:
-        _, level = bin_starts(scores[:: len(scores) // (2 * max_bins)], level, max_bins)
-    starts, heights = [np.zeros(1, np.intp)], []
-    smallest_difference = np.uint64(1 << spare_bits(level))
+    if not level and len(scores) >= 4 * max_bins:
+        level = bin_starts(scores[:: len(scores) // (2 * max_bins)], level, max_bins)[1]
+    if not level:
+        first = run_starts(scores)
+        if np.count_nonzero(first) <= max_bins:
+            return first.nonzero()[0], level
+    cuts, differences = _cuts(scores, spare_bits(level))
+
+    def fits(height: int) -> bool:
+        return int(np.count_nonzero(_above(differences, height))) < max_bins
+
+    lowest, exponent = divmod(level, _EXPONENTS)
+    height = bisect_left(range(65), True, max(lowest, 1), key=fits)
+    exponent *= height == lowest
+    # Cuts above this height all stay. Of those at it, the ones with the highest exponents fit.
+    stay = _above(differences, height)
+    if height <= MANTISSA_BITS:
+        ties = np.flatnonzero(_above(differences, height - 1) ^ stay)
+        exponents = _exponents(fold(widened(scores.take(cuts.take(ties))))[0])
+        room = max_bins - 1 - np.count_nonzero(stay)
+        if len(ties) > room:
+            exponent = max(exponent, int(np.partition(exponents, -room - 1)[-room - 1]))
+        stay[ties.compress(exponents > exponent)] = True
+    return np.append(0, cuts.compress(stay)), height * _EXPONENTS + exponent
+
+
+def _above(differences: Array, height: int) -> Array:
+    return differences > np.uint64((1 << height) - 1)
+
+
+def widened(scores: Array) -> Array:
+    """Scores as float64, in which -0.0 is 0.0."""
+    wide: Array = np.add(scores, 0.0, dtype=np.float64)
+    return wide
+
+
+def _cuts(scores: Array, bits: int) -> tuple[Array, Array]:
+    """The sorted scores whose key differs from the one before above the low `bits`, and how."""
+    cuts, found = [np.empty(0, np.intp)], [np.empty(0, np.uint64)]
     for part in chunks(len(scores) - 1):
-        keys, sides = fold(np.add(scores[part.start : part.stop + 1], 0.0, dtype=np.float64))
-        differences = _differences(keys[1:], keys[:-1], sides[1:] != sides[:-1])
-        candidates = np.flatnonzero(differences >= smallest_difference)
-        starts.append(candidates + (part.start + 1))
-        if level or len(scores) > max_bins:
-            heights.append(_gaps(differences.take(candidates), keys.take(candidates)))
-    found = np.concatenate(starts)
-    if not heights:
-        return found, level
-    gap = np.concatenate([[np.iinfo(np.int32).max], *heights], dtype=np.int32)
-    if len(gap) > max_bins:
-        level = max(level, int(np.partition(gap, -max_bins - 1)[-max_bins - 1]))
-    return found.compress(gap > level), level
+        keys, sides = fold(widened(scores[part.start : part.stop + 1]))
+        differences = (keys[1:] ^ keys[:-1]).view(np.uint64)
+        if sides[0] != sides[-1]:
+            differences[sides.argmax() - 1] = _ACROSS_THE_FOLD
+        here = _above(differences, bits).nonzero()[0]
+        found.append(differences.take(here))
+        cuts.append(here + (part.start + 1))
+    return np.concatenate(cuts), np.concatenate(found)

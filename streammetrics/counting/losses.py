@@ -10,7 +10,7 @@ import numpy as np
 
 from streammetrics.counting.tally import Tally
 from streammetrics.inputs.arrays import Array, largest, smallest
-from streammetrics.inputs.logits import sigmoid, widen
+from streammetrics.inputs.logits import ClassColumns, sigmoid
 from streammetrics.inputs.rows import Rows
 
 _LOG_LOSS, _BRIER, _INFINITE_LOSSES, _MINUS_ONES = range(-4, 0)
@@ -89,20 +89,21 @@ def _binary_losses(positive: Array, scores: Array, logits: bool) -> tuple[Array,
 
 def _class_losses(truth: Array, table: Array, logits: bool) -> tuple[Array, ...]:
     """The same for class scores, where the outcome is whether the top class is right."""
-    scores = widen(table)
-    rows = np.arange(len(scores))
-    own, winner = (rows, truth), scores.argmax(1)
+    columns = ClassColumns(table)
+    scores, flat, winners = columns.values, columns.flat, columns.winners()
+    own, top = columns.cells(truth), columns.cells(winners)
     if logits:
-        scores -= scores[rows, winner][:, None]
-        log_loss = np.where(np.isneginf(table[own]) & (scores[own] < 0), np.inf, -scores[own])
-        sums = np.exp(scores, out=scores).sum(1)
+        scores -= flat.take(top)
+        log_loss = -flat.take(own)
+        log_loss[np.isneginf(table[np.arange(len(table)), truth]) & (log_loss > 0)] = np.inf
+        sums = columns.sum(np.exp(scores, out=scores))
         log_loss += np.log(sums)
-        scores /= sums[:, None]
+        scores /= sums
     else:
-        log_loss = _clipped_loss(scores[own])
-    confidence = scores[rows, winner]
-    scores[own] -= 1
-    return winner == truth, confidence, log_loss, np.square(scores, out=scores).sum(1) / 2
+        log_loss = _clipped_loss(flat.take(own))
+    confidence = flat.take(top)
+    flat[own] -= 1
+    return winners == truth, confidence, log_loss, columns.sum(np.square(scores, out=scores)) / 2
 
 
 def _clipped_loss(probability: Array) -> Array:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from streammetrics.counting.bins import Bins, paired
-from streammetrics.counting.levels import MANTISSA_BITS, fold, spare_bits
+from streammetrics.counting.levels import MANTISSA_BITS, fold, spare_bits, widened
 from streammetrics.counting.tally import Tally
-from streammetrics.inputs.arrays import Array, smallest
+from streammetrics.inputs.arrays import Array, distinct, smallest
 
 _PAGE_BITS = 9
 _PAGE = 1 << _PAGE_BITS
@@ -26,14 +26,15 @@ class ScoreTable:
         # Each page's first slot. Slot 0 means that it has none, and both ends stay that way.
         self._directory = np.zeros(2 * _DIRECTORY, np.intp)
         self._used = _PAGE
-        self._low = np.empty(_SLOTS_PER_BIN * max_bins)
-        self._high = np.empty(len(self._low))
-        self._tally = Tally(2 * len(self._low))
+        # Cells 2i and 2i + 1 are slot i's lowest and highest score, and its two totals.
+        self._edges = np.empty(2 * _SLOTS_PER_BIN * max_bins)
+        self._low, self._high = self._edges[::2], self._edges[1::2]
+        self._tally = Tally(len(self._edges))
         self._n = 0
 
     def add(self, scores: Array, positive: Array, weights: Array | None) -> bool:
         """Count the rows; or, if the table has no room for them, count none and return False."""
-        scores = np.add(scores, 0.0, dtype=np.float64)  # -0.0 is 0.0
+        scores = widened(scores)
         keys, sides = fold(scores)
         keys >>= self._shift
         entries = keys >> _PAGE_BITS
@@ -42,14 +43,14 @@ class ScoreTable:
         entries += sides
         slots = self._directory.take(entries, mode="clip")
         if not smallest(slots):
-            if not self._open_pages(np.unique(entries[slots == 0])):
+            if not self._open_pages(distinct(entries[slots == 0])):
                 return False
             slots = self._directory.take(entries)
         keys &= _PAGE - 1
         slots += keys
-        np.minimum.at(self._low, slots, scores)
-        np.maximum.at(self._high, slots, scores)
         slots += slots
+        np.minimum.at(self._edges, slots, scores)
+        np.maximum.at(self._edges[1:], slots, scores)
         slots += positive
         self._tally.add(slots, weights)
         self._n += len(scores)
@@ -70,4 +71,4 @@ class ScoreTable:
         used = slice(_PAGE, self._used)
         slots = np.flatnonzero(self._low[used] <= self._high[used]) + _PAGE
         tally = self._tally.take(paired(slots))
-        return Bins(self._n, self._level, self._low.take(slots), self._high.take(slots), tally)
+        return Bins(self._n, self._level, self._low[slots], self._high[slots], tally)

@@ -99,20 +99,12 @@ class Tally:
         return self.apply(lambda limb: limb.sum(keepdims=True), 1)
 
     def __add__(self, other: "Tally") -> "Tally":
-        return self._combine(other, np.add)
-
-    def __sub__(self, other: "Tally") -> "Tally":
-        """Cell by cell, where a tally of size 1 stands for every cell. No result is negative."""
-        return self._combine(other, np.subtract)
-
-    def _combine(self, other: "Tally", operation: np.ufunc) -> "Tally":
-        size = other.size if self.size == 1 else self.size
-        zeros = np.zeros(size, np.int64)
+        zeros = np.zeros(self.size, np.int64)
         limbs = {
-            place: operation(self.limbs.get(place, zeros), other.limbs.get(place, zeros))
+            place: self.limbs.get(place, zeros) + other.limbs.get(place, zeros)
             for place in self.limbs.keys() | other.limbs.keys()
         }
-        return Tally(size, _carry(limbs), self.fractional or other.fractional)
+        return Tally(self.size, _carry(limbs), self.fractional or other.fractional)
 
     @staticmethod
     def join(parts: Sequence["Tally"]) -> "Tally":

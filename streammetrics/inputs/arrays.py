@@ -14,6 +14,9 @@ Array: TypeAlias = NDArray[Any]
 # Rows per pass over a large batch: a few 8-byte temporaries of this length fit the L2 cache.
 CHUNK = 1 << 15
 
+_SCORE_TYPES = {np.dtype(np.float32), np.dtype(np.float64)}
+# Not uint64, which NumPy mixes with other integers as float64.
+_CODE_TYPES = {np.dtype(code) for code in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4")}
 _UNSIGNED = {np.dtype(f"{kind}{size}"): np.dtype(f"u{size}") for kind in "iu" for size in (2, 4, 8)}
 
 
@@ -43,6 +46,18 @@ def to_array(values: Any, name: str) -> Array:
         raise ValueError(f"{name} is not an array with one shape: {error}") from error
 
 
+def flat_array(values: Any) -> Array | None:
+    """A one-dimensional NumPy array or tensor as an array; None for anything else."""
+    kind: type = type(values)
+    if kind is np.ndarray:
+        return values if values.ndim == 1 else None
+    return _from_tensor(values) if _converter(kind) is _from_tensor and values.ndim == 1 else None
+
+
+def is_score_type(array: Array) -> bool:
+    return array.dtype in _SCORE_TYPES
+
+
 @cache
 def _converter(kind: type) -> Callable[[Any], Array]:
     if _library_of_type(kind) == "torch":
@@ -61,7 +76,7 @@ def _from_tensor(tensor: Any) -> Array:
 
 
 def _from_sequence(values: Any) -> Array:
-    if values and library_of(values[0]) == "torch":
+    if values and _holds_tensors(values):
         values = [to_array(item, "an item") for item in values]
     if values and isinstance(values[0], str):
         return np.array(values, dtype=object)
@@ -71,6 +86,12 @@ def _from_sequence(values: Any) -> Array:
     if kind in "US" or (kind == "f" and array.size and abs(array).max() >= 2.0**53):
         return np.array(values, dtype=object)
     return array
+
+
+def _holds_tensors(values: Any) -> bool:
+    while isinstance(values, list | tuple) and values:
+        values = values[0]
+    return library_of(values) == "torch"
 
 
 def _from_array_like(values: Any) -> Array:
@@ -88,7 +109,7 @@ def _stack_nested(column: Array) -> Array:
     if not isinstance(first, list | tuple | np.ndarray):
         return column
     blank = np.full(np.shape(first), np.nan)
-    return np.array([blank if is_missing(item) else item for item in column])
+    return _from_sequence([blank if is_missing(item) else item for item in column])
 
 
 def is_missing(item: Any) -> bool:
@@ -99,9 +120,9 @@ def is_missing(item: Any) -> bool:
 
 def as_numbers(array: Array) -> Array:
     """A real-valued array that float64 holds exactly or has rounded; NaN for each non-number."""
-    kind, size = array.dtype.kind, array.dtype.itemsize
-    if kind == "f" and size in (4, 8) and array.dtype.isnative:
+    if is_score_type(array):
         return array
+    kind, size = array.dtype.kind, array.dtype.itemsize
     if kind in "fiub":
         return array.astype(np.float32 if size <= 2 else np.float64)
     if kind != "O":
@@ -127,6 +148,11 @@ def smallest(array: Array) -> Any:
     return array.item(array.argmin()) if array.flags.c_contiguous else array.min().item()
 
 
+def are_codes(array: Array, limit: int) -> bool:
+    """Whether an array can be used as it is to index `limit` things."""
+    return array.dtype in _CODE_TYPES and all_below(array, limit)
+
+
 def all_below(integers: Array, limit: int) -> bool:
     """Whether every value of an integer or boolean array is in 0..limit-1."""
     unsigned = _UNSIGNED.get(integers.dtype)
@@ -135,6 +161,20 @@ def all_below(integers: Array, limit: int) -> bool:
     # Read as unsigned, a negative value is huge, so one pass checks both ends.
     view = integers.view(unsigned)
     return bool(view.item(view.argmax()) < limit)
+
+
+def run_starts(ordered: Array) -> Array:
+    """A mask of the values that differ from the one before."""
+    first = np.empty(len(ordered), bool)
+    first[:1] = True
+    np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
+    return first
+
+
+def distinct(integers: Array) -> Array:
+    """np.unique, by sorting, which is faster than its hashing."""
+    ordered = np.sort(integers)
+    return ordered.compress(run_starts(ordered))
 
 
 def chunks(length: int, size: int = CHUNK) -> list[slice]:

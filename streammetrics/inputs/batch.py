@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from copy import copy
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.errors import Undo, shorten
 from streammetrics.inputs.labels import LabelColumn
@@ -44,6 +46,8 @@ class Batch:
         if isinstance(packed, tuple | list) and not hasattr(packed, "y_true"):
             if len(packed) not in (2, 3):
                 raise ValueError(f"the batch has {len(packed)} items; {_USAGE}")
+            if isinstance(packed, list) and isinstance(packed[0], str | int | float):
+                raise ValueError(f"the batch is a lone list of values; {_USAGE}")
             self.y_true, self.y_pred = packed[:2]
             self.y_score = self.y_pred
             if len(packed) == 3:
@@ -71,15 +75,17 @@ class Batch:
             raise ValueError(f"{role} is given twice: in the batch and as an argument")
         setattr(self, role, column)
 
-    def scores(self) -> Any:
+    def scores(self, labels: Any = None) -> Any:
         if self.y_score is None:
             raise ValueError("the batch has no y_score; this accumulator needs scores, not y_pred")
+        require_column_order(self.y_score, "y_score", labels)
         return self.y_score
 
-    def predictions(self, *, prefer_scores: bool) -> tuple[str, Any]:
+    def predictions(self, labels: Any, *, prefer_scores: bool) -> tuple[str, Any]:
         """The name and value of the column that a confusion matrix reads."""
         if self.y_pred is None or (prefer_scores and self.y_score is not None):
-            return "y_score", self.y_score
+            return "y_score", self.scores(labels)
+        require_column_order(self.y_pred, "y_pred", labels)
         return "y_pred", self.y_pred
 
     def with_key(self, key: Key) -> "Batch":
@@ -92,8 +98,23 @@ def column_names(table: Any) -> Any:
     """The names in a mapping or data frame, or None for anything else."""
     if isinstance(table, Mapping):
         return table.keys()
-    names = getattr(table, "column_names", None)
-    return getattr(table, "columns", None) if names is None else names
+    # Asked of the type, since a pandas Series answers for any name in its index.
+    for attribute in ("column_names", "columns"):
+        if hasattr(type(table), attribute):
+            return getattr(table, attribute)
+    return None
+
+
+def require_column_order(table: Any, name: str, expected: Any) -> None:
+    """Columns go by position, so refuse a data frame whose names say that they should not."""
+    names = None if expected is None or type(table) is np.ndarray else column_names(table)
+    if names is None or list(names) == list(expected) or set(names) != set(expected):
+        return
+    if any(isinstance(column, str) for column in names):  # integers may be mere positions
+        raise ValueError(
+            f"{name} has the columns {shorten(repr(list(names)))}; "
+            f"put them in the order {shorten(repr(list(expected)))}"
+        )
 
 
 def missing_argument(name: str) -> ValueError:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from streammetrics.inputs.arrays import Array, all_below, largest, smallest
+from streammetrics.inputs.arrays import Array, are_codes, largest, smallest
 from streammetrics.inputs.errors import Undo
 from streammetrics.inputs.labels import Coded, Label, LabelColumn, as_label, twin, why_not_a_label
-from streammetrics.inputs.rows import Selection, value_at, why_not_ignored
+from streammetrics.inputs.rows import Selection, first_ignored, value_at
 
 SWAPPED = "; y_true comes first and holds labels, and the scores come second"
 _NEEDS_POS_LABEL = "without pos_label=, truth must be 0/1, False/True or -1/+1"
@@ -24,7 +24,7 @@ class BinaryTruth:
         if pos_label is not None and pos_label in ignore:
             raise ValueError(f"pos_label={pos_label!r} is also in ignore")
         self._pos_label = pos_label
-        self._ignore = ignore
+        self._zero_one = pos_label is None and first_ignored(ignore) > 1
         self._lowest = 1  # the negative label in use, or 1 until there is one
 
     def admit(self, lowest: int, undo: Undo) -> None:
@@ -40,6 +40,10 @@ class BinaryTruth:
             raise ValueError("the negative label is invalid")
         return saved
 
+    def is_plain(self, truth: Array) -> bool:
+        """Whether truth is all 0 and 1, which mean just that, with 0 known as the negative."""
+        return self._lowest == 0 and self._zero_one and are_codes(truth, 2)
+
     def encode(self, truth: LabelColumn, rows: Selection) -> Array:
         if isinstance(truth, Coded):
             signs = self._encode_values(truth.compacted(), rows)
@@ -49,7 +53,7 @@ class BinaryTruth:
             raise self._wrong_type(truth, rows)
         else:
             signs = (truth.view(np.uint8) if truth.dtype.kind == "b" else truth) == self._pos_label
-        if self._pos_label is None and not (self._lowest == 0 and all_below(signs, 2)):
+        if self._pos_label is None and not self.is_plain(signs):
             self._check_signs(signs, truth, rows)
         return signs if signs.dtype.char not in "LQ" else signs.astype(np.int8)
 
@@ -89,9 +93,11 @@ class BinaryTruth:
         if self._pos_label is None:
             return None if label in (-1, 0, 1) else _NEEDS_POS_LABEL
         if twin(label) == self._pos_label:
-            return f"pos_label is {self._pos_label!r}; use numbers or strings for both"
-        return why_not_ignored(label, self._ignore)
+            return self._type_objection()
+        return None
+
+    def _type_objection(self) -> str:
+        return f"pos_label is {self._pos_label!r}; use numbers or strings for both"
 
     def _wrong_type(self, truth: LabelColumn, rows: Selection) -> ValueError:
-        reason = f"pos_label is {self._pos_label!r}; use numbers or strings for both"
-        return rows.refusal("y_true", truth, np.ones(1, bool), reason)
+        return rows.refusal("y_true", truth, np.ones(1, bool), self._type_objection())

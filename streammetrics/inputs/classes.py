@@ -16,7 +16,7 @@ class Classes:
     """`labels` if they are declared; else 0..K-1, where the first rows fix K."""
 
     def __init__(self, declared: Sequence[Label] | None) -> None:
-        self._declared = declared
+        self.declared = declared
         self._codebook = None if declared is None else Codebook(declared)
         self._count = None if declared is None else len(declared)
 
@@ -25,7 +25,7 @@ class Classes:
         if count == self._count:
             return
         if self._count is not None:
-            source = "earlier rows had" if self._declared is None else "labels calls for"
+            source = "earlier rows had" if self.declared is None else "labels calls for"
             require_columns(count, self._count, source)
         if count > MAX_LABELS:
             raise ValueError(f"got {_columns(count)}; the limit is {MAX_LABELS:,}")
@@ -33,7 +33,7 @@ class Classes:
         self._count = count
 
     def labels(self, count: int) -> tuple[Label, ...]:
-        return tuple(range(count) if self._declared is None else self._declared)
+        return tuple(range(count) if self.declared is None else self.declared)
 
     def encode(self, truth: LabelColumn, count: int, rows: Selection) -> Array:
         """The column index of each true label, for a table with `count` columns."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streammetrics.inputs.arrays import Array, all_below, largest, smallest
+from streammetrics.inputs.arrays import Array, all_below, are_codes, distinct, largest, smallest
 from streammetrics.inputs.errors import Undo, shorten
 from streammetrics.inputs.labels import (
     Coded,
@@ -17,7 +17,7 @@ from streammetrics.inputs.labels import (
     twin,
     why_not_a_label,
 )
-from streammetrics.inputs.rows import Selection, value_at, why_not_ignored
+from streammetrics.inputs.rows import Selection, value_at
 
 MAX_LABELS = 1_000_000
 # Integers below this are found through an array, the rest through a dict.
@@ -32,17 +32,15 @@ class Codebook:
     def __init__(
         self,
         declared: Sequence[Label] | None = None,
-        ignore: Sequence[Label] = (),
         noun: str = "labels",
     ) -> None:
         self.labels: list[Any] = []  # by code; None where a code is not in use
         self._declared = declared
-        self._ignore = ignore
         self._noun = noun
         self._count = 0
         self._lookup = np.empty(0, np.intp)
         self._others: dict[Label, int] = {}
-        self._own_codes = 0  # each integer below this is known and is its own code
+        self.own_codes = 0  # each integer below this is known and is its own code
         for label in declared or ():
             self._assign(label, len(self.labels))
         self._extend_own_codes()
@@ -50,12 +48,13 @@ class Codebook:
     def encode(self, column: LabelColumn, name: str, rows: Selection, hint: str = "") -> Array:
         """The codes of a flat column. `hint` is added to the error for a fractional value."""
         if not isinstance(column, Coded):
-            if all_below(column, self._own_codes):
-                return column if column.dtype.char not in "LQ" else column.astype(np.intp)
+            if self.own_codes and are_codes(column, self.own_codes):
+                return column
             if all_below(column, _LOOKUP_LIMIT):
                 return self._encode_small(column.astype(np.intp, copy=False), name, rows)
             column = factorize(column)
         coded = column.compacted()
+        self._require_room(len(coded.values), name)
         codes = self.codes_of(coded.values)
         if smallest(codes) < 0:
             unknown = np.flatnonzero(codes < 0)
@@ -68,16 +67,28 @@ class Codebook:
         self._reserve(largest(column))
         if len(column) > 1 << 14 and self._declared is None:
             # The first rows usually show every label, which spares a search of them all.
-            self._learn(np.unique(column[: 1 << 14]).tolist(), rows.undo)
-            if all_below(column, self._own_codes):
+            self._learn(distinct(column[: 1 << 14]).tolist(), rows.undo)
+            if all_below(column, self.own_codes):
                 return column
         codes = self._lookup.take(column)
         if smallest(codes) < 0:
-            self._learn(np.unique(column[codes < 0]).tolist(), rows.undo)
+            unknown = distinct(column[codes < 0])
+            self._require_room(self._count + len(unknown), name)
+            self._learn(unknown.tolist(), rows.undo)
             codes = self._lookup.take(column)
             if smallest(codes) < 0:
                 raise self._refusal(column, codes < 0, name, rows, "")
         return codes
+
+    def _require_room(self, count: int, name: str) -> None:
+        """Refuse a column of ids at once, rather than after learning a million of them."""
+        if count > MAX_LABELS and self._declared is None:
+            raise ValueError(f"{name} has {self._too_many()}")
+
+    def _too_many(self) -> str:
+        return (
+            f"more than {MAX_LABELS:,} distinct {self._noun}; is it a column of row ids or scores?"
+        )
 
     def codes_of(self, values: Sequence[Any]) -> Array:
         """The code of each value, or -1."""
@@ -96,18 +107,19 @@ class Codebook:
                 raise ValueError(f"cannot add {label!r}: {self._objection(label)}")
 
     def admit_range(self, classes: int, undo: Undo) -> None:
-        if classes > self._own_codes:
+        if classes > self.own_codes:
             self.admit(range(classes), undo)
 
     def _learn(self, values: Iterable[Any], undo: Undo) -> list[int]:
         """The code of each value, new if need be; -1 for those that cannot have one."""
         fresh: list[Label] = []
-        undo.append(partial(self._forget, fresh))
         codes = []
         for value in values:
             code = self._code_of(value)
             label = as_label(value) if code < 0 else None
             if label is not None and self._objection(label) is None:
+                if not fresh:
+                    undo.append(partial(self._forget, fresh))
                 code = self._free_code(label)
                 self._assign(label, code)
                 fresh.append(label)
@@ -119,13 +131,10 @@ class Codebook:
         if self._declared is not None:
             return f"it is not in labels={shorten(repr(list(self._declared)))}"
         if self._count >= MAX_LABELS:
-            return (
-                f"that makes more than {MAX_LABELS:,} distinct {self._noun}; "
-                "is this a column of row ids or scores?"
-            )
+            return f"that makes {self._too_many()}"
         if self._code_of(twin(label)) >= 0:
             return f"{twin(label)!r} is also one of the {self._noun}; use one type for both"
-        return why_not_ignored(label, self._ignore)
+        return None
 
     def _refusal(
         self, column: LabelColumn, bad: Array, name: str, rows: Selection, hint: str
@@ -156,7 +165,7 @@ class Codebook:
         for label in labels:
             code = self._code_of(label)
             self.labels[code] = None
-            self._own_codes = min(self._own_codes, code)
+            self.own_codes = min(self.own_codes, code)
             if self._others.pop(label, None) is None:
                 self._lookup[int(label)] = -1
         self._count -= len(labels)
@@ -169,7 +178,5 @@ class Codebook:
             self._lookup = np.append(self._lookup, np.full(extra, -1))
 
     def _extend_own_codes(self) -> None:
-        while (
-            self._own_codes < len(self.labels) and self.labels[self._own_codes] == self._own_codes
-        ):
-            self._own_codes += 1
+        while self.own_codes < len(self.labels) and self.labels[self.own_codes] == self.own_codes:
+            self.own_codes += 1

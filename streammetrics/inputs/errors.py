@@ -7,6 +7,11 @@ from typing import Any, TypeAlias
 Undo: TypeAlias = list[Callable[[], None]]
 
 
+def take_back(undo: Undo) -> None:
+    while undo:
+        undo.pop()()
+
+
 class BadValueError(ValueError):
     """One value made a batch unusable. `position` indexes the array as it was passed."""
 

@@ -20,7 +20,7 @@ def as_label(value: Any) -> Label | None:
         return value
     if isinstance(value, str):
         return str.__str__(value)  # the text itself, whatever a subclass prints
-    if isinstance(value, Real | Decimal | np.bool_):
+    if isinstance(value, Real | Decimal | np.bool_) and not isinstance(value, np.timedelta64):
         number: Any = value
         try:
             return int(number) if int(number) == number else None
@@ -33,7 +33,7 @@ def why_not_a_label(value: Any, hint: str = "") -> str:
     """`hint` is added for a fraction, which is most likely a score in the wrong place."""
     if is_missing(value):
         return "it is missing"
-    return "it must be an integer or a string" + hint * isinstance(value, float)
+    return "it must be an integer or a string" + (hint if isinstance(value, float) else "")
 
 
 def twin(label: Label) -> Label | None:
@@ -114,17 +114,16 @@ def to_label_column(values: Any, name: str) -> LabelColumn:
 
 
 def factorize(array: Array) -> Coded:
-    """A flat array as indices into (nearly) its distinct values."""
-    if array.dtype.kind in "Uiuf" and array.dtype.itemsize % 4 == 0 and len(array) >= 512:
-        parts = [_factorize_by_hash(array[part]) for part in chunks(len(array))]
-        # Each chunk repeats the common values; a second round merges them.
-        distinct = _factorize_objects([value for part in parts for value in part.values])
-        ends = np.cumsum([len(part.values) for part in parts])
-        tables = np.split(distinct.codes, ends[:-1])
-        codes = [table.take(part.codes) for table, part in zip(tables, parts, strict=True)]
-        return distinct.with_codes(np.concatenate(codes))
-    # tolist() would turn dates into plain integers.
-    return _factorize_objects(list(array) if array.dtype.kind in "Mm" else array.tolist())
+    """A flat array as indices into its distinct values."""
+    if array.dtype.kind not in "Uiuf" or array.dtype.itemsize % 4 or len(array) < 512:
+        # tolist() would turn dates into plain integers.
+        return _factorize_objects(list(array) if array.dtype.kind in "Mm" else array.tolist())
+    codes, leaders = zip(*(_group_by_hash(array[part]) for part in chunks(len(array))), strict=True)
+    # Few values are left by now, unless nearly all are distinct.
+    values, merged = np.unique(np.concatenate(leaders), return_inverse=True)
+    tables = np.split(merged, np.cumsum([len(part) for part in leaders[:-1]], dtype=np.intp))
+    codes = tuple(table.take(part) for table, part in zip(tables, codes, strict=True))
+    return Coded(np.concatenate(codes), values.tolist())
 
 
 def _factorize_objects(items: list[Any]) -> Coded:
@@ -136,8 +135,8 @@ def _factorize_objects(items: list[Any]) -> Coded:
     return Coded(np.fromiter(map(index.__getitem__, items), np.intp, len(items)), list(index))
 
 
-def _factorize_by_hash(array: Array) -> Coded:
-    """Let each row follow the last row with its hash, unless their values differ."""
+def _group_by_hash(array: Array) -> tuple[Array, Array]:
+    """Indices into a few leading rows: each follows the last with its hash, if they are equal."""
     array = np.ascontiguousarray(array)
     words = array.view(np.uint32).reshape(len(array), -1)
     multipliers = np.full(words.shape[1], 0x9E3779B1, np.uint32).cumprod(dtype=np.uint32)
@@ -150,7 +149,7 @@ def _factorize_by_hash(array: Array) -> Coded:
     leaders[collided] = collided
     distinct = np.flatnonzero(leaders == rows)
     rows[distinct] = np.arange(len(distinct))
-    return Coded(rows.take(leaders), array.take(distinct).tolist())
+    return rows.take(leaders), array.take(distinct)
 
 
 # Data frame libraries encode their own text faster than Python can, and keep large integers exact
@@ -187,7 +186,11 @@ def _from_polars(column: Any) -> Coded | None:
             column = column.cast(polars.Enum(column.drop_nulls().unique().cast(polars.String)))
         codes = column.to_physical().cast(polars.Int64).fill_null(-1)
         return _with_missing(codes.to_numpy(), column.dtype.categories.to_list())
-    return _factorize_objects(column.to_list()) if column.has_nulls() else None
+    return (
+        _factorize_objects(column.to_list())
+        if column.has_nulls() or "128" in str(column.dtype)
+        else None
+    )
 
 
 def _from_arrow(column: Any) -> Coded | None:

@@ -3,18 +3,24 @@
 Each row's result depends on that row alone, which keeps state independent of batching.
 """
 
+from functools import reduce
+from typing import Any
+
 import numpy as np
 
-from streammetrics.inputs.arrays import CHUNK, Array, chunks
+from streammetrics.inputs.arrays import (
+    CHUNK,
+    Array,
+    as_numbers,
+    chunks,
+    largest,
+    smallest,
+    to_array,
+)
+from streammetrics.inputs.ranking import FEW_CLASSES, column_winners
 
 # Stands in for an infinite logit, so that differences stay defined.
 _HUGE = 1e300
-
-
-def widen(logits: Array) -> Array:
-    """A fresh, finite, row-major float64 copy."""
-    wide = logits.astype(np.float64, order="C")
-    return np.clip(wide, -_HUGE, _HUGE, out=wide)
 
 
 def sigmoid(logits: Array) -> Array:
@@ -23,29 +29,68 @@ def sigmoid(logits: Array) -> Array:
     return probabilities
 
 
-def log_odds(logits: Array) -> Array:
-    """log(p / (1 - p)) of each softmax probability p.
+class ClassColumns:
+    """A finite float64 copy of (rows, classes) scores, as `values` of shape (classes, rows).
 
-    This ranks rows as p does, but still tells them apart where p has rounded to 0 or 1.
+    With few classes each class is contiguous, which spares NumPy a loop for every short row.
     """
-    odds = np.empty(logits.shape)
-    for part in chunks(len(logits), CHUNK // logits.shape[1]):
-        odds[part] = _log_odds(widen(logits[part]))
+
+    def __init__(self, table: Array) -> None:
+        self._few = table.shape[1] <= FEW_CLASSES
+        self.values = table.T.astype(np.float64, order="C" if self._few else "F")
+        self.flat = self.values.ravel("K")
+        if largest(self.flat) > _HUGE or smallest(self.flat) < -_HUGE:
+            self.flat.clip(-_HUGE, _HUGE, out=self.flat)
+
+    def winners(self) -> Array:
+        found: Array = column_winners(self.values) if self._few else self.values.argmax(0)
+        return found
+
+    def cells(self, classes: Array) -> Array:
+        """Where in `flat` each row has the given class."""
+        count, rows = self.values.shape
+        if self._few:
+            return np.arange(rows) + classes.astype(np.intp) * rows
+        return np.arange(0, count * rows, count) + classes.astype(np.intp)
+
+    def sum(self, values: Array) -> Array:
+        """Over the classes, in an order that does not depend on the number of rows."""
+        total: Array = reduce(np.add, values) if self._few else values.sum(0)
+        return total
+
+
+def log_odds(logits: Any) -> Array:
+    """log(p / (1 - p)) of each softmax probability p, for logits of shape (rows, classes).
+
+    This ranks rows as p does, but still tells them apart where p has rounded to 0 or 1. It is the
+    score that `MulticlassROCAccumulator(scale="logit")` ranks, and that its thresholds apply to.
+    """
+    table = as_numbers(to_array(logits, "logits"))
+    if table.ndim != 2 or table.shape[1] < 2 or np.isnan(table).any():
+        raise ValueError("logits must be numbers, not NaN, of shape (rows, two or more classes)")
+    return log_odds_by_class(table).T
+
+
+def log_odds_by_class(table: Array) -> Array:
+    """The same for checked logits, as (classes, rows)."""
+    odds = np.empty(table.shape[::-1])
+    for part in chunks(len(table), CHUNK // table.shape[1]):
+        odds[:, part] = _log_odds(ClassColumns(table[part]))
     return odds
 
 
-def _log_odds(logits: Array) -> Array:
-    winner = np.arange(len(logits)), logits.argmax(1)
-    first = logits[winner][:, None]
-    logits[winner] = -np.inf
-    second = logits.max(1, keepdims=True)
+def _log_odds(columns: ClassColumns) -> Array:
+    logits, winner = columns.values, columns.cells(columns.winners())
+    first = columns.flat.take(winner)
+    columns.flat[winner] = -np.inf
+    second = logits.max(0)
     # Measured from the runner-up, the losers' sum cannot underflow.
-    others = np.exp(logits - second)
-    losers = others.sum(1, keepdims=True)
+    others = logits - second
+    losers = columns.sum(np.exp(others, out=others))
     np.subtract(losers, others, out=others)
     others *= np.exp(second - first)
     others += 1
     logits -= first
     logits -= np.log(others, out=others)
-    logits[winner] = (first - second - np.log(losers))[:, 0]
+    columns.flat[winner] = first - second - np.log(losers)
     return logits

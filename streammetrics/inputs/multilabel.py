@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from streammetrics.inputs.arrays import Array, all_below, to_array
-from streammetrics.inputs.batch import Batch
+from streammetrics.inputs.batch import Batch, column_names, require_column_order
 from streammetrics.inputs.classes import Classes
 from streammetrics.inputs.labels import Coded, Label, LabelColumn, as_label, to_label_column
 from streammetrics.inputs.rows import Rows, Selection, not_ignored, same_shape
@@ -19,7 +19,13 @@ class LabelTable:
     """`truth` is (rows, labels) of 0, 1 and IGNORED. A row that is all ignored is dropped."""
 
     def __init__(self, batch: Batch, classes: Classes, ignore: Sequence[Label]) -> None:
+        require_column_order(batch.y_true, "y_true", classes.declared)
+        self.names = classes.declared or column_names(batch.y_true)
         given = to_label_column(batch.y_true, "y_true")
+        if len(given.shape) > 2 and given.shape[-1] == 1:
+            given = (
+                given.with_codes(given.codes[..., 0]) if isinstance(given, Coded) else given[..., 0]
+            )
         self._shape = given.shape
         if len(given.shape) < 2 or 0 in given.shape:
             self.rows = Selection(batch, given.shape[:-1] or given.shape, None)
@@ -43,7 +49,7 @@ class LabelTable:
         self._require_shape(name, given.shape)
         if not self.rows.count:
             return given
-        table = self.rows.take_table(given)
+        table = self.rows.take_table(given.reshape(self._shape))
         if self._counted is not None and table.dtype.kind in "fO":
             table = np.where(self._counted, table, 0)
         return checked_scores(table, name, self.rows)

@@ -4,6 +4,7 @@ On a tie the earlier class comes first. A row with a NaN gets -1, and is refused
 kept. The device versions use only operations that PyTorch and JAX spell alike.
 """
 
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from streammetrics.inputs.scores import NOT_A_SCORE
 
 _BLOCK = 1 << 17  # scores per pass
 # NumPy's cost per row outweighs the work in a short row, so few classes are scanned as columns.
-_FEW_CLASSES = 24
+FEW_CLASSES = 24
 
 
 def winners(scores: Any, name: str, rows: Selection) -> Array:
@@ -44,17 +45,26 @@ def _winners(scores: Array) -> Array:
 def _block_winners(scores: Array) -> Array:
     classes = scores.shape[-1]
     in_rows = scores.strides[-1] == scores.itemsize
-    if scores.size < 1 << 12 or classes > (_FEW_CLASSES if in_rows else 255):
-        found = scores.argmax(-1)
-        top = largest(scores)
-        return found if top == top else np.where(np.isnan(scores).any(-1), -1, found)
-    columns = np.moveaxis(scores, -1, 0)
-    columns = np.ascontiguousarray(columns) if in_rows else columns
+    if scores.size < 1 << 11 or classes > (FEW_CLASSES if in_rows else 255):
+        table = scores.reshape(-1, classes)
+        found: Array = table.argmax(1)  # which stops at a NaN
+        tops = table.ravel().take(np.arange(0, table.size, classes) + found)
+        if isnan(largest(tops)):
+            found[np.isnan(tops)] = -1
+        return found.reshape(scores.shape[:-1])
+    columns = scores.transpose(-1, *range(scores.ndim - 1))
+    return column_winners(np.ascontiguousarray(columns) if in_rows else columns)
+
+
+def column_winners(columns: Array) -> Array:
+    """The winners of scores whose first axis has fewer than 256 classes."""
+    classes = len(columns)
     # Mark each maximum with a number that falls with its class; the highest mark is the first.
-    marks = np.arange(classes, 0, -1, dtype=np.uint8).reshape((-1,) + (1,) * (scores.ndim - 1))
-    best = ((columns == columns.max(0)).view(np.uint8) * marks).max(0)
-    found = classes - best.astype(np.int16)
-    return found if best.all() else np.where(best, found, -1)
+    marks = (columns == columns.max(0)).view(np.uint8)
+    marks *= np.arange(classes, 0, -1, dtype=np.uint8).reshape((-1,) + (1,) * (columns.ndim - 1))
+    best = marks.max(0)
+    found: Array = np.subtract(classes, best, dtype=np.int16)
+    return found if smallest(best) else np.where(best, found, -1)
 
 
 def places(scores: Any, truth: Array, name: str, rows: Selection) -> Array:
@@ -72,7 +82,7 @@ def places(scores: Any, truth: Array, name: str, rows: Selection) -> Array:
 def _places(table: Array, truth: Array) -> Array:
     count, classes = table.shape
     own = table.reshape(-1).take(np.arange(0, table.size, classes) + truth)
-    if classes <= _FEW_CLASSES and count >= 512:
+    if classes <= FEW_CLASSES and count >= 512:
         columns = np.ascontiguousarray(table.T)
         ahead, behind = columns > own, columns < own
         found: Array = ahead.view(np.uint8).sum(0, dtype=np.uint8).astype(np.intp)

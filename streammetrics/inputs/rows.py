@@ -1,12 +1,13 @@
 """A batch as flat, aligned columns, less the rows that weigh nothing or are ignored."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from math import inf, prod
 from typing import Any, overload
 
 import numpy as np
 
-from streammetrics.inputs.arrays import Array, as_numbers, largest, smallest, to_array
+from streammetrics.inputs.arrays import Array, as_numbers, largest, run_starts, smallest, to_array
 from streammetrics.inputs.batch import Batch, Key
 from streammetrics.inputs.errors import BadValueError
 from streammetrics.inputs.labels import Coded, Label, LabelColumn, as_label, twin
@@ -70,8 +71,12 @@ class Selection:
         return self.take(key.column.with_codes(codes) if isinstance(key.column, Coded) else codes)
 
     def require_shape(self, name: str, shape: tuple[int, ...], hint: str = "") -> None:
+        """`hint` is added to the error for a shape with more axes."""
         if not same_shape(shape, self.shape):
-            raise ValueError(f"{name} has shape {shape}, but y_true has rows {self.shape}{hint}")
+            hint = hint if len(shape) > len(self.shape) else ""
+            raise ValueError(
+                f"{name} has shape {shape}, but the rows of y_true have shape {self.shape}{hint}"
+            )
 
     @overload
     def take(self, column: Array) -> Array: ...
@@ -133,16 +138,26 @@ def not_ignored(truth: LabelColumn, ignore: Sequence[Label]) -> Array:
     return keep
 
 
-def why_not_ignored(label: Label, ignore: Sequence[Label]) -> str | None:
-    """The complaint about a label that differs from an ignored one in type alone."""
-    if ignore and twin(label) in ignore:
-        return f"ignore has {twin(label)!r}; use numbers or strings for both"
-    return None
+def first_ignored(ignore: Sequence[Label]) -> int:
+    """No integer from 0 up to this one, exclusive, is ignored."""
+    return min((x for x in ignore if isinstance(x, int) and x >= 0), default=sys.maxsize)
 
 
 def select(batch: Batch, truth: LabelColumn, ignore: Sequence[Label]) -> Selection:
     """The rows of a batch that has one true label per row."""
-    return Selection(batch, truth.shape, not_ignored(truth, ignore) if ignore else None)
+    if not ignore:
+        return Selection(batch, truth.shape, None)
+    rows = Selection(batch, truth.shape, not_ignored(truth, ignore))
+    # A label that differs from an ignored one in type alone was surely meant to be ignored.
+    for label in ignore:
+        other = twin(label)
+        if other is not None and (isinstance(truth, Coded) or isinstance(other, int)):
+            kept = rows.take(truth)
+            mistyped = ~not_ignored(kept, [other])
+            if mistyped.any():
+                reason = f"ignore has {label!r}; use numbers or strings for both"
+                raise rows.refusal("y_true", kept, mistyped, reason)
+    return rows
 
 
 class Rows:
@@ -215,7 +230,7 @@ class Rows:
         else:
             order = keys.argsort()
         keys, rows = keys.take(order), rows[order]
-        starts = [0, *(np.flatnonzero(keys[1:] != keys[:-1]) + 1).tolist()]
+        starts = np.flatnonzero(run_starts(keys)).tolist()
         ends = [*starts[1:], len(keys)]
         for key, start, end in zip(keys.take(starts).tolist(), starts, ends, strict=True):
             yield key, rows[start:end]

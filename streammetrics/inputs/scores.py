@@ -1,13 +1,25 @@
 """Checks on scores, and on where their class axis is."""
 
+from math import isnan
 from typing import Any
 
 import numpy as np
 
-from streammetrics.inputs.arrays import Array, as_numbers, largest, library_of, smallest, to_array
+from streammetrics.inputs.arrays import (
+    Array,
+    as_numbers,
+    is_score_type,
+    largest,
+    library_of,
+    smallest,
+    to_array,
+)
 from streammetrics.inputs.labels import to_coded_or_array
 from streammetrics.inputs.rows import Selection, same_shape
 
+_NOT_A_PROBABILITY = (
+    'a probability is between 0 and 1; for other scores set scale="logit" (or "raw", for ROC)'
+)
 NOT_A_SCORE = "scores must be numbers, not NaN or missing"
 
 
@@ -15,12 +27,16 @@ def checked_scores(given: Array, name: str, rows: Selection, *, probability: boo
     """The kept rows' scores as float32 or float64."""
     scores = as_numbers(given)
     top = largest(scores)
-    if top != top:
+    if isnan(top):
         raise rows.refusal(name, given, np.isnan(scores), NOT_A_SCORE)
     if probability and (top > 1 or smallest(scores) < 0):
-        reason = 'a probability is between 0 and 1; for other scores set scale="logit" or "raw"'
-        raise rows.refusal(name, given, (scores < 0) | (scores > 1), reason)
+        raise rows.refusal(name, given, (scores < 0) | (scores > 1), _NOT_A_PROBABILITY)
     return scores
+
+
+def are_scores(values: Array) -> bool:
+    """Whether `checked_scores` would return an array as it is."""
+    return is_score_type(values) and not isnan(largest(values))
 
 
 def row_scores(
@@ -29,9 +45,14 @@ def row_scores(
     """One checked score for each kept row. `hint` is added to the error for another shape."""
     given = to_array(values, name)
     if given.shape != rows.shape:
-        rows.require_shape(name, given.shape, hint * (given.ndim > len(rows.shape)))
+        rows.require_shape(name, given.shape, hint)
     given = rows.take(given)
     return checked_scores(given, name, rows, probability=probability) if rows.count else given
+
+
+def reaches(scores: Array, threshold: float) -> Array:
+    """Which scores are positive. A plain float would be rounded to the type of the scores."""
+    return scores >= np.float64(threshold)
 
 
 def on_device(values: Any) -> bool:
@@ -57,7 +78,8 @@ def to_labels_or_scores(values: Any, name: str) -> Any:
 def classes_last(scores: Any, name: str, rows: Selection, class_axis: int) -> Any:
     """A view of class scores with the class axis last. They may be on any device."""
     shape = tuple(scores.shape)
-    if len(shape) == len(rows.shape) + 2 and shape[-1] == 1:
+    spare_axis = len(shape) == len(rows.shape) + 2 or (class_axis == -1 and len(shape) > 2)
+    if spare_axis and shape[-1] == 1:
         scores, shape = scores[..., 0], shape[:-1]
     if len(shape) > (1 if rows.shape else 0) and -len(shape) <= class_axis < len(shape):
         axis = class_axis % len(shape)
@@ -70,6 +92,8 @@ def classes_last(scores: Any, name: str, rows: Selection, class_axis: int) -> An
             return scores
     if not rows.count and (0 in shape or same_shape(shape, rows.shape)):
         return scores  # a column of lists has no class axis if its lists are all missing
+    if len(shape) <= len(rows.shape):
+        rows.require_shape(name, shape)
     raise ValueError(
         f"{name} has shape {shape}, but y_true has shape {rows.shape}; class scores need the "
         f"axes of y_true and one more, of two or more classes, at class_axis={class_axis}"

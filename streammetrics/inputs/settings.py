@@ -1,7 +1,7 @@
 """Constructor arguments, checked and given one spelling, so that equal settings compare equal."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -28,9 +28,8 @@ def _labels(name: str, values: Any) -> list[Label]:
 def declared_labels(values: Any) -> tuple[Label, ...] | None:
     if values is None:
         return None
-    if isinstance(values, str | Integral) or (
-        isinstance(values, Set) and not hasattr(values, "mapping")
-    ):
+    unordered = isinstance(values, Mapping | set | frozenset)  # a dict's order may not be its ids'
+    if unordered or isinstance(values, str | Integral):
         raise ValueError(
             f"labels must list the classes in order, as in labels=range(10), "
             f"got {shorten(repr(values))}"

@@ -10,10 +10,9 @@ from streammetrics.counting.bins import Bins
 from streammetrics.inputs.labels import Label
 from streammetrics.results import text
 from streammetrics.results.base import MOST_LISTED, Frozen, PerLabel, logger_keys
-from streammetrics.results.rates import weighted_mean
+from streammetrics.results.rates import AVERAGES, weighted_mean
 from streammetrics.results.roc import ESTIMATE_FIELDS, ROCResult, bounds_text
 
-_AVERAGES = ("macro", "weighted", "micro")
 _METRICS = ("auc", "average_precision")
 
 
@@ -84,9 +83,7 @@ class ClassROCResult(PerLabel[ROCResult]):
     @cached_property
     def micro(self) -> ROCResult:
         """Every score of every class in one ranking."""
-        parts = [part._bins for part in self._averaged]
-        room = sum(len(part.low) for part in parts)  # so that pooling loses nothing more
-        return ROCResult(Bins.sum(parts, room) if room else Bins.empty())
+        return ROCResult(Bins.sum([part._bins for part in self._averaged], None))
 
     def headline(self) -> dict[str, float]:
         return {f"macro_{name}": getattr(self.macro, name) for name in _METRICS}
@@ -94,7 +91,7 @@ class ClassROCResult(PerLabel[ROCResult]):
     def scalars(self) -> dict[str, float]:
         averages = [
             (f"{average}_{name}", getattr(getattr(self, average), name))
-            for average in _AVERAGES
+            for average in ("macro", "weighted")  # micro would cost a sort of all the bins
             for name in _METRICS
         ]
         return logger_keys([("n", self.n), *averages, *self._label_scalars(_METRICS)])
@@ -102,7 +99,7 @@ class ClassROCResult(PerLabel[ROCResult]):
     def _fields(self) -> dict[str, Any]:
         averages = {
             average: {name: getattr(getattr(self, average), name) for name in ESTIMATE_FIELDS}
-            for average in _AVERAGES
+            for average in AVERAGES
         }
         classes = [{"label": label, **self[label]._fields()} for label in self.labels]
         return {
@@ -121,6 +118,9 @@ class ClassROCResult(PerLabel[ROCResult]):
         lines = [["", "auc", "average_precision", "support"]]
         for label in listed:
             lines.append(line(text.printable(label), self[label], text.count(self[label].support)))
-        lines += [line(f"{name} avg", getattr(self, name), "") for name in _AVERAGES]
-        note = "exact" if self.exact else f"macro auc {bounds_text(*self.macro.auc_bounds)}"
+        lines += [line(f"{name} avg", getattr(self, name), "") for name in AVERAGES]
+        bounds = (
+            f"{a} auc {bounds_text(*getattr(self, a).auc_bounds)}" for a in ("macro", "micro")
+        )
+        note = "exact" if self.exact else ", ".join(bounds)
         return f"{text.grid(lines)}\n{self.n:,} rows, {len(self.labels):,} classes; {note}"

@@ -1,8 +1,9 @@
 """What the multiclass and multilabel confusion results share: rates, averages and the report."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,17 +12,16 @@ from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
 from streammetrics.results import text
 from streammetrics.results.base import PerLabel
-from streammetrics.results.rates import RATES, AverageRates, ClassRates, Outcomes, evaluate
+from streammetrics.results.rates import (
+    AVERAGES,
+    RATES,
+    AverageRates,
+    ClassRates,
+    Outcomes,
+    evaluate,
+)
 
 _MAIN_RATES = ("precision", "recall", "f1")
-_AVERAGES = ("macro", "weighted", "micro")
-
-
-class ClassTallies(NamedTuple):
-    tp: Tally
-    fp: Tally
-    fn: Tally
-    tn: Tally
 
 
 class ClassificationResult(PerLabel[ClassRates]):
@@ -29,7 +29,8 @@ class ClassificationResult(PerLabel[ClassRates]):
 
     @property
     @abstractmethod
-    def _tallies(self) -> ClassTallies: ...
+    def _tallies(self) -> Tally:
+        """The tp of each class, then the fp, the fn and the tn."""
 
     @abstractmethod
     def _is_averaged(self) -> Array:
@@ -41,11 +42,21 @@ class ClassificationResult(PerLabel[ClassRates]):
 
     @cached_property
     def _outcomes(self) -> Outcomes:
-        return Outcomes(*(tally.values() for tally in self._tallies))
+        return Outcomes(*self._tallies.values().reshape(4, -1))
 
     @cached_property
     def _support(self) -> Array:
-        return (self._tallies.tp + self._tallies.fn).values()
+        def support(limb: Array) -> Array:
+            totals: Array = limb.reshape(4, -1)[::2].sum(0)
+            return totals
+
+        return self._tallies.apply(support, len(self.labels)).values()
+
+    def _sum(self, pick: Callable[..., Array]) -> float:
+        """The exact sum of `pick(tp, fp, fn, tn)` over the classes."""
+        total = self._tallies.apply(lambda limb: pick(*limb.reshape(4, -1)).sum(keepdims=True), 1)
+        value: float = total.values().item()
+        return value
 
     @cached_property
     def _averaged(self) -> Array:
@@ -57,14 +68,12 @@ class ClassificationResult(PerLabel[ClassRates]):
         return occurs
 
     def _part(self, index: int) -> ClassRates:
-        fractional = self._tallies.tp.fractional
+        fractional = self._tallies.fractional
         return ClassRates(self._outcomes.select(index), self._support[index], fractional)
 
     @cached_property
     def _total_support(self) -> float:
-        support = (self._tallies.tp + self._tallies.fn).take(self._averaged).total()
-        total: float = support.values().item()
-        return total
+        return self._sum(lambda tp, fp, fn, tn: (tp + fn).take(self._averaged))
 
     def _average(self, outcomes: Outcomes, weights: Array) -> AverageRates:
         return AverageRates(outcomes, weights, self._total_support, self._zero_division)
@@ -118,7 +127,7 @@ class ClassificationResult(PerLabel[ClassRates]):
     def _rate_scalars(self) -> list[tuple[str, float]]:
         averages = [
             (f"{name}_{rate}", getattr(getattr(self, name), rate))
-            for name in _AVERAGES
+            for name in AVERAGES
             for rate in (*_MAIN_RATES, "jaccard")
         ]
         return averages + self._label_scalars(_MAIN_RATES)
@@ -132,6 +141,6 @@ class ClassificationResult(PerLabel[ClassRates]):
         }
         rows = zip(*columns.values(), strict=True)
         return {
-            **{name: getattr(self, name).fields() for name in _AVERAGES},
+            **{name: getattr(self, name).fields() for name in AVERAGES},
             "classes": [dict(zip(columns, row, strict=True)) for row in rows],
         }

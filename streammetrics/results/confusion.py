@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streammetrics.counting.cells import Cells
+from streammetrics.counting.tally import Tally
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels import Label
 from streammetrics.results import confusion_text, text
 from streammetrics.results.base import MOST_LISTED, logger_keys, ratio, read_only
-from streammetrics.results.classification import ClassificationResult, ClassTallies
+from streammetrics.results.classification import ClassificationResult
 from streammetrics.results.intervals import wilson
 from streammetrics.results.rates import Outcomes, Rates, evaluate
 
@@ -82,17 +83,26 @@ class ConfusionResult(ClassificationResult):
         return [Confusion(self.labels[r], self.labels[c], total) for r, c, total in cells]
 
     @cached_property
-    def _tallies(self) -> ClassTallies:
-        size, tally = len(self.labels), self._cells.tally
+    def _tallies(self) -> Tally:
+        size = len(self.labels)
         rows, columns = self._cells.coordinates()
-        diagonal = np.flatnonzero(rows == columns)
-        tp = tally.take(diagonal).regroup(rows[diagonal], size)
-        actual, fp = tally.regroup(rows, size), tally.regroup(columns, size) - tp
-        return ClassTallies(tp, fp, actual - tp, actual.total() - actual - fp)
+        diagonal = (rows == columns).nonzero()[0]
+
+        def outcomes(cells: Array) -> Array:
+            tp, fp, fn, tn = totals = np.zeros((4, size), np.int64)
+            tp[rows.take(diagonal)] = cells.take(diagonal)
+            np.add.at(fp, columns, cells)
+            np.add.at(fn, rows, cells)
+            totals[1:3] -= tp
+            np.subtract(fn.sum() + tp.sum(), tp + fp + fn, out=tn)
+            return totals.ravel()
+
+        return self._cells.tally.apply(outcomes, 4 * size)
 
     def _is_averaged(self) -> Array:
         averaged = self._occurs()
-        averaged[[self._indices[label] for label in self._ignore if label in self]] = False
+        for label in filter(self.__contains__, self._ignore):
+            averaged[self._indices[label]] = False
         return averaged
 
     def _accuracy_line(self) -> float | None:
@@ -101,13 +111,11 @@ class ConfusionResult(ClassificationResult):
     @cached_property
     def correct(self) -> float:
         """The rows, or their weight, whose prediction was right."""
-        correct: float = self._tallies.tp.total().values().item()
-        return correct
+        return self._sum(lambda tp, fp, fn, tn: tp)
 
     @cached_property
     def _total(self) -> float:
-        total: float = self._cells.tally.total().values().item()
-        return total
+        return self._sum(lambda tp, fp, fn, tn: tp + fn)
 
     @cached_property
     def _shares(self) -> Outcomes:

@@ -9,7 +9,7 @@ from streammetrics.counting.tally import Tally
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels import Label
 from streammetrics.results.base import MOST_LISTED, logger_keys, ratio, read_only
-from streammetrics.results.classification import ClassificationResult, ClassTallies
+from streammetrics.results.classification import ClassificationResult
 
 
 class MultilabelConfusionResult(ClassificationResult):
@@ -24,10 +24,9 @@ class MultilabelConfusionResult(ClassificationResult):
         self._set(n=n, labels=labels, _tally=tally, _zero_division=zero_division)
 
     @cached_property
-    def _tallies(self) -> ClassTallies:
+    def _tallies(self) -> Tally:
         first = np.arange(0, 4 * len(self.labels), 4)
-        tn, fp, fn, tp = (self._tally.take(first + offset) for offset in range(4))
-        return ClassTallies(tp, fp, fn, tn)
+        return self._tally.take(np.concatenate([first + 3, first + 1, first + 2, first]))
 
     def _is_averaged(self) -> Array:
         return self._occurs()

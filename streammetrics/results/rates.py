@@ -11,6 +11,8 @@ from streammetrics.inputs.arrays import Array
 from streammetrics.results.base import Frozen
 from streammetrics.results.intervals import wilson
 
+AVERAGES = ("macro", "weighted", "micro")
+
 
 class Outcomes(NamedTuple):
     """Totals for one class, or arrays of them for several."""

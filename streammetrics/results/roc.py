@@ -24,10 +24,10 @@ class ROCResult(Result):
         bins.tally.require_finite()
         self._set(n=bins.n, exact=not bins.level, _bins=bins)
 
-    def _totals(self) -> tuple[Array, Array, Array]:
+    def _totals(self) -> tuple[Array, Array, Array | None]:
         """Negatives and positives by falling score, and the bins that hold several scores."""
         totals = self._bins.tally.floats()
-        mixed = np.flatnonzero(self._bins.low[::-1] != self._bins.high[::-1])
+        mixed = None if self.exact else (self._bins.low != self._bins.high)[::-1]
         return totals[-2::-2].copy(), totals[::-2].copy(), mixed
 
     @cached_property
@@ -36,7 +36,7 @@ class ROCResult(Result):
 
     @cached_property
     def _average_precision(self) -> ranking.Estimate:
-        return ranking.average_precision(*self._totals())
+        return ranking.average_precision(*self._totals(), self.n)
 
     @cached_property
     def _thresholds(self) -> Thresholds:

@@ -35,12 +35,13 @@ class Thresholds:
         nothing = math.nan if len(bins.high) and bins.high[-1] == math.inf else math.inf
         self.values = np.append(nothing, bins.low[::-1])
         self._fractional = bins.tally.fractional
-        size = len(self.values)
-        fp = bins.tally.apply(lambda limb: np.append(0, limb[-2::-2].cumsum()), size)
-        tp = bins.tally.apply(lambda limb: np.append(0, limb[::-2].cumsum()), size)
-        last = np.array([size - 1])
-        tallies = tp, fp, tp.take(last) - tp, fp.take(last) - fp
-        self.outcomes = Outcomes(*(tally.values() for tally in tallies))
+
+        def outcomes(limb: Array) -> Array:
+            tp, fp = np.append(0, limb[::-2].cumsum()), np.append(0, limb[-2::-2].cumsum())
+            return np.concatenate([tp, fp, tp[-1] - tp, fp[-1] - fp])
+
+        totals = bins.tally.apply(outcomes, 4 * len(self.values)).values()
+        self.outcomes = Outcomes(*totals.reshape(4, -1))
 
     def rate(self, name: str) -> Array:
         values: Array = evaluate(RATES[name].of, self.outcomes)
@@ -49,7 +50,7 @@ class Thresholds:
     def best(self, metric: str) -> OperatingPoint:
         f1 = settings.choice("metric", metric, ("f1", "youden")) == "f1"
         self._require_outcomes(negatives=not f1)
-        return self._first_best(self.rate("f1" if f1 else "informedness"))
+        return self._first_best(self.rate("f1") if f1 else 1 + self.rate("informedness"))
 
     def cheapest(self, fp_cost: float, fn_cost: float) -> OperatingPoint:
         if not (0 <= fp_cost < math.inf and 0 <= fn_cost < math.inf and fp_cost + fn_cost):
@@ -77,7 +78,9 @@ class Thresholds:
         if not allowed.any():
             wanted = " and ".join(f"{name}={limit}" for name, limit in given.items())
             highest = f"; the highest precision is {self.rate('precision')[1:].max():.6g}"
-            raise ValueError(f"no threshold meets {wanted}{highest * (min_precision is not None)}")
+            raise ValueError(
+                f"no threshold meets {wanted}{'' if min_precision is None else highest}"
+            )
         points = np.flatnonzero(allowed)
         tp, fp = self.outcomes.tp[points], self.outcomes.fp[points]
         if min_recall is None:

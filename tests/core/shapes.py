@@ -11,6 +11,7 @@ def _sigmoid(logits):
 SHAPES = {
     "calibrated": lambda z: _sigmoid(z - 1),
     "rare positives": lambda z: _sigmoid(1.5 * z - 8),
+    "rare positives, logits": lambda z: z,
     "saturated": lambda z: _sigmoid(12 * (z - 0.7)),
     "saturated float32": lambda z: _sigmoid(12 * (z - 0.7)).astype(np.float32),
     "logits": lambda z: 3 * z - 2,
@@ -25,6 +26,6 @@ SHAPES = {
 
 def sample(shape, rows, seed=0):
     rng = np.random.default_rng(seed)
-    rare = shape == "rare positives"
+    rare = shape.startswith("rare")
     truth = rng.random(rows) < (0.002 if rare else 0.3)
     return truth, SHAPES[shape](rng.normal(size=rows) + (2.5 if rare else 1.5) * truth)

@@ -13,7 +13,9 @@ WEIGHTS = st.just(1.0) | st.integers(0, 3).map(float) | FLOAT_WEIGHTS
 EDGES = [0.0, -0.0, 5e-324, 1e-300, 0.5, 0.5 + 2**-53, 0.5 - 2**-54, 1 - 2**-53, 1.0]
 PROBABILITIES = st.floats(0, 1) | st.sampled_from(EDGES)
 NEAR_TWO = st.sampled_from([1 + 2**-52, 2 - 2**-52, 2.0, 2 + 2**-51])
-SCORES = st.floats(allow_nan=False) | PROBABILITIES | st.floats(-3, 3) | st.floats(699, 701) | NEAR_TWO
+SCORES = (
+    st.floats(allow_nan=False) | PROBABILITIES | st.floats(-3, 3) | st.floats(699, 701) | NEAR_TWO
+)
 BITS = st.integers(0, 1)
 CLASSES = st.integers(0, 2)
 NUMBERS = st.integers(-2, 6) | st.sampled_from([1023, 1024, 70_000, 2**40, -(2**62)])

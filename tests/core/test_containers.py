@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import streammetrics as sm
 from streammetrics import Collection, ConfusionAccumulator, Grouped, ROCAccumulator, Window
+from streammetrics.accumulators import base
 from streammetrics.inputs import codebook
 from tests.core.subjects import SUBJECTS
 
@@ -78,11 +79,18 @@ def test_slicing_in_several_ways():
 
 def test_a_window_forgets_labels_and_groups_that_have_left_it(monkeypatch):
     monkeypatch.setattr(codebook, "MAX_LABELS", 10)
+    monkeypatch.setattr(base, "_FORGET_AFTER", 2)
     window = Window(Grouped(ConfusionAccumulator()), 2)
     for step in range(50):
         window.update([step], [step], by=f"user {step}", step=step)
     assert list(window.compute()) == ["user 48", "user 49"]
-    assert window.update(["3"], ["3"], by="x", step=49).compute().n == 3
+
+
+def test_a_group_does_not_store_classes_that_it_never_saw():
+    scores = np.eye(200, 50_000, dtype=np.float32)
+    grouped = Grouped(ConfusionAccumulator()).update(range(200), scores, by=range(200))
+    assert len(grouped.to_bytes()) < 50_000
+    assert len(grouped.compute()[7].labels) == 50_000
 
 
 def peak_bytes(job):

@@ -238,3 +238,16 @@ def test_multilabel_entries_are_ignored_one_by_one():
     assert (roc.n, roc["a"].n, roc["b"].n, roc.macro.auc) == (3, 3, 2, 1)
     at_half = sm.MultilabelConfusionAccumulator(threshold=0.5, ignore=-1).update(truth, scores)
     assert (at_half.compute().subset_accuracy, at_half.compute().hamming_loss) == (2 / 3, 1 / 5)
+
+
+def test_a_trailing_axis_of_one_is_dropped_beside_a_class_axis():
+    table = np.eye(3)
+    for make in (sm.MultilabelConfusionAccumulator, sm.MultilabelROCAccumulator):
+        assert make().update(table[..., None], table[..., None]) == make().update(table, table)
+    for make in CLASS_SCORES:
+        assert make().update([[0], [1], [1]], table[..., None]) == make().update([0, 1, 1], table)
+
+
+def test_lists_of_tags_keep_their_numbers():
+    tags = pd.Series([["B", -100]])
+    assert ConfusionAccumulator(ignore=-100).update(tags, [["B", "O"]]).compute().n == 1

@@ -25,7 +25,10 @@ def assert_any_batching_agrees(template, columns, rng):
     while start < rows:
         size = int(np.exp(rng.uniform(0, np.log(rows / 4))))
         buffers = {name: column[start : start + size].copy() for name, column in columns.items()}
-        shard = shards[int(rng.random() < 0.2)].update(buffers)
+        plain = len(buffers) == 2 and rng.random() < 0.5  # a bare pair takes a shortcut
+        shard = shards[int(rng.random() < 0.2)].update(
+            tuple(buffers.values()) if plain else buffers
+        )
         for buffer in buffers.values():
             buffer[...] = buffer[0]  # callers reuse their buffers
         if rng.random() < 0.01:
@@ -99,6 +102,19 @@ def test_long_streams_of_class_scores_in_containers(classes, seed):
         **weights_for(rng, rows),
     }
     assert_any_batching_agrees(template, columns, rng)
+
+
+@pytest.mark.parametrize("classes", [2, 9, 24, 25, 200])
+@pytest.mark.parametrize("order", "CF")
+def test_a_softmax_is_the_same_alone_and_in_a_batch(classes, order):
+    rng = np.random.default_rng(0)
+    truth, logits = rng.integers(classes, size=12), rng.normal(size=(12, classes)).copy(order)
+    template = sm.Collection(
+        roc=sm.MulticlassROCAccumulator(scale="logit", max_bins=12),
+        loss=sm.CalibrationAccumulator(scale="logit"),
+    )
+    alone = sum(template.empty().update(truth[i : i + 1], logits[i : i + 1]) for i in range(12))
+    assert alone == template.update(truth, logits)
 
 
 @few

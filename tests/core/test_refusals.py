@@ -16,6 +16,7 @@ from streammetrics import ROCAccumulator as ROC
 from streammetrics.inputs import codebook
 
 TABLE = [[0.2, 0.8], [0.6, 0.4]]
+SWAPPED = pd.DataFrame({"b": [1], "a": [0]})
 BATCHES = [
     (ROC(), ([0, 1, 0, 1], [0.1, 0.8, nan, 0.6]), "y_score[2] is nan"),
     (ROC(), ([0, 1, 0], [0.1, None, nan], [0, 1, 1]), "y_score[1] is None"),
@@ -35,7 +36,7 @@ BATCHES = [
     (ROC(1), (["1", 0], [0, 1]), "y_true[0] is '1': pos_label is 1"),
     (ROC(), ([0, 1], TABLE), "pass the positive class's score alone"),
     (ROC(), {"y_true": [0], "y_pred": [0]}, "no y_score"),
-    (ROC(), ([0, 1], [0.5]), "y_score has shape (1,), but y_true has rows (2,)"),
+    (ROC(), ([0, 1], [0.5]), "y_score has shape (1,), but the rows of y_true have shape (2,)"),
     (ROC(), ([], [0.5]), "y_score has shape (1,)"),
     (Confusion(), ([0, 1], [[0.1, 0.2, 0.9], [0.1, nan, 0.9]]), "y_pred[1, 1] is nan"),
     (Confusion(), ([0, 1, 1], [0, 1, 1], [1, 3, -1]), "sample_weight[2] is -1"),
@@ -64,7 +65,11 @@ BATCHES = [
     (Confusion(), ([{}], [1]), "y_true[0] is {}"),
     (Confusion(), (np.array(["2020-01-01"], "M8[ns]"), [1]), "must be an integer or a string"),
     (Confusion(), ([1], [inf]), "y_pred[0] is inf"),
-    (Confusion(), ([1], [0, 1, 1]), "y_pred has shape (3,), but y_true has shape (1,)"),
+    (
+        Confusion(),
+        ([1], [0, 1, 1]),
+        "y_pred has shape (3,), but the rows of y_true have shape (1,)",
+    ),
     (Confusion(), (["a"], pd.Series(["a", "b"])), "y_pred has shape (2,)"),
     (Confusion(), ([[0, 1], [2]], [0, 1]), "y_true is not an array with one shape"),
     (Confusion([0, 1]), ([0, 1, 1], [1, 5, 2]), "y_pred[1] is 5: it is not in labels=[0, 1]"),
@@ -77,13 +82,27 @@ BATCHES = [
     (Confusion(), ([0, -100], TABLE), "y_true[1] is -100: the scores have classes 0 to 1"),
     (Confusion(), (["a", "b"], TABLE), "name other classes with labels="),
     (Confusion(threshold=0.5), ([0, 1], TABLE), "threshold= takes one score per row"),
+    (ROC(1, ignore="-1"), ([0, -1], [0, 1]), "y_true[1] is -1: ignore has '-1'"),
+    (sm.TopKAccumulator(ignore="0"), ([1, 0], TABLE), "y_true[1] is 0: ignore has '0'"),
+    (Confusion(ignore=-100), (["a", "-100"], ["a", "a"]), "y_true[1] is '-100': ignore has -100"),
+    (Confusion(), (pd.Series([["a", nan]]), [["a", "b"]]), "y_true[0, 1] is nan: it is missing"),
+    (Confusion(["a", "b"]), (["a"], SWAPPED), "put them in the order ['a', 'b']"),
+    (sm.MulticlassROCAccumulator(["a", "b"]), (["a"], SWAPPED), "put them in the order"),
+    (sm.MultilabelROCAccumulator(), (SWAPPED[["a", "b"]], SWAPPED), "y_score has the columns"),
+    (sm.MultilabelConfusionAccumulator(["a", "b"]), (SWAPPED, [[0, 1]]), "y_true has the columns"),
+    (
+        sm.Window(ROC(), 2),
+        {"y_true": [0], "y_score": [0], "step": np.array([1], "m8[ns]")},
+        "step[0]",
+    ),
+    (Confusion(), ["cat", "dog"], "a lone list of values"),
     (Confusion(), [0, 1, 1, 0], "the batch has 4 items"),
     (Confusion(), np.zeros((2, 5)), "the batch is a lone ndarray"),
     (Confusion(), {"label": [0], "y_pred": [0]}, "the batch has ['label', 'y_pred']"),
     (
         sm.MulticlassROCAccumulator(),
         ([0], [[0.5, 2]]),
-        'y_score[0, 1] is 2.0: a probability is between 0 and 1; for other scores set scale="logit"',
+        "y_score[0, 1] is 2.0: a probability is between 0 and 1; for other scores set scale=",
     ),
     (sm.MulticlassROCAccumulator(), ([0, 1], [0.5, 0.5]), "class scores need"),
     (sm.TopKAccumulator().update([0], [[1, 2, 3]]), ([0, 1], TABLE), "earlier rows had 3"),
@@ -122,6 +141,24 @@ def test_a_nan_deep_in_a_large_batch(make, classes):
     with pytest.raises(sm.BadValueError) as caught:
         make().update(np.zeros(9000, int), scores)
     assert caught.value.position == (8123, 2)
+
+
+@pytest.mark.parametrize(
+    "template",
+    [Confusion(range(3), ignore=1), Confusion(threshold=0.5), ROC(ignore=1), ROC()],
+    ids=repr,
+)
+@pytest.mark.parametrize("truth", [[0, 1], [0, 2], [0, -1], [0, 3], [0.0, 0.5], [True, False], [0]])
+@pytest.mark.parametrize("values", [[0, 2], [0, 3], [-1, 0], [0.0, 0.7], [0.0, nan]])
+def test_the_shortcut_for_bare_arrays_takes_and_refuses_the_same(template, truth, values):
+    def outcome(batch):
+        try:
+            return template.empty().update([0], [0]).update(batch).to_bytes()
+        except ValueError as error:
+            return str(error)
+
+    truth, values = np.array(truth), np.array(values)
+    assert outcome((truth, values)) == outcome([truth, values])
 
 
 def test_a_refused_batch_teaches_nothing():
@@ -171,6 +208,8 @@ def test_a_bad_merge(first, second, message):
     [
         (lambda: Confusion(10), "labels=range(10)"),
         (lambda: Confusion({"a", "b"}), "in order"),
+        (lambda: Confusion({"dog": 1, "cat": 0}), "in order"),
+        (lambda: Confusion().update([1, 0, 1], None), "y_pred or y_score is missing"),
         (lambda: Confusion([1, 1.0]), "1 more than once"),
         (lambda: Confusion([1, "1"]), "both 1 and '1'"),
         (lambda: Confusion([]), "between 1 and"),

@@ -135,3 +135,11 @@ def test_impossible_requests(ask, message):
 def test_no_threshold_is_chosen_without_positives():
     with pytest.raises(ValueError, match="no positive rows"):
         sm.ROCAccumulator().update([0, 0], [1, 2]).compute().best_threshold()
+
+
+def test_thresholds_of_logits_apply_to_their_log_odds():
+    rng = np.random.default_rng(0)
+    truth, logits = rng.integers(4, size=200), 30 * rng.normal(size=(200, 4))
+    result = sm.MulticlassROCAccumulator(scale="logit").update(truth, logits).compute()[2]
+    for _, tpr, threshold in zip(*result.roc_curve(), strict=True):
+        assert tpr == (sm.log_odds(logits)[truth == 2, 2] >= threshold).mean()
