@@ -4,6 +4,7 @@ Every side reports a confusion matrix, accuracy, AUC and log loss. The peers sto
 streammetrics also gives average precision, the Brier score and the rest of its report.
 """
 
+import compileall
 import gzip
 import shutil
 import subprocess
@@ -14,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+import streammetrics
 from benchmarks import data
 from benchmarks.harness import Case
 
@@ -115,6 +117,8 @@ def ten_times(rows, path):
 
 
 def cases(rows=10_000_000):
+    # As pip has done for the peers; a checkout may have no bytecode.
+    compileall.compile_dir(Path(streammetrics.__file__).parent, quiet=1)
     frame = predictions(rows)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

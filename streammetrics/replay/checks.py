@@ -27,7 +27,7 @@ _NOT_BINARY = (
     "or leave the score out with --score ''"
 )
 _BOTH_NEGATIVES = "the truth has both 0 and -1; pass --pos-label 1, or drop one with --ignore"
-_NOT_A_NUMBER = "expected a number, whose decimal mark is not in doubt"
+NOT_A_NUMBER = "expected a number"
 WRONG_SCALE = (NOT_A_PROBABILITY, _NOT_A_DISTRIBUTION)
 
 _WEEK, _FIRST_MONDAY = 7 * 86400, 4 * 86400
@@ -134,7 +134,7 @@ class Checker:
         if "score" in parsed.numbers:
             batch["y_score"] = self._scores(rows, parsed.numbers["score"])
         if weights is not None:
-            rows.refuse(np.isnan(weights), _NOT_A_NUMBER, "weight")
+            rows.refuse(np.isnan(weights), NOT_A_NUMBER, "weight")
             rows.refuse((weights < 0) | (weights == np.inf), "a weight is finite, from 0", "weight")
             batch["sample_weight"] = weights[:, 0]
         if "time" in parsed.numbers:
@@ -159,7 +159,7 @@ class Checker:
     def _scores(self, rows: _Rows, scores: Array) -> Array:
         low, high = scores.min(initial=0), scores.max(initial=0)
         if np.isnan(high):
-            rows.refuse(np.isnan(scores), _NOT_A_NUMBER, "score")
+            rows.refuse(np.isnan(scores), NOT_A_NUMBER, "score")
         if self._options.scale == "probability":
             if not 0 <= low <= high <= 1:
                 rows.refuse((scores < 0) | (scores > 1), NOT_A_PROBABILITY, "score")

@@ -1,13 +1,14 @@
 """Chunks of logs into one state, parsed side by side and counted in order."""
 
 import os
+import re
 from collections import deque
 from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from streammetrics.inputs.errors import BadValueError, shorten
-from streammetrics.replay.checks import WRONG_SCALE, Checker, Fault
+from streammetrics.replay.checks import NOT_A_NUMBER, WRONG_SCALE, Checker, Fault
 from streammetrics.replay.columns import listing
 from streammetrics.replay.logs import Log
 from streammetrics.replay.options import Options
@@ -151,4 +152,6 @@ def _describe(log: Log, chunk: Any, fault: Fault) -> str:
     places = places if fault.column is None else [places[fault.column]]
     titles = shorten(", ".join(repr(columns.used[place][1].title) for place in places))
     values = shorten(", ".join(repr(record.cells[place]) for place in places))
-    return f"{where}, column {titles} is {values}: {fault.reason}"
+    doubtful = fault.reason == NOT_A_NUMBER and re.fullmatch(r"'[-+ ]?\d+[.,]\d{3} ?'", values)
+    hint = ", and the log does not show if this mark is for thousands or decimals" * bool(doubtful)
+    return f"{where}, column {titles} is {values}: {fault.reason}{hint}"

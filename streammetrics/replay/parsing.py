@@ -4,7 +4,7 @@ import csv
 import io
 import tempfile
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import IO, Any
 
@@ -78,9 +78,7 @@ class Parser:
 
     def parse(self, chunk: Any) -> Parsed:
         if isinstance(self._table, Parquet):
-            parsed = self._query(self._table.scan(chunk))
-            parsed.lines = len(chunk)
-            return parsed
+            return replace(self._query(self._table.scan(chunk)), lines=len(chunk))
         assert isinstance(self._table, TextTable)
         data = self._table.tidy(chunk)
         lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
@@ -91,8 +89,7 @@ class Parser:
             or _needs_care(parsed, self._table)
         ):
             parsed = self._carefully(self._table, data)
-        parsed.lines = lines
-        return parsed
+        return replace(parsed, lines=lines)
 
     def _quickly(self, table: TextTable, data: bytes) -> Parsed | None:
         """None if DuckDB refuses the chunk. Numbers are read as text once one has been unusual."""

@@ -2,6 +2,7 @@
 
 import math
 import os
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
@@ -118,9 +119,7 @@ class Report:
         elif "pos_label" in meaning and "pred" not in self._columns:
             notes.append(("threshold", "none; pass --threshold for a confusion matrix"))
         if alike := self._labels_alike():
-            notes.append(
-                ("labels", f"{listing(alike)} differ only in case, and count as different")
-            )
+            notes.append(("labels", f"{listing(alike)} look alike, and count as different"))
         notes += [("skipped", f"{_rows(count)} ({why})") for why, count in self._skipped.items()]
         if self._left_out:
             notes.append(("left out", f"{_rows(self._left_out)} (ignored, or of weight 0)"))
@@ -133,9 +132,13 @@ class Report:
 
     def _labels_alike(self) -> list[str]:
         labels = getattr(self._members(self.result).get("confusion"), "labels", ())
-        words = [label for label in labels if isinstance(label, str)]
-        counts = Counter(map(str.casefold, words))
-        return sorted((word for word in words if counts[word.casefold()] > 1), key=str.casefold)
+        looks = {
+            label: unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+            for label in labels
+            if isinstance(label, str)
+        }
+        counts = Counter(looks.values())
+        return sorted((label for label in looks if counts[looks[label]] > 1), key=looks.__getitem__)
 
     def __str__(self) -> str:
         notes = [[text.printable(part) for part in note] for note in self.notes()]

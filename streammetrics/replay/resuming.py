@@ -23,7 +23,8 @@ def checkpoint_state(path: str, options: Options) -> Iterator[states.State | Non
     except filelock.Timeout:
         raise ValueError(f"another replay is using the checkpoint {path}") from None
     try:
-        yield _read(path, options) if os.path.exists(path) else None
+        # An empty file is one that was only reserved, as by mktemp.
+        yield _read(path, options) if os.path.exists(path) and os.path.getsize(path) else None
     finally:
         lock.release()
 

@@ -205,7 +205,7 @@ def test_thousands_follow_the_decimal_mark_of_the_log(scores, weights, total):
 
 
 def test_a_number_that_could_be_thousands_is_refused():
-    with pytest.raises(ValueError, match="line 2, column 'w' is '1,200'"):
+    with pytest.raises(ValueError, match=r"line 2, column 'w' is '1,200'.*thousands"):
         replayed("label;pred;w\n1;1;1,200\n", weight="w")
 
 

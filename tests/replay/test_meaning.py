@@ -16,7 +16,7 @@ def test_label_spellings():
     report = replayed(pairs(truth, predicted))
     assert report["confusion"].labels == (-3, 1, int("9" * 30), "007", "2E1", "C", "T", "c", "é")
     assert report["confusion"].accuracy == 1
-    assert "'C', 'c' differ only in case" in str(report)
+    assert "'C', 'c' look alike" in str(report)
 
 
 @pytest.mark.parametrize("cell", ["", "NA", "NaN", "null", "n/a", "?", "0.5"])
