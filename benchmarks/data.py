@@ -17,11 +17,11 @@ def labels(rows, classes, seed=0):
     return truth, np.where(rng.random(rows) < 0.8, truth, rng.integers(classes, size=rows))
 
 
-def logits(rows, classes, seed=0):
+def logits(rows, classes, seed=0, lead=2):
     rng = np.random.default_rng(seed)
     truth = rng.integers(classes, size=rows)
     scores = rng.standard_normal((rows, classes), np.float32)
-    scores[np.arange(rows), truth] += 2
+    scores[np.arange(rows), truth] += lead
     return truth, scores
 
 

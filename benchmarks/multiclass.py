@@ -36,12 +36,13 @@ def roc(classes, rows, batch, scale):
     return versus(title, columns, batch, ours, lambda result: result.macro.auc, peers, 3)
 
 
-def top_k(classes, rows, batch):
+def top_k(classes, rows, batch, lead=2):
     peers = {
         "torchmetrics": lambda: torchmetrics.MulticlassAccuracy(classes, top_k=5, average="micro"),
         "torcheval": lambda: torcheval.MulticlassAccuracy(k=5, num_classes=classes),
     }
-    title, columns = f"Top-5 of {classes:,} classes", data.logits(rows, classes)
+    truth, scores = columns = data.logits(rows, classes, lead=lead)
+    title = f"Top-5 of {classes:,} classes, top-1 {(scores.argmax(1) == truth).mean():.0%}"
     return versus(title, columns, batch, sm.TopKAccumulator, lambda result: result[5], peers, 2)
 
 
@@ -79,6 +80,7 @@ def cases():
     yield top_k(10, 2_000_000, 4096)
     yield top_k(100, 400_000, 4096)
     yield top_k(1000, 50_000, 256)
+    yield top_k(1000, 50_000, 256, lead=4)
     yield from multilabel(20, 200_000)
     binary = data.binary(2_000_000)
     yield calibration("Binary calibration", binary, torchmetrics.BinaryCalibrationError)

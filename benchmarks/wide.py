@@ -1,5 +1,6 @@
 """Inputs and call patterns off the tuned path, each beside the peers that take the same input."""
 
+import compileall
 import pickle
 import subprocess
 import sys
@@ -165,6 +166,8 @@ def moving_state():
 
 
 def importing():
+    compileall.compile_dir(sm.__path__[0], quiet=1)  # as pip does on install
+
     def start(module):
         return lambda: subprocess.run([sys.executable, "-c", f"import {module}"], check=True)
 

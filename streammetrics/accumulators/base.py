@@ -6,10 +6,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
+import numpy as np
+
 from streammetrics import state_format
 from streammetrics.accumulators.counts import Counts, Interrupted
 from streammetrics.files import FilePath, write_atomically
-from streammetrics.inputs.arrays import Array, flat_array
+from streammetrics.inputs.arrays import Array, from_tensor, is_flat_tensor
 from streammetrics.inputs.batch import Batch, missing_argument
 from streammetrics.inputs.errors import Undo, shorten, take_back
 from streammetrics.results.base import Result
@@ -199,8 +201,11 @@ class Accumulator(ABC, Generic[R_co]):
         """A shortcut for the commonest batch, whose cost is otherwise mostly call overhead."""
         if not self._takes_plain:
             return False
-        truth, values = flat_array(truth), flat_array(values)
-        if truth is None or values is None or len(truth) != len(values) or not len(truth):
+        if type(truth) is not np.ndarray or type(values) is not np.ndarray:
+            if not (is_flat_tensor(truth) and is_flat_tensor(values)):
+                return False
+            truth, values = from_tensor(truth), from_tensor(values)
+        if not (truth.ndim == values.ndim == 1 and 0 < len(truth) == len(values)):
             return False
         with self._lock:
             rows = self._plain_rows(truth, values)

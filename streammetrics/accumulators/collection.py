@@ -90,8 +90,9 @@ class Bundle:
     def classes(self) -> list[Any]:
         return [None if part is None else part.classes for part in self.parts]
 
-    def copy(self) -> "Bundle":
-        return Bundle([None if part is None else part.copy() for part in self.parts])
+    def detach(self) -> None:
+        for part in filter(None, self.parts):
+            part.detach()
 
     @staticmethod
     def join(bundles: Sequence["Bundle"]) -> "Bundle":

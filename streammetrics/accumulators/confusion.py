@@ -10,7 +10,7 @@ from streammetrics.accumulators.base import Accumulator
 from streammetrics.accumulators.counts import Counts
 from streammetrics.counting.cells import CellCounter, Cells
 from streammetrics.inputs import settings
-from streammetrics.inputs.arrays import Array, are_codes
+from streammetrics.inputs.arrays import Array, as_codes
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.binary import SWAPPED
 from streammetrics.inputs.classes import column_indices, require_columns
@@ -102,13 +102,14 @@ class ConfusionAccumulator(Accumulator[ConfusionResult]):
 
     def _plain_rows(self, truth: Array, values: Array) -> Rows | None:
         known = self._codebook.own_codes
-        if not known or not are_codes(truth, min(known, self._first_ignored)):
+        codes = as_codes(truth, known if known < self._first_ignored else self._first_ignored)
+        if codes is None:
             return None
         if self._threshold is None:
-            return Rows(truth, values, None, ()) if are_codes(values, known) else None
-        return (
-            Rows(truth, reaches(values, self._threshold), None, ()) if are_scores(values) else None
-        )
+            predicted = as_codes(values, known)
+        else:
+            predicted = reaches(values, self._threshold) if are_scores(values) else None
+        return None if predicted is None else Rows(codes, predicted, None, ())
 
     def _prepare(self, batch: Batch) -> Rows | None:
         truth = to_label_column(batch.y_true, "y_true")
@@ -147,9 +148,11 @@ class ConfusionAccumulator(Accumulator[ConfusionResult]):
             return Rows(codes, winners(scores, name, rows), rows.weights, rows.keys)
         indices = column_indices(truth, classes, rows)
         self._codebook.admit_range(classes, rows.undo)
-        codes = self._codebook.encode(indices, "y_true", rows)
-        predicted = self._codebook.encode(winners(scores, name, rows), name, rows)
-        return Rows(codes, predicted, rows.weights, rows.keys, classes)
+        predicted = winners(scores, name, rows)
+        if classes > self._codebook.own_codes:
+            indices = self._codebook.encode(indices, "y_true", rows)
+            predicted = self._codebook.encode(predicted, name, rows)
+        return Rows(indices, predicted, rows.weights, rows.keys, classes)
 
     def _admit(self, state: ConfusionState, undo: Undo) -> None:
         self._codebook.admit_range(state.classes, undo)
@@ -180,7 +183,7 @@ class _ConfusionCounts(Counts[ConfusionState]):
 
     __slots__ = ("_classes", "_codebook", "_counter", "_discovers", "_n")
 
-    direct_size = 2048
+    direct_size = stage_size = 1 << 17  # codes are narrow, so many are cheap to hold
 
     def __init__(self, codebook: Codebook, *, discovers: bool) -> None:
         super().__init__()
@@ -199,7 +202,7 @@ class _ConfusionCounts(Counts[ConfusionState]):
     def _merge(self, state: ConfusionState) -> None:
         cells = state.cells
         if self._discovers:
-            codes = self._codebook.codes_of(state.labels)
+            codes = self._codebook.admit(state.labels, [])  # all known by now
             cells = cells.renumbered(np.arange(len(codes)), codes, len(self._codebook.labels))
         self._counter.absorb(cells)
         self._n += state.n

@@ -37,7 +37,8 @@ class Counts(ABC, Generic[State]):
             return
         if self._staged and self._staged[0].classes != rows.classes:
             self._flush()
-        self._staged.append(rows.copy())
+        rows.detach()
+        self._staged.append(rows)
         self._staged_size += size + 32  # each batch has some overhead to hold as well
         if self._staged_size >= self.stage_size:
             self._flush()

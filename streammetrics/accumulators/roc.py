@@ -70,8 +70,8 @@ class ROCAccumulator(Accumulator[ROCResult]):
         return _ROCCounts(self._max_bins)
 
     def _plain_rows(self, truth: Array, values: Array) -> Rows | None:
-        plain = self._truth.is_plain(truth) and are_scores(values)
-        return Rows(truth, values, None, ()) if plain else None
+        signs = self._truth.as_plain(truth)
+        return Rows(signs, values, None, ()) if signs is not None and are_scores(values) else None
 
     def _prepare(self, batch: Batch) -> Rows | None:
         truth = to_label_column(batch.y_true, "y_true")

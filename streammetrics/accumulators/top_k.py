@@ -70,12 +70,12 @@ class TopKAccumulator(Accumulator[TopKResult]):
         if not rows.count:
             return None
         indices = self._classes.encode(rows.take(truth), scores.shape[-1], rows)
-        found = places(scores, indices, "y_score", rows)
+        found = places(scores, indices, self._k[-1], "y_score", rows)
         return Rows(indices, found, rows.weights, rows.keys, scores.shape[-1])
 
     def _count(self, rows: Rows, tally: Tally) -> None:
         first_k = np.searchsorted(self._k, np.arange(min(self._k[-1], rows.classes) + 1), "right")
-        tally.add(first_k.take(rows.values, mode="clip"), rows.weights)
+        tally.add(first_k.take(rows.values.astype(np.intp), mode="clip"), rows.weights)
 
     def _admit(self, state: Sums, undo: Undo) -> None:
         self._classes.admit(state.classes, undo)

@@ -8,7 +8,7 @@ import numpy as np
 
 from streammetrics.counting.levels import bin_starts, gaps, widened
 from streammetrics.counting.tally import Tally
-from streammetrics.inputs.arrays import Array
+from streammetrics.inputs.arrays import Array, run_lengths
 from streammetrics.state_format import read_array, read_count, require
 
 
@@ -37,21 +37,20 @@ class Bins:
             order = scores.argsort()
             ordered = scores.take(order)
         starts, level = bin_starts(ordered, level, max_bins)
-        ends = np.concatenate((starts[1:], (len(scores),)))
-        low = ordered.take(starts)
+        low, sizes = ordered.take(starts), run_lengths(starts, len(scores))
         if weights is None:
-            tally = Tally(2 * len(starts), {0: _counts(scores, positive, low, ends - starts)})
+            tally = Tally(2 * len(starts), {0: _counts(scores, positive, low, sizes)})
         else:
             tally, cells = Tally(2 * len(starts)), np.arange(0, 2 * len(starts), 2)
-            tally.add(cells.repeat(ends - starts) + positive.take(order), weights.take(order))
+            tally.add(cells.repeat(sizes) + positive.take(order), weights.take(order))
             tally = tally.carried()
         low = widened(low)
-        high = widened(ordered.take(ends - 1)) if level else low
+        high = widened(ordered.take(starts + sizes - 1)) if level else low
         return cls(len(scores), level, low, high, tally)
 
     @classmethod
     def sum(cls, parts: Sequence["Bins"], max_bins: int | None) -> "Bins":
-        """The bins of all the parts' rows. A part's own bins may come in any order.
+        """The bins of all the parts' rows.
 
         Without `max_bins`, only bins that overlap are joined. Such bins can be read, not added to.
         """
@@ -113,6 +112,6 @@ def _counts(scores: Array, positive: Array, low: Array, sizes: Array) -> Array:
     if len(chosen) < len(low):
         counts[:, rare] = np.bincount(low.searchsorted(chosen, "right") - 1, minlength=len(low))
     else:
-        counts[:, rare] = np.diff(chosen.searchsorted(low), append=len(chosen))
+        counts[:, rare] = run_lengths(chosen.searchsorted(low), len(chosen))
     counts[:, 1 - rare] = sizes - counts[:, rare]
     return counts.ravel()

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from streammetrics.counting.dense_table import DenseTable, cell_keys
 from streammetrics.counting.tally import Tally
-from streammetrics.inputs.arrays import CHUNK, Array, chunks, distinct, run_starts
+from streammetrics.inputs.arrays import Array, chunks, distinct, run_lengths, run_starts
 from streammetrics.state_format import read_array, require
 
 _MAX_DENSE_SIDE = 2048
@@ -24,17 +25,14 @@ class Cells:
     @classmethod
     def of_keys(cls, side: int, keys: Array, weights: Array | None) -> "Cells":
         if weights is None:
-            found, counts = np.unique(keys, return_counts=True)
-            return cls(side, found, Tally(len(found), {0: counts.astype(np.int64)}))
+            keys = np.sort(keys)
+            starts = run_starts(keys).nonzero()[0]
+            tally = Tally(len(starts), {0: run_lengths(starts, len(keys))})
+            return cls(side, keys.take(starts).astype(np.int64), tally)
         found, inverse = np.unique(keys, return_inverse=True)
         tally = Tally(len(found))
         tally.add(inverse, weights)
-        return cls(side, found, tally.carried())
-
-    @classmethod
-    def of_dense(cls, side: int, tally: Tally) -> "Cells":
-        keys = np.flatnonzero(tally.occupied())
-        return cls(side, keys, tally.take(keys))
+        return cls(side, found.astype(np.int64), tally.carried())
 
     @classmethod
     def sum(cls, parts: Sequence["Cells"]) -> "Cells":
@@ -46,8 +44,8 @@ class Cells:
         keys = np.concatenate([part._keys_at(side) for part in parts])
         tally = Tally.join([part.tally for part in parts])
         if side * side <= 4 * len(keys) + 1024:
-            return cls.of_dense(side, tally.regroup(keys, side * side))
-        order = keys.argsort(kind="stable")  # quick on runs that are already sorted
+            return cls(side, *tally.regroup(keys, side * side).sparse())
+        order = keys.argsort(kind="stable" if len(parts) <= 8 else None)  # stable merges runs
         keys = keys.take(order)
         first = run_starts(keys)
         targets = np.empty_like(order)
@@ -77,7 +75,7 @@ class Cells:
 
     def renumbered(self, old: Array, new: Array, side: int) -> "Cells":
         """The table with index `old[i]` (ascending, and all that are in use) moved to `new[i]`."""
-        if (old == new).all():
+        if not np.count_nonzero(old != new):
             return Cells(side, self._keys_at(side), self.tally)
         moved = np.empty(max(self.side, old[-1] + 1), np.int64)
         moved[old] = new
@@ -102,37 +100,34 @@ class Cells:
 class CellCounter:
     """Counts in a dense table once enough rows have come to pay for one, and by sorting before."""
 
-    __slots__ = ("_dense", "_dense_side", "_parts", "_rows", "_unsummed")
+    __slots__ = ("_dense", "_parts", "_rows", "_unsummed")
 
     def __init__(self) -> None:
         self._parts: list[Cells] = []
         self._unsummed = 0
         self._rows = 0
-        self._dense: Tally | None = None
-        self._dense_side = 0
+        self._dense: DenseTable | None = None
 
     def add(self, rows: Array, columns: Array, weights: Array | None, side: int) -> None:
         """Count pairs of indices below `side`."""
-        self._rows += len(rows)
-        if side > self._dense_side:
-            self._close_dense()
-            if side <= _MAX_DENSE_SIDE and side * side <= 16 * self._rows:
-                self._dense, self._dense_side = Tally(side * side), side
-        dense = self._dense
-        for part in chunks(len(rows), CHUNK if dense else 8 * CHUNK):
-            part_weights = None if weights is None else weights[part]
-            if dense:
-                _count(dense, self._dense_side, rows[part], columns[part], part_weights)
+        for part in chunks(len(rows), 1 << 20):
+            pairs = rows[part], columns[part], None if weights is None else weights[part]
+            self._rows += len(pairs[0])
+            if not (self._dense and self._dense.has_room(side, len(pairs[0]))):
+                self._close_dense()
+                if side <= _MAX_DENSE_SIDE and side * side <= 16 * self._rows + 1024:
+                    self._dense = DenseTable(side)
+            if self._dense:
+                self._dense.add(*pairs)
             else:
-                keys = _keys(rows[part], columns[part], side)
-                self.absorb(Cells.of_keys(side, keys, part_weights))
+                self.absorb(Cells.of_keys(side, cell_keys(*pairs[:2], side), pairs[2]))
 
     def absorb(self, cells: Cells) -> None:
         if self._parts:
-            self._unsummed += len(cells.keys) + 256
+            self._unsummed += len(cells.keys) + 64
         self._parts.append(cells)
-        # Summing only when the backlog matches the table keeps the total time linear.
-        if self._unsummed > max(len(self._parts[0].keys), 8192):
+        # Summing only when the backlog outgrows the table keeps the total time linear.
+        if self._unsummed > max(4 * len(self._parts[0].keys), 1 << 14):
             self._sum()
 
     def cells(self) -> Cells:
@@ -146,23 +141,6 @@ class CellCounter:
 
     def _close_dense(self) -> None:
         if self._dense:
-            self.absorb(Cells.of_dense(self._dense_side, self._dense))
-        self._dense, self._dense_side = None, 0
-
-
-def _keys(rows: Array, columns: Array, side: int) -> Array:
-    keys: Array = np.multiply(rows, side, dtype=np.int64)
-    keys += columns
-    return keys
-
-
-def _count(dense: Tally, side: int, rows: Array, columns: Array, weights: Array | None) -> None:
-    if side == 2 and weights is None:  # three sums over bytes beat a scatter
-        rows, columns = rows.astype(np.uint8), columns.astype(np.uint8)
-        row, column = np.count_nonzero(rows), np.count_nonzero(columns)
-        both = np.count_nonzero(rows & columns)
-        dense.add_counts(
-            np.array([len(rows) - row - column + both, column - both, row - both, both])
-        )
-    else:
-        dense.add(_keys(rows, columns, side), weights)
+            dense, self._dense = self._dense, None
+            for keys, tally in dense.occupied():
+                self.absorb(Cells(dense.side, keys, tally))

@@ -10,11 +10,11 @@ from streammetrics.inputs.arrays import CHUNK, Array
 from streammetrics.inputs.rows import join_weights
 
 # Summing bins costs about as much as sorting this many rows per bin, so wait for that many.
-_ROWS_PER_BIN = 8
+_ROWS_PER_BIN = 16
 _MOST_ROWS_SORTED = 1 << 20
 # With fewer bins a table's pages would outweigh the bins; with more it would not stay in cache.
 _TABLE_BINS = range(1 << 13, 1 << 20)
-_TABLE_ROWS = CHUNK // 2
+_TABLE_ROWS = CHUNK
 
 _Rows: TypeAlias = tuple[Array, Array, Array | None]
 
@@ -58,13 +58,17 @@ class Histogram:
 
     def _queue(self, rows: _Rows, copy: bool) -> None:
         self._waiting += len(rows[0])
-        enough = self._waiting >= max(_ROWS_PER_BIN * self._max_bins, 8192)
+        enough = self._waiting >= self._enough_rows()
         if copy and not enough:
             rows = rows[0].copy(), rows[1].copy(), None if rows[2] is None else rows[2].copy()
         self._rows.append(rows)
         if enough:
             self._sort_rows()
             self._wants_table = self._level > 0 and self._max_bins in _TABLE_BINS
+
+    def _enough_rows(self) -> int:
+        per_bin = _ROWS_PER_BIN if self._max_bins in _TABLE_BINS else _ROWS_PER_BIN // 2
+        return max(per_bin * self._max_bins, 8192)
 
     def absorb(self, bins: Bins) -> None:
         if not bins.n:
@@ -100,7 +104,6 @@ class Histogram:
         self._rows, self._waiting = [], 0
 
     def _close_table(self) -> None:
-        # A table is opened only after a first part, so its unsorted bins always get summed.
         if self._table:
             self.absorb(self._table.bins())
             self._table = None

@@ -15,19 +15,29 @@ from streammetrics.inputs.arrays import Array, chunks, largest, run_starts
 
 MANTISSA_BITS = 52
 _EXPONENTS = 1 << 11
+_SAMPLED_FROM = 1 << 16  # scores
 _ACROSS_THE_FOLD = 1 << 63  # as far apart as opposite signs
 
 
 def fold(scores: Array) -> tuple[Array, Array]:
     """The key bits of float64 scores (never -0.0), and which of them lie above 0.5."""
+    top = largest(scores) if len(scores) else 0
+    if top <= 0.5:
+        return scores.view(np.int64), np.zeros(len(scores), bool)
     # From 2 up this gives -score, which is as good a key as the score.
-    mirrored: Array = (1.0 if len(scores) and largest(scores) < 2 else scores < 2) - scores
+    mirrored: Array = (1.0 if top < 2 else scores < 2) - scores
     return np.minimum(scores, mirrored, out=mirrored).view(np.int64), scores > 0.5
 
 
 def spare_bits(level: int) -> int:
     """How many low key bits no longer matter anywhere at this level."""
     return max(level // _EXPONENTS - 1, 0)
+
+
+def has_another_spare_bit(keys: Array, level: int) -> Array:
+    """Which keys lie in the octaves that have already given up the next bit."""
+    height, exponent = divmod(level, _EXPONENTS)
+    return (_exponents(keys) <= exponent) & (0 < height <= MANTISSA_BITS)
 
 
 def gaps(lower: Array, upper: Array) -> Array:
@@ -53,9 +63,22 @@ def bin_starts(scores: Array, level: int, max_bins: int) -> tuple[Array, int]:
 
     This is the same as cutting at the `max_bins - 1` widest `gaps`, without working them all out.
     """
-    # A sample needs no coarser level than the whole, and knowing it rules out most neighbours.
-    if not level and len(scores) >= 4 * max_bins:
-        level = bin_starts(scores[:: len(scores) // (2 * max_bins)], level, max_bins)[1]
+    if len(scores) >= max(2 * max_bins, _SAMPLED_FROM):
+        # A level just under the right one rules out most neighbours. If it had to rise, it was.
+        guess = _guess_level(scores, max_bins)
+        if guess > level and (found := _bin_starts(scores, guess, max_bins))[1] > guess:
+            return found
+    return _bin_starts(scores, level, max_bins)
+
+
+def _guess_level(scores: Array, max_bins: int) -> int:
+    """From a sample of neighbours, the level that leaves half as many bins again as fit."""
+    step = len(scores) // 2048 | 1
+    sample = np.sort(gaps(widened(scores[:-1:step]), widened(scores[1::step])))
+    return max(int(sample[-min(3 * max_bins // (2 * step) + 8, len(sample))]) - 1, 0)
+
+
+def _bin_starts(scores: Array, level: int, max_bins: int) -> tuple[Array, int]:
     if not level:
         first = run_starts(scores)
         if np.count_nonzero(first) <= max_bins:
@@ -86,7 +109,8 @@ def _above(differences: Array, height: int) -> Array:
 
 def widened(scores: Array) -> Array:
     """Scores as float64, in which -0.0 is 0.0."""
-    wide: Array = np.add(scores, 0.0, dtype=np.float64)
+    wide = scores.astype(np.float64)
+    wide += 0.0
     return wide
 
 

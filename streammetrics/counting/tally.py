@@ -55,11 +55,6 @@ class Tally:
                 self._limb(place)[cell] += int(digits.sum())  # below 2**53, so exact
                 self.fractional |= place < 0
 
-    def add_counts(self, counts: Array) -> None:
-        """Add one row count to each cell."""
-        limb = self._limb(0)
-        limb += counts
-
     def _make_room(self, rows: int) -> None:
         if self._added > _CARRY_AFTER:
             self.limbs, self._added = _carry(dict(self.limbs)), 0
@@ -122,6 +117,11 @@ class Tally:
         masks = [limb != 0 for limb in self.limbs.values()] or [np.zeros(self.size, bool)]
         mask: Array = masks[0] if len(masks) == 1 else np.logical_or.reduce(masks)
         return mask
+
+    def sparse(self) -> tuple[Array, "Tally"]:
+        """The cells above zero, and their totals."""
+        cells = self.occupied().nonzero()[0]
+        return cells, self.take(cells)
 
     def floats(self) -> Array:
         """Each total as the nearest float64, which is what math.fsum gives."""

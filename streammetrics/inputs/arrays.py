@@ -14,10 +14,13 @@ Array: TypeAlias = NDArray[Any]
 # Rows per pass over a large batch: a few 8-byte temporaries of this length fit the L2 cache.
 CHUNK = 1 << 15
 
-_SCORE_TYPES = {np.dtype(np.float32), np.dtype(np.float64)}
-# Not uint64, which NumPy mixes with other integers as float64.
-_CODE_TYPES = {np.dtype(code) for code in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4")}
-_UNSIGNED = {np.dtype(f"{kind}{size}"): np.dtype(f"u{size}") for kind in "iu" for size in (2, 4, 8)}
+SCORE_TYPES = {np.dtype(np.float32), np.dtype(np.float64)}
+# Read as unsigned, a negative value is huge, so one pass checks both ends of a range. uint64 is
+# left out, because NumPy mixes it with other integers as float64.
+_UNSIGNED = {
+    np.dtype(code): np.dtype(f"u{np.dtype(code).itemsize}")
+    for code in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4")
+}
 
 
 def library_of(values: object) -> str:
@@ -46,28 +49,21 @@ def to_array(values: Any, name: str) -> Array:
         raise ValueError(f"{name} is not an array with one shape: {error}") from error
 
 
-def flat_array(values: Any) -> Array | None:
-    """A one-dimensional NumPy array or tensor as an array; None for anything else."""
+def is_flat_tensor(values: Any) -> bool:
     kind: type = type(values)
-    if kind is np.ndarray:
-        return values if values.ndim == 1 else None
-    return _from_tensor(values) if _converter(kind) is _from_tensor and values.ndim == 1 else None
-
-
-def is_score_type(array: Array) -> bool:
-    return array.dtype in _SCORE_TYPES
+    return _converter(kind) is from_tensor and bool(values.ndim == 1)
 
 
 @cache
 def _converter(kind: type) -> Callable[[Any], Array]:
     if _library_of_type(kind) == "torch":
-        return _from_tensor
+        return from_tensor
     if issubclass(kind, np.ma.MaskedArray if _library_of_type(kind) == "numpy" else ()):
         return lambda masked: np.where(masked.mask, np.array(None), masked.data)
     return _from_sequence if issubclass(kind, list | tuple) else _from_array_like
 
 
-def _from_tensor(tensor: Any) -> Array:
+def from_tensor(tensor: Any) -> Array:
     try:
         array: Array = tensor.numpy(force=True)
     except TypeError:  # bfloat16 and float8 have no NumPy type; float32 holds them exactly
@@ -120,7 +116,7 @@ def is_missing(item: Any) -> bool:
 
 def as_numbers(array: Array) -> Array:
     """A real-valued array that float64 holds exactly or has rounded; NaN for each non-number."""
-    if is_score_type(array):
+    if array.dtype in SCORE_TYPES:
         return array
     kind, size = array.dtype.kind, array.dtype.itemsize
     if kind in "fiub":
@@ -148,18 +144,37 @@ def smallest(array: Array) -> Any:
     return array.item(array.argmin()) if array.flags.c_contiguous else array.min().item()
 
 
-def are_codes(array: Array, limit: int) -> bool:
-    """Whether an array can be used as it is to index `limit` things."""
-    return array.dtype in _CODE_TYPES and all_below(array, limit)
+def as_codes(array: Array, limit: int) -> Array | None:
+    """A flat array of integers in 0..limit-1, in a form quick to count; None for any other."""
+    unsigned = _UNSIGNED.get(array.dtype)
+    if unsigned is None:
+        return None
+    if len(array) >= 2048 and array.itemsize > 2:
+        return _narrowed(array, limit)
+    view = array.view(unsigned)
+    top = view.item(view.argmax())
+    return array if top < limit and (top < 128 or all_below(array, limit)) else None
+
+
+def _narrowed(integers: Array, limit: int) -> Array | None:
+    """Checked and shrunk while in cache, so that a large batch is read from memory only once."""
+    narrow = np.uint8 if limit <= 1 << 8 else np.uint16 if limit <= 1 << 16 else np.uint32
+    if len(integers) <= CHUNK:
+        codes = integers.astype(narrow)
+        return codes if all_below(integers, limit) else None
+    codes = np.empty(len(integers), narrow)
+    for part in chunks(len(integers)):
+        codes[part] = integers[part]
+        if not all_below(integers[part], limit):
+            return None
+    return codes
 
 
 def all_below(integers: Array, limit: int) -> bool:
     """Whether every value of an integer or boolean array is in 0..limit-1."""
-    unsigned = _UNSIGNED.get(integers.dtype)
-    if unsigned is None or (limit > 1 << 15 and unsigned.itemsize == 2):
+    if integers.itemsize <= 2 or integers.dtype not in _UNSIGNED:
         return bool(largest(integers) < limit and smallest(integers) >= 0)
-    # Read as unsigned, a negative value is huge, so one pass checks both ends.
-    view = integers.view(unsigned)
+    view = integers.view(_UNSIGNED[integers.dtype])
     return bool(view.item(view.argmax()) < limit)
 
 
@@ -169,6 +184,13 @@ def run_starts(ordered: Array) -> Array:
     first[:1] = True
     np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
     return first
+
+
+def run_lengths(starts: Array, length: int) -> Array:
+    lengths = np.empty(len(starts), np.int64)
+    lengths[-1] = length - starts[-1]
+    np.subtract(starts[1:], starts[:-1], out=lengths[:-1])
+    return lengths
 
 
 def distinct(integers: Array) -> Array:

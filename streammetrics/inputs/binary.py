@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streammetrics.inputs.arrays import Array, are_codes, largest, smallest
+from streammetrics.inputs.arrays import Array, as_codes, largest, smallest
 from streammetrics.inputs.errors import Undo
 from streammetrics.inputs.labels import Coded, Label, LabelColumn, as_label, twin, why_not_a_label
 from streammetrics.inputs.rows import Selection, first_ignored, value_at
@@ -40,9 +40,9 @@ class BinaryTruth:
             raise ValueError("the negative label is invalid")
         return saved
 
-    def is_plain(self, truth: Array) -> bool:
-        """Whether truth is all 0 and 1, which mean just that, with 0 known as the negative."""
-        return self._lowest == 0 and self._zero_one and are_codes(truth, 2)
+    def as_plain(self, truth: Array) -> Array | None:
+        """Truth that is all 0 and 1, if they mean just that and 0 is known as the negative."""
+        return as_codes(truth, 2) if self._lowest == 0 and self._zero_one else None
 
     def encode(self, truth: LabelColumn, rows: Selection) -> Array:
         if isinstance(truth, Coded):
@@ -53,7 +53,9 @@ class BinaryTruth:
             raise self._wrong_type(truth, rows)
         else:
             signs = (truth.view(np.uint8) if truth.dtype.kind == "b" else truth) == self._pos_label
-        if self._pos_label is None and not self.is_plain(signs):
+        if self._pos_label is None:
+            if (plain := self.as_plain(signs)) is not None:
+                return plain
             self._check_signs(signs, truth, rows)
         return signs if signs.dtype.char not in "LQ" else signs.astype(np.int8)
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from streammetrics.inputs.arrays import Array, all_below
+from streammetrics.inputs.arrays import Array, as_codes
 from streammetrics.inputs.codebook import MAX_LABELS, Codebook
 from streammetrics.inputs.errors import Undo
 from streammetrics.inputs.labels import Coded, Label, LabelColumn, as_label, why_not_a_label
@@ -60,9 +60,13 @@ def column_indices(truth: LabelColumn, count: int, rows: Selection) -> Array:
         known = [label if isinstance(label, int) and 0 <= label < count else -1 for label in labels]
         indices = np.array(known).take(truth.codes)
     else:
-        indices = truth.astype(np.intp) if truth.dtype.char in "LQ?" else truth
-    if all_below(indices, count):
-        return indices
+        indices = (
+            truth.astype(np.intp)
+            if truth.dtype.char in "LQ?" or not truth.dtype.isnative
+            else truth
+        )
+    if (codes := as_codes(indices, count)) is not None:
+        return codes
     bad = (indices < 0) | (indices >= count)
     value = value_at(truth, (int(bad.argmax()),))
     reason = (

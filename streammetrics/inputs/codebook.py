@@ -6,8 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from streammetrics.inputs.arrays import Array, all_below, are_codes, distinct, largest, smallest
+from streammetrics.inputs.arrays import (
+    CHUNK,
+    Array,
+    all_below,
+    as_codes,
+    distinct,
+    largest,
+    smallest,
+)
 from streammetrics.inputs.errors import Undo, shorten
+from streammetrics.inputs.integer_cache import IntegerCache
 from streammetrics.inputs.labels import (
     Coded,
     Label,
@@ -40,6 +49,9 @@ class Codebook:
         self._count = 0
         self._lookup = np.empty(0, np.intp)
         self._others: dict[Label, int] = {}
+        self._cache = IntegerCache()
+        self._last_admitted: Sequence[Label] = ()
+        self._last_codes = np.empty(0, np.intp)
         self.own_codes = 0  # each integer below this is known and is its own code
         for label in declared or ():
             self._assign(label, len(self.labels))
@@ -47,15 +59,20 @@ class Codebook:
 
     def encode(self, column: LabelColumn, name: str, rows: Selection, hint: str = "") -> Array:
         """The codes of a flat column. `hint` is added to the error for a fractional value."""
-        if not isinstance(column, Coded):
-            if self.own_codes and are_codes(column, self.own_codes):
-                return column
-            if all_below(column, _LOOKUP_LIMIT):
-                return self._encode_small(column.astype(np.intp, copy=False), name, rows)
-            column = factorize(column)
-        coded = column.compacted()
+        if isinstance(column, Coded):
+            return self._encode_values(column.compacted(), name, rows, hint)
+        if (codes := self._as_own_codes(column, rows)) is not None:
+            return codes
+        if all_below(column, _LOOKUP_LIMIT):
+            return self._encode_small(column.astype(np.intp, copy=False), name, rows)
+        if (codes := self._cache.get(column)) is None:
+            codes = self._encode_values(factorize(column), name, rows, hint)
+            self._cache.put(column, codes)
+        return codes
+
+    def _encode_values(self, coded: Coded, name: str, rows: Selection, hint: str) -> Array:
         self._require_room(len(coded.values), name)
-        codes = self.codes_of(coded.values)
+        codes = self._codes_of(coded.values)
         if smallest(codes) < 0:
             unknown = np.flatnonzero(codes < 0)
             codes[unknown] = self._learn([coded.values[i] for i in unknown.tolist()], rows.undo)
@@ -63,18 +80,19 @@ class Codebook:
                 raise self._refusal(coded, codes.take(coded.codes) < 0, name, rows, hint)
         return codes.take(coded.codes)
 
+    def _as_own_codes(self, column: Array, rows: Selection) -> Array | None:
+        if len(column) > CHUNK and not self._count and all_below(column[:CHUNK], _OWN_CODE_LIMIT):
+            # The first rows usually show every label, which spares a search of them all.
+            self._learn(distinct(column[:CHUNK]).tolist(), rows.undo)
+        return as_codes(column, self.own_codes) if self.own_codes else None
+
     def _encode_small(self, column: Array, name: str, rows: Selection) -> Array:
         self._reserve(largest(column))
-        if len(column) > 1 << 14 and self._declared is None:
-            # The first rows usually show every label, which spares a search of them all.
-            self._learn(distinct(column[: 1 << 14]).tolist(), rows.undo)
-            if all_below(column, self.own_codes):
-                return column
         codes = self._lookup.take(column)
         if smallest(codes) < 0:
             unknown = distinct(column[codes < 0])
             self._require_room(self._count + len(unknown), name)
-            self._learn(unknown.tolist(), rows.undo)
+            self._learn_small(unknown, rows.undo)
             codes = self._lookup.take(column)
             if smallest(codes) < 0:
                 raise self._refusal(column, codes < 0, name, rows, "")
@@ -90,7 +108,7 @@ class Codebook:
             f"more than {MAX_LABELS:,} distinct {self._noun}; is it a column of row ids or scores?"
         )
 
-    def codes_of(self, values: Sequence[Any]) -> Array:
+    def _codes_of(self, values: Sequence[Any]) -> Array:
         """The code of each value, or -1."""
         return np.fromiter(map(self._code_of, values), np.intp, len(values))
 
@@ -100,11 +118,15 @@ class Codebook:
             return self._lookup.item(label)
         return -1 if label is None else self._others.get(label, -1)
 
-    def admit(self, labels: Sequence[Label], undo: Undo) -> None:
-        """Learn labels that come from elsewhere than a column, or refuse them."""
-        for label, code in zip(labels, self._learn(labels, undo), strict=True):
-            if code < 0:
+    def admit(self, labels: Sequence[Label], undo: Undo) -> Array:
+        """The codes of labels that come from elsewhere than a column, learning any new ones."""
+        if labels != self._last_admitted:  # shards and steps tend to have the same labels
+            codes = np.array(self._learn(labels, undo), np.intp)
+            if len(codes) and smallest(codes) < 0:
+                label = labels[int(codes.argmin())]
                 raise ValueError(f"cannot add {label!r}: {self._objection(label)}")
+            self._last_admitted, self._last_codes = labels, codes
+        return self._last_codes
 
     def admit_range(self, classes: int, undo: Undo) -> None:
         if classes > self.own_codes:
@@ -126,6 +148,21 @@ class Codebook:
             codes.append(code)
         self._extend_own_codes()
         return codes
+
+    def _learn_small(self, unknown: Array, undo: Undo) -> None:
+        """`_learn` for sorted new integers; in bulk if none can clash or be its own code."""
+        bulk = (
+            len(unknown)
+            if self._declared is not None or self._others
+            else unknown.searchsorted(_OWN_CODE_LIMIT)
+        )
+        self._learn(unknown[:bulk].tolist(), undo)
+        if fresh := unknown[bulk:].tolist():
+            undo.append(partial(self._forget, fresh))
+            self._lookup[unknown[bulk:]] = np.arange(len(fresh)) + len(self.labels)
+            self.labels += fresh
+            self._count += len(fresh)
+            self._extend_own_codes()
 
     def _objection(self, label: Label) -> str | None:
         if self._declared is not None:
@@ -169,6 +206,8 @@ class Codebook:
             if self._others.pop(label, None) is None:
                 self._lookup[int(label)] = -1
         self._count -= len(labels)
+        self._cache = IntegerCache()
+        self._last_admitted, self._last_codes = (), np.empty(0, np.intp)
         while self.labels and self.labels[-1] is None:
             self.labels.pop()
 

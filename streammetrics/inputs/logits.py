@@ -49,9 +49,11 @@ class ClassColumns:
     def cells(self, classes: Array) -> Array:
         """Where in `flat` each row has the given class."""
         count, rows = self.values.shape
-        if self._few:
-            return np.arange(rows) + classes.astype(np.intp) * rows
-        return np.arange(0, count * rows, count) + classes.astype(np.intp)
+        class_step, row_step = (rows, 1) if self._few else (1, count)
+        cells: Array = classes.astype(np.intp) * class_step + np.arange(
+            0, rows * row_step, row_step
+        )
+        return cells
 
     def sum(self, values: Array) -> Array:
         """Over the classes, in an order that does not depend on the number of rows."""

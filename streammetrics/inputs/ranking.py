@@ -29,11 +29,10 @@ def winners(scores: Any, name: str, rows: Selection) -> Array:
 
 
 def _winners(scores: Array) -> Array:
-    classes = scores.shape[-1]
-    found = np.empty(scores.shape[:-1], np.int16 if classes < 1 << 15 else np.intp)
     if scores.size <= _BLOCK or scores.ndim == 1:
-        found[...] = _block_winners(scores)
-    elif scores[0].size > _BLOCK:
+        return _block_winners(scores)
+    found = np.empty(scores.shape[:-1], np.int16 if scores.shape[-1] < 1 << 15 else np.intp)
+    if scores[0].size > _BLOCK:
         for index, sample in enumerate(scores):
             found[index] = _winners(sample)
     else:
@@ -48,7 +47,7 @@ def _block_winners(scores: Array) -> Array:
     if scores.size < 1 << 11 or classes > (FEW_CLASSES if in_rows else 255):
         table = scores.reshape(-1, classes)
         found: Array = table.argmax(1)  # which stops at a NaN
-        tops = table.ravel().take(np.arange(0, table.size, classes) + found)
+        tops = _own_scores(table, found)
         if isnan(largest(tops)):
             found[np.isnan(tops)] = -1
         return found.reshape(scores.shape[:-1])
@@ -67,33 +66,50 @@ def column_winners(columns: Array) -> Array:
     return found if smallest(best) else np.where(best, found, -1)
 
 
-def places(scores: Any, truth: Array, name: str, rows: Selection) -> Array:
-    """How many classes come before the true one, in each kept row. The class axis is last."""
+def places(scores: Any, truth: Array, limit: int, name: str, rows: Selection) -> Array:
+    """How many classes come before the true one, in each kept row. The class axis is last.
+
+    A place of `limit` or more may be given as any other such place.
+    """
     table = rows.take_table(scores)
-    truth = truth.astype(np.intp, copy=False)
-    if isinstance(table, np.ndarray):
-        parts = chunks(len(table), _BLOCK // table.shape[1])
-        found = np.concatenate([_places(as_numbers(table[part]), truth[part]) for part in parts])
-    else:
-        found = to_array(_places_on_device(table, truth.copy()), name)
+    if not isinstance(table, np.ndarray):
+        found = to_array(_places_on_device(table, truth.astype(np.intp)), name)
+        return _refuse_nan(found, scores, name, rows)
+    classes = table.shape[1]
+    found = np.empty(len(table), np.int16 if classes < 1 << 15 else np.intp)
+    for part in chunks(len(table), 2 * _BLOCK // classes):
+        _find_places(as_numbers(table[part]), truth[part], limit, found[part])
     return _refuse_nan(found, scores, name, rows)
 
 
-def _places(table: Array, truth: Array) -> Array:
-    count, classes = table.shape
-    own = table.reshape(-1).take(np.arange(0, table.size, classes) + truth)
-    if classes <= FEW_CLASSES and count >= 512:
+def _find_places(table: Array, truth: Array, limit: int, found: Array) -> None:
+    has_nan, own = isnan(largest(table)), _own_scores(table, truth)
+    if table.shape[1] <= FEW_CLASSES:
         columns = np.ascontiguousarray(table.T)
-        ahead, behind = columns > own, columns < own
-        found: Array = ahead.view(np.uint8).sum(0, dtype=np.uint8).astype(np.intp)
+        found[:] = np.add.reduce((columns > own).view(np.uint8), dtype=np.uint8)
+        near: Array | slice = slice(None)
+        tied = (columns == own).T
     else:
-        ahead, behind = table > own[:, None], table < own[:, None]
-        narrow = np.uint16 if classes < 1 << 16 else np.intp
-        found = ahead.view(np.uint8).sum(1, dtype=narrow).astype(np.intp)
-    if np.count_nonzero(ahead) + np.count_nonzero(behind) == table.size - count:
-        return found  # every other score is above or below: no ties and no NaN
-    tied = (table == own[:, None]) & (np.arange(classes) < truth[:, None])
-    return np.where(np.isnan(table).any(1), -1, found + tied.sum(1))
+        found[:] = _row_counts(table > own[:, None])
+        near = (found < limit).nonzero()[0]  # ties elsewhere change nothing
+        tied = table.take(near, axis=0) == own.take(near)[:, None]
+    if np.count_nonzero(tied) > len(tied) or has_nan:
+        found[near] += _row_counts(tied & (np.arange(table.shape[1]) < truth[near, None]))
+    if has_nan:
+        found[np.isnan(table).any(1)] = -1
+
+
+def _own_scores(table: Array, indices: Array) -> Array:
+    """One score from each row."""
+    return table.ravel().take(np.arange(0, table.size, table.shape[1]) + indices)
+
+
+def _row_counts(mask: Array) -> Array:
+    """The true entries of each row, summed as bytes in runs too short to overflow."""
+    flat = np.ascontiguousarray(mask).view(np.uint8)
+    runs = np.add.reduceat(flat, np.arange(0, mask.shape[1], 255), axis=1, dtype=np.uint8)
+    counts: Array = runs.sum(1, dtype=np.intp)
+    return counts
 
 
 def _places_on_device(table: Any, truth: Array) -> Any:

@@ -166,7 +166,7 @@ class Rows:
     `classes` is the length of the class axis that the batch had, or 0.
     """
 
-    __slots__ = ("classes", "keys", "truth", "values", "weights")
+    __slots__ = ("classes", "keys", "size", "truth", "values", "weights")
 
     def __init__(
         self,
@@ -181,15 +181,15 @@ class Rows:
         self.weights = weights
         self.keys = keys
         self.classes = classes
+        self.size = values.size
 
-    @property
-    def size(self) -> int:
-        return self.values.size
-
-    def copy(self) -> "Rows":
-        weights = None if self.weights is None else self.weights.copy()
-        keys = self.keys and tuple(key.copy() for key in self.keys)
-        return Rows(self.truth.copy(), self.values.copy(), weights, keys, self.classes)
+    def detach(self) -> None:
+        """Stop sharing memory with the caller, or with a larger batch."""
+        self.truth, self.values = self.truth.copy(), self.values.copy()
+        if self.weights is not None:
+            self.weights = self.weights.copy()
+        if self.keys:
+            self.keys = tuple(key.copy() for key in self.keys)
 
     def __getitem__(self, part: slice | Array) -> "Rows":
         weights = None if self.weights is None else self.weights[part]

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from streammetrics.inputs.arrays import (
+    SCORE_TYPES,
     Array,
     as_numbers,
-    is_score_type,
     largest,
     library_of,
     smallest,
@@ -36,7 +36,7 @@ def checked_scores(given: Array, name: str, rows: Selection, *, probability: boo
 
 def are_scores(values: Array) -> bool:
     """Whether `checked_scores` would return an array as it is."""
-    return is_score_type(values) and not isnan(largest(values))
+    return values.dtype in SCORE_TYPES and not isnan(largest(values))
 
 
 def row_scores(

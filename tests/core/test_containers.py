@@ -143,4 +143,4 @@ def test_memory_is_flat_in_a_long_stream():
             collection.update(truth, rng.random(len(truth)))
         assert collection.compute().n % len(truth) == 0
 
-    assert peak_bytes(lambda: stream(150)) < 1.5 * peak_bytes(lambda: stream(15))
+    assert peak_bytes(lambda: stream(300)) < 1.5 * peak_bytes(lambda: stream(30))

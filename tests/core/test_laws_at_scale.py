@@ -54,7 +54,7 @@ def weights_for(rng, rows):
 @few
 @given(seed=SEEDS, order=st.sampled_from(["random", "sorted", "outliers"]))
 def test_long_score_streams(shape, seed, order):
-    rng, (truth, scores) = np.random.default_rng(seed), sample(shape, 400_000, seed)
+    rng, (truth, scores) = np.random.default_rng(seed), sample(shape, 500_000, seed)
     if order == "sorted":
         scores = np.sort(scores)
     if order == "outliers":
