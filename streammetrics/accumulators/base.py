@@ -11,7 +11,7 @@ import numpy as np
 from streammetrics import state_format
 from streammetrics.accumulators.counts import Counts, Interrupted
 from streammetrics.files import FilePath, write_atomically
-from streammetrics.inputs.arrays import Array, from_tensor, is_flat_tensor
+from streammetrics.inputs.arrays import Array, from_tensor, is_tensor
 from streammetrics.inputs.batch import Batch, missing_argument
 from streammetrics.inputs.errors import Undo, shorten, take_back
 from streammetrics.results.base import Result
@@ -202,7 +202,7 @@ class Accumulator(ABC, Generic[R_co]):
         if not self._takes_plain:
             return False
         if type(truth) is not np.ndarray or type(values) is not np.ndarray:
-            if not (is_flat_tensor(truth) and is_flat_tensor(values)):
+            if not (is_tensor(truth) and is_tensor(values) and values.ndim == 1):
                 return False
             truth, values = from_tensor(truth), from_tensor(values)
         if not (truth.ndim == values.ndim == 1 and 0 < len(truth) == len(values)):

@@ -56,6 +56,7 @@ class Collection(Accumulator[CollectionResult]):
         return None if None in parts else Bundle(parts)
 
     def _prepare(self, batch: Batch) -> "Bundle | None":
+        batch.convert_tensors()
         parts = [member._prepare(batch) for member in self._members]
         return Bundle(parts) if any(part is not None for part in parts) else None
 

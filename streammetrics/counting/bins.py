@@ -108,10 +108,10 @@ def _counts(scores: Array, positive: Array, low: Array, sizes: Array) -> Array:
     rare = int(2 * np.count_nonzero(positive) <= len(positive))
     chosen = scores.compress(positive if rare else ~positive)
     chosen.sort()
-    counts = np.empty((len(low), 2), np.int64)
+    counts = np.zeros(2 * len(low), np.int64)
     if len(chosen) < len(low):
-        counts[:, rare] = np.bincount(low.searchsorted(chosen, "right") - 1, minlength=len(low))
+        np.add.at(counts, 2 * low.searchsorted(chosen, "right") - (2 - rare), 1)
     else:
-        counts[:, rare] = run_lengths(chosen.searchsorted(low), len(chosen))
-    counts[:, 1 - rare] = sizes - counts[:, rare]
-    return counts.ravel()
+        counts[rare::2] = run_lengths(chosen.searchsorted(low), len(chosen))
+    np.subtract(sizes, counts[rare::2], out=counts[1 - rare :: 2])
+    return counts

@@ -49,9 +49,9 @@ def to_array(values: Any, name: str) -> Array:
         raise ValueError(f"{name} is not an array with one shape: {error}") from error
 
 
-def is_flat_tensor(values: Any) -> bool:
+def is_tensor(values: Any) -> bool:
     kind: type = type(values)
-    return _converter(kind) is from_tensor and bool(values.ndim == 1)
+    return _converter(kind) is from_tensor
 
 
 @cache

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streammetrics.inputs.arrays import Array
+from streammetrics.inputs.arrays import Array, from_tensor, is_tensor
 from streammetrics.inputs.errors import Undo, shorten
 from streammetrics.inputs.labels import LabelColumn
 
@@ -87,6 +87,13 @@ class Batch:
             return "y_score", self.scores(labels)
         require_column_order(self.y_pred, "y_pred", labels)
         return "y_pred", self.y_pred
+
+    def convert_tensors(self) -> None:
+        """Once, for all who read this batch. Class scores on a device stay there, to be reduced."""
+        for role in ("y_true", "y_pred", "y_score", "sample_weight"):
+            column = getattr(self, role)
+            if column is not None and is_tensor(column) and (column.is_cpu or column.ndim == 1):
+                setattr(self, role, from_tensor(column))
 
     def with_key(self, key: Key) -> "Batch":
         batch = copy(self)

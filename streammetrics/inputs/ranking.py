@@ -4,6 +4,7 @@ On a tie the earlier class comes first. A row with a NaN gets -1, and is refused
 kept. The device versions use only operations that PyTorch and JAX spell alike.
 """
 
+from functools import partial
 from math import isnan
 from typing import Any
 
@@ -77,26 +78,45 @@ def places(scores: Any, truth: Array, limit: int, name: str, rows: Selection) ->
         return _refuse_nan(found, scores, name, rows)
     classes = table.shape[1]
     found = np.empty(len(table), np.int16 if classes < 1 << 15 else np.intp)
+    find = _places_by_column if classes <= FEW_CLASSES else partial(_places_by_row, limit=limit)
     for part in chunks(len(table), 2 * _BLOCK // classes):
-        _find_places(as_numbers(table[part]), truth[part], limit, found[part])
+        found[part] = find(as_numbers(table[part]), truth[part])
     return _refuse_nan(found, scores, name, rows)
 
 
-def _find_places(table: Array, truth: Array, limit: int, found: Array) -> None:
-    has_nan, own = isnan(largest(table)), _own_scores(table, truth)
-    if table.shape[1] <= FEW_CLASSES:
-        columns = np.ascontiguousarray(table.T)
-        found[:] = np.add.reduce((columns > own).view(np.uint8), dtype=np.uint8)
-        near: Array | slice = slice(None)
-        tied = (columns == own).T
-    else:
-        found[:] = _row_counts(table > own[:, None])
-        near = (found < limit).nonzero()[0]  # ties elsewhere change nothing
-        tied = table.take(near, axis=0) == own.take(near)[:, None]
-    if np.count_nonzero(tied) > len(tied) or has_nan:
-        found[near] += _row_counts(tied & (np.arange(table.shape[1]) < truth[near, None]))
-    if has_nan:
-        found[np.isnan(table).any(1)] = -1
+def _places_by_column(table: Array, truth: Array) -> Array:
+    columns, own = np.ascontiguousarray(table.T), _own_scores(table, truth)
+    found: Array = np.add.reduce((columns > own).view(np.uint8), dtype=np.uint8)
+    if isnan(largest(columns)):
+        return _nan_rows(table)
+    equal = columns == own
+    return found + _earlier_ties(equal.T, truth) if np.count_nonzero(equal) > len(own) else found
+
+
+def _nan_rows(table: Array) -> Array:
+    return np.where(np.isnan(table).any(1), -1, 0)  # the rest do not matter in a refused batch
+
+
+def _places_by_row(table: Array, truth: Array, limit: int) -> Array:
+    # In long rows the argmax costs little more than a search for NaN, and settles the right rows.
+    winner = _block_winners(table) if table.shape[1] >= 256 else None
+    if isnan(largest(table)) if winner is None else smallest(winner) < 0:
+        return _nan_rows(table)
+    own = _own_scores(table, truth)[:, None]
+    wrong = np.ones(len(table), bool) if winner is None else winner != truth
+    found = np.zeros(len(table), np.intp)
+    rest = wrong.nonzero()[0] if 2 * np.count_nonzero(wrong) < len(table) else slice(None)
+    found[rest] = _row_counts(table[rest] > own[rest])
+    near = (wrong & (found < limit)).nonzero()[0]
+    equal = table.take(near, axis=0) == own[near]
+    if np.count_nonzero(equal) > len(near):
+        found[near] += _earlier_ties(equal, truth.take(near))
+    return found
+
+
+def _earlier_ties(equal: Array, truth: Array) -> Array:
+    """How many classes before the true one have its score."""
+    return _row_counts(equal & (np.arange(equal.shape[1]) < truth[:, None]))
 
 
 def _own_scores(table: Array, indices: Array) -> Array:

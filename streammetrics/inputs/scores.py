@@ -65,7 +65,8 @@ def on_device(values: Any) -> bool:
 
 def to_class_scores(values: Any, name: str) -> Any:
     """An array, left on its accelerator if it is on one."""
-    return values if on_device(values) else to_array(values, name)
+    stays = type(values) is not np.ndarray and on_device(values)
+    return values if stays else to_array(values, name)
 
 
 def to_labels_or_scores(values: Any, name: str) -> Any:
@@ -78,6 +79,8 @@ def to_labels_or_scores(values: Any, name: str) -> Any:
 def classes_last(scores: Any, name: str, rows: Selection, class_axis: int) -> Any:
     """A view of class scores with the class axis last. They may be on any device."""
     shape = tuple(scores.shape)
+    if class_axis == -1 and shape[:-1] == rows.shape and shape and shape[-1] > 1:
+        return scores
     spare_axis = len(shape) == len(rows.shape) + 2 or (class_axis == -1 and len(shape) > 2)
     if spare_axis and shape[-1] == 1:
         scores, shape = scores[..., 0], shape[:-1]

@@ -1,14 +1,11 @@
-"""AUC and average precision from bins, each with bounds that hold the exact value.
-
-Totals are in order of falling score. `mixed` marks the bins that hold several distinct scores,
-which are the only place where the order of rows is unknown; it is None if there are none.
-"""
+"""AUC and average precision from bins, each with bounds that hold the exact value."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
+from streammetrics.counting.bins import Bins
 from streammetrics.inputs.arrays import Array, largest
 
 # More than the rounding error of these sums, or of another library's.
@@ -44,36 +41,57 @@ def _rescaled(totals: Array) -> Array:
     return scaled
 
 
-def auc(negatives: Array, positives: Array, mixed: Array | None) -> Estimate:
-    if not (len(positives) and largest(negatives) and largest(positives)):
+class Hits(NamedTuple):
+    """The bins that hold positives, by falling score. No other bin adds to either metric."""
+
+    positives: Array
+    negatives: Array
+    fp_before: Array  # the negatives of all higher bins
+    all_negatives: float
+    # Which hold several scores, the only place where the order of rows is unknown. None if exact.
+    mixed: Array | None
+
+    @classmethod
+    def of(cls, bins: Bins) -> "Hits":
+        totals = bins.tally.floats()[::-1]
+        if len(totals) and totals[0] + totals[1] < 1e-200 and totals.max() < 1e-200:
+            totals = totals * 2.0**600  # too near zero to halve
+        hits = (totals[::2] > 0).nonzero()[0]
+        fp = np.zeros(len(bins.low) + 1)
+        totals[1::2].cumsum(out=fp[1:])
+        mixed = (bins.low != bins.high)[::-1][hits] if bins.level else None
+        return cls(totals[::2][hits], totals[1::2][hits], fp.take(hits), fp[-1], mixed)
+
+
+def auc(hits: Hits) -> Estimate:
+    if not (len(hits.positives) and hits.all_negatives):
         return _UNDEFINED
-    negatives, positives = _rescaled(negatives), _rescaled(positives)
-    running, tied = positives.cumsum(), negatives * positives
-    pairs = (negatives * running[-1]).sum()
-    value = ((negatives * running).sum() - tied.sum() / 2) / pairs
-    if mixed is None:
+    # Scaling by powers of two keeps products in range, and whole counts exact.
+    positives, scale = (
+        _rescaled(hits.positives),
+        2.0 ** -max(math.frexp(hits.all_negatives)[1], -999),
+    )
+    negatives, tied = hits.all_negatives * scale, hits.negatives * scale / 2
+    pairs = (positives * negatives).sum()
+    value = max((positives * (negatives - hits.fp_before * scale - tied)).sum() / pairs, 0)
+    if hits.mixed is None:
         return _exact(value)
-    unknown = (tied * mixed).sum() / 2 / pairs
+    unknown = (positives * tied * hits.mixed).sum() / pairs
     return _bounded(value, unknown, unknown)
 
 
-def average_precision(
-    negatives: Array, positives: Array, mixed: Array | None, rows: int
-) -> Estimate:
-    hits = (positives > 0).nonzero()[0]  # only these bins add to the sum
-    if not len(hits):
+def average_precision(hits: Hits, rows: int) -> Estimate:
+    own, fp_before = hits.positives, hits.fp_before
+    if not len(own):
         return _UNDEFINED
-    if max(largest(negatives), largest(positives)) < 1e-200:  # too near zero to halve
-        negatives, positives = negatives * 2.0**600, positives * 2.0**600
-    own, all_fp = positives.take(hits), negatives.cumsum()
-    tp, fp = own.cumsum(), all_fp.take(hits)
+    tp, fp = own.cumsum(), fp_before + hits.negatives
     recalls, tied = _rescaled(own), tp / (tp + fp)
     total = recalls.sum()
     as_tied = (recalls * tied).sum() / total
-    if mixed is None:
+    if hits.mixed is None:
         return _exact(as_tied)
-    shares, row_weight = recalls * mixed.take(hits) / total, (tp[-1] + all_fp[-1]) / rows
-    tp_before, fp_before = np.append(0.0, tp[:-1]), all_fp.take(hits - 1) * (hits > 0)
+    shares, row_weight = recalls * hits.mixed / total, (tp[-1] + hits.all_negatives) / rows
+    tp_before = np.append(0.0, tp[:-1])
     # At best a bin's positives tie ahead of its negatives. At worst they follow them one by one,
     # which the integral of precision over their weight bounds from below. Most likely, half of
     # the bin's other rows come before each.
@@ -83,6 +101,6 @@ def average_precision(
         worst = 1 - fp / (tp_before + fp) * (np.log1p(growth) / growth)
         worst = np.where(np.isfinite(worst), worst, np.where(fp > 0, tp_before / (tp + fp), 1))
         likely_tp = tp - (own - np.minimum(own, row_weight)) / 2
-        likely = (likely_tp / (likely_tp + (fp - (fp - fp_before) / 2))).clip(worst, best)
+        likely = (likely_tp / (likely_tp + (fp - hits.negatives / 2))).clip(worst, best)
     value, low, high = (as_tied + (shares * (x - tied)).sum() for x in (likely, worst, best))
     return _bounded(value, value - low, high - value)

@@ -24,19 +24,17 @@ class ROCResult(Result):
         bins.tally.require_finite()
         self._set(n=bins.n, exact=not bins.level, _bins=bins)
 
-    def _totals(self) -> tuple[Array, Array, Array | None]:
-        """Negatives and positives by falling score, and the bins that hold several scores."""
-        totals = self._bins.tally.floats()
-        mixed = None if self.exact else (self._bins.low != self._bins.high)[::-1]
-        return totals[-2::-2].copy(), totals[::-2].copy(), mixed
+    @cached_property
+    def _hits(self) -> ranking.Hits:
+        return ranking.Hits.of(self._bins)
 
     @cached_property
     def _auc(self) -> ranking.Estimate:
-        return ranking.auc(*self._totals())
+        return ranking.auc(self._hits)
 
     @cached_property
     def _average_precision(self) -> ranking.Estimate:
-        return ranking.average_precision(*self._totals(), self.n)
+        return ranking.average_precision(self._hits, self.n)
 
     @cached_property
     def _thresholds(self) -> Thresholds:
@@ -70,7 +68,7 @@ class ROCResult(Result):
 
     def auc_interval(self, confidence: float = 0.95) -> tuple[float, float]:
         """DeLong's confidence interval for the AUC of the population that the rows came from."""
-        negatives, positives, _ = self._totals()
+        negatives, positives = self._bins.tally.floats().reshape(-1, 2)[::-1].T
         return delong(negatives, positives, self.auc, confidence, self._bins.tally.fractional)
 
     def roc_curve(self) -> tuple[Array, Array, Array]:
