@@ -62,7 +62,7 @@ def weighted(rows, batch):
 
 
 def cases():
-    for rows in (1_000_000, 10_000_000):
+    for rows in (1_000_000, 4_000_000, 10_000_000):
         for batch in (4096, 1_000_000):
             for dtype in ("float32", "float64"):
                 yield from streamed(rows, batch, dtype)

@@ -35,7 +35,7 @@ class Accumulator(ABC, Generic[R_co]):
     kind: ClassVar[str]  # its name in saved state
     _keys: frozenset[str] = frozenset()  # which of "by" and "step" it reads
     _depth = 0  # containers nested in it
-    _takes_plain = False  # whether `_plain_rows` is worth a try
+    _takes_plain = False  # whether `_plain_pair` is worth a try
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -66,8 +66,9 @@ class Accumulator(ABC, Generic[R_co]):
         optionally `sample_weight`. `by` is for `Grouped` and `step` for `Window`.
         """
         if sample_weight is y_true is y_pred is y_score is by is step is None:
-            pair = batch if y_pred_or_score is ... else (batch, y_pred_or_score)
-            if type(pair) is tuple and len(pair) == 2 and self._add_plain(*pair):
+            if y_pred_or_score is ... and type(batch) is tuple and len(batch) == 2:
+                batch, y_pred_or_score = batch
+            if self._takes_plain and self._add_plain(batch, y_pred_or_score):
                 return self
         if y_pred_or_score is None:
             raise missing_argument("y_pred or y_score")
@@ -199,8 +200,6 @@ class Accumulator(ABC, Generic[R_co]):
 
     def _add_plain(self, truth: Any, values: Any) -> bool:
         """A shortcut for the commonest batch, whose cost is otherwise mostly call overhead."""
-        if not self._takes_plain:
-            return False
         if type(truth) is not np.ndarray or type(values) is not np.ndarray:
             if not (is_tensor(truth) and is_tensor(values) and values.ndim == 1):
                 return False
@@ -208,14 +207,14 @@ class Accumulator(ABC, Generic[R_co]):
         if not (truth.ndim == values.ndim == 1 and 0 < len(truth) == len(values)):
             return False
         with self._lock:
-            rows = self._plain_rows(truth, values)
-            if rows is None:
+            pair = self._plain_pair(truth, values)
+            if pair is None:
                 return False
-            self._guarded(self._counts.add, rows)
+            self._guarded(self._counts.add_pair, pair)
         return True
 
-    def _plain_rows(self, truth: Array, values: Array) -> Any:
-        """The rows of two flat arrays, if `_prepare` would drop, refuse and learn nothing."""
+    def _plain_pair(self, truth: Array, values: Array) -> Any:
+        """Two flat arrays for `add_pair`, if `_prepare` would drop, refuse and learn nothing."""
         return None
 
     def _state(self) -> Any:

@@ -51,9 +51,9 @@ class Collection(Accumulator[CollectionResult]):
     def _new_counts(self) -> "_MemberCounts":
         return _MemberCounts([member._new_counts() for member in self._members])
 
-    def _plain_rows(self, truth: Array, values: Array) -> "Bundle | None":
-        parts = [member._plain_rows(truth, values) for member in self._members]
-        return None if None in parts else Bundle(parts)
+    def _plain_pair(self, truth: Array, values: Array) -> list[Any] | None:
+        pairs = [member._plain_pair(truth, values) for member in self._members]
+        return None if None in pairs else pairs
 
     def _prepare(self, batch: Batch) -> "Bundle | None":
         batch.convert_tensors()
@@ -121,6 +121,11 @@ class _MemberCounts(Counts[CollectionState]):
     def __init__(self, members: list[Counts[Any]]) -> None:
         super().__init__()
         self._members = members
+
+    def add_pair(self, pair: list[Any]) -> None:
+        self._state = None
+        for member, own in zip(self._members, pair, strict=True):
+            member.add_pair(own)
 
     def _count(self, rows: Bundle) -> None:
         for member, part in zip(self._members, rows.parts, strict=True):

@@ -100,7 +100,7 @@ class ConfusionAccumulator(Accumulator[ConfusionResult]):
     def _new_counts(self) -> "_ConfusionCounts":
         return _ConfusionCounts(self._codebook, discovers=self._labels is None)
 
-    def _plain_rows(self, truth: Array, values: Array) -> Rows | None:
+    def _plain_pair(self, truth: Array, values: Array) -> tuple[Array, Array] | None:
         known = self._codebook.own_codes
         codes = as_codes(truth, known if known < self._first_ignored else self._first_ignored)
         if codes is None:
@@ -109,7 +109,7 @@ class ConfusionAccumulator(Accumulator[ConfusionResult]):
             predicted = as_codes(values, known)
         else:
             predicted = reaches(values, self._threshold) if are_scores(values) else None
-        return None if predicted is None else Rows(codes, predicted, None, ())
+        return None if predicted is None else (codes, predicted)
 
     def _prepare(self, batch: Batch) -> Rows | None:
         truth = to_label_column(batch.y_true, "y_true")

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 import numpy as np
 
 from streammetrics.inputs.arrays import CHUNK
+from streammetrics.inputs.rows import Rows
 
 State = TypeVar("State")
 
@@ -17,7 +18,7 @@ class Counts(ABC, Generic[State]):
     A `State` is never changed once made, and is shared freely.
     """
 
-    __slots__ = ("_staged", "_staged_size", "_state")
+    __slots__ = ("_pairs", "_staged", "_staged_size", "_state")
 
     # Batches with this many values are counted at once; smaller ones wait until there are enough.
     direct_size: ClassVar[int] = CHUNK // 4
@@ -25,6 +26,7 @@ class Counts(ABC, Generic[State]):
 
     def __init__(self) -> None:
         self._staged: list[Any] = []
+        self._pairs: tuple[Any, list[bytes], list[bytes]] | None = None  # dtypes, two columns
         self._staged_size = 0
         self._state: State | None = None
 
@@ -43,6 +45,23 @@ class Counts(ABC, Generic[State]):
         if self._staged_size >= self.stage_size:
             self._flush()
 
+    def add_pair(self, pair: Any) -> None:
+        """The same for bare truth and values, which wait as bytes: the cheapest way to copy."""
+        truth, values = pair
+        self._state = None
+        if len(truth) >= self.direct_size:
+            self._count_quietly(Rows(truth, values, None, ()))
+            return
+        pairs, dtypes = self._pairs, (truth.dtype, values.dtype)
+        if pairs is None or pairs[0] != dtypes:
+            self._flush()
+            pairs = self._pairs = dtypes, [], []
+        pairs[1].append(truth.tobytes())
+        pairs[2].append(values.tobytes())
+        self._staged_size += len(truth) + 4
+        if self._staged_size >= self.stage_size:
+            self._flush()
+
     def merge(self, state: State) -> None:
         self._state = None
         self._merge(state)
@@ -55,10 +74,13 @@ class Counts(ABC, Generic[State]):
         return self._state
 
     def _flush(self) -> None:
-        if self._staged:
-            rows = self._staged[0].join(self._staged)
-            self._staged, self._staged_size = [], 0
-            self._count_quietly(rows)
+        staged, pairs = self._staged, self._pairs
+        self._staged, self._pairs, self._staged_size = [], None, 0
+        if staged:
+            self._count_quietly(staged[0].join(staged))
+        if pairs:
+            truth, values = map(np.frombuffer, map(b"".join, pairs[1:]), pairs[0])
+            self._count_quietly(Rows(truth, values, None, ()))
 
     @np.errstate(all="ignore")  # whatever the caller has set, an underflow must not stop a count
     def _count_quietly(self, rows: Any) -> None:
@@ -83,4 +105,4 @@ class Interrupted(Counts[Any]):
             "reset() it, or go back to a saved state"
         )
 
-    add = _count = _merge = _freeze = _refuse
+    add = add_pair = _count = _merge = _freeze = _refuse

@@ -69,9 +69,9 @@ class ROCAccumulator(Accumulator[ROCResult]):
     def _new_counts(self) -> "_ROCCounts":
         return _ROCCounts(self._max_bins)
 
-    def _plain_rows(self, truth: Array, values: Array) -> Rows | None:
+    def _plain_pair(self, truth: Array, values: Array) -> tuple[Array, Array] | None:
         signs = self._truth.as_plain(truth)
-        return Rows(signs, values, None, ()) if signs is not None and are_scores(values) else None
+        return (signs, values) if signs is not None and are_scores(values) else None
 
     def _prepare(self, batch: Batch) -> Rows | None:
         truth = to_label_column(batch.y_true, "y_true")

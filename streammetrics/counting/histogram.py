@@ -14,7 +14,6 @@ _ROWS_PER_BIN = 16
 _MOST_ROWS_SORTED = 1 << 20
 # With fewer bins a table's pages would outweigh the bins; with more it would not stay in cache.
 _TABLE_BINS = range(1 << 13, 1 << 20)
-_TABLE_ROWS = CHUNK
 
 _Rows: TypeAlias = tuple[Array, Array, Array | None]
 
@@ -47,7 +46,11 @@ class Histogram:
         while start < len(scores):
             if self._wants_table:
                 self._table, self._wants_table = ScoreTable(self._sum(), self._max_bins), False
-            part = slice(start, start + (_TABLE_ROWS if self._table else _MOST_ROWS_SORTED))
+            part = slice(
+                start,
+                start
+                + (CHUNK if self._table else _MOST_ROWS_SORTED // self._sorting_cost(weights)),
+            )
             rows = scores[part], positive[part], None if weights is None else weights[part]
             if not self._table:
                 self._queue(rows, copy)
@@ -57,7 +60,7 @@ class Histogram:
             start = part.stop
 
     def _queue(self, rows: _Rows, copy: bool) -> None:
-        self._waiting += len(rows[0])
+        self._waiting += len(rows[0]) * self._sorting_cost(rows[2])
         enough = self._waiting >= self._enough_rows()
         if copy and not enough:
             rows = rows[0].copy(), rows[1].copy(), None if rows[2] is None else rows[2].copy()
@@ -65,6 +68,10 @@ class Histogram:
         if enough:
             self._sort_rows()
             self._wants_table = self._level > 0 and self._max_bins in _TABLE_BINS
+
+    def _sorting_cost(self, weights: Array | None) -> int:
+        """Weighted rows need an argsort, so they move on to a table sooner."""
+        return 4 if weights is not None and self._max_bins in _TABLE_BINS else 1
 
     def _enough_rows(self) -> int:
         per_bin = _ROWS_PER_BIN if self._max_bins in _TABLE_BINS else _ROWS_PER_BIN // 2

@@ -127,7 +127,7 @@ class Tally:
         """Each total as the nearest float64, which is what math.fsum gives."""
         if self.limbs.keys() == {0}:
             return self.limbs[0].astype(np.float64)
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(all="ignore"):
             totals = _round(self.limbs, self.size)
         if not np.isfinite(totals).all():
             raise ValueError("a total is too large for float64 (1.8e308); scale the weights down")
@@ -183,10 +183,9 @@ def _digits(weights: Array) -> Iterator[tuple[int, Array | slice, Array]]:
 
 def _scale(values: Array, places: int) -> Array:
     """values * 2**(32 * places). Multiplying is faster, where float64 holds the factor."""
-    with np.errstate(under="ignore"):
-        if abs(places) < 32:
-            return values * 2.0 ** (_BITS * places)
-        scaled: Array = np.ldexp(values.astype(np.float64), _BITS * places)
+    if abs(places) < 32:
+        return values * 2.0 ** (_BITS * places)
+    scaled: Array = np.ldexp(values.astype(np.float64), _BITS * places)
     return scaled
 
 

@@ -15,6 +15,7 @@ Array: TypeAlias = NDArray[Any]
 CHUNK = 1 << 15
 
 SCORE_TYPES = {np.dtype(np.float32), np.dtype(np.float64)}
+_INT64, _UINT64 = np.dtype(np.int64), np.dtype(np.uint64)
 # Read as unsigned, a negative value is huge, so one pass checks both ends of a range. uint64 is
 # left out, because NumPy mixes it with other integers as float64.
 _UNSIGNED = {
@@ -146,7 +147,7 @@ def smallest(array: Array) -> Any:
 
 def as_codes(array: Array, limit: int) -> Array | None:
     """A flat array of integers in 0..limit-1, in a form quick to count; None for any other."""
-    unsigned = _UNSIGNED.get(array.dtype)
+    unsigned = _UINT64 if array.dtype is _INT64 else _UNSIGNED.get(array.dtype)
     if unsigned is None:
         return None
     if len(array) >= 2048 and array.itemsize > 2:
