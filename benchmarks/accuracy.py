@@ -15,14 +15,14 @@ from tests.core.shapes import SHAPES, sample
 
 
 def main(rows):
-    print("| Scores | AUC error | Bounds width | AP error | 200 thresholds | 10,000 thresholds |")
+    print("| Scores | AUC error | Bounds width | AP error | 200 thresholds | 2,000 thresholds |")
     print("|---|---|---|---|---|---|")
     for shape in SHAPES:
         truth, scores = sample(shape, rows, seed=7)
         result = feed(ROCAccumulator(), truth, scores, batch=65536)
         auc, (low, high) = roc_auc_score(truth, scores), result.auc_bounds
         tensors = torch.from_numpy(scores), torch.from_numpy(truth).long()
-        fixed = [feed(BinaryAUROC(thresholds=t), *tensors, batch=65536) for t in (200, 10_000)]
+        fixed = [feed(BinaryAUROC(thresholds=t), *tensors, batch=4096) for t in (200, 2000)]
         errors = [
             result.auc - auc,
             high - low,
@@ -33,4 +33,4 @@ def main(rows):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 2_000_000)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000)
