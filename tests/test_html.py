@@ -129,7 +129,9 @@ def test_every_result_shows_its_headline_also_when_empty(acc, rows, plots):
 
 def test_class_table_is_scikit_learns():
     seen = read(sm.ConfusionAccumulator().update(CLASSES, CLASS_SCORES))
-    *rates, support = metrics.precision_recall_fscore_support(CLASSES, CLASS_SCORES.argmax(1))
+    *rates, support = metrics.precision_recall_fscore_support(
+        CLASSES, CLASS_SCORES.argmax(1), average=None
+    )
     assert seen.rows[0] == ["Class", "Precision", "Recall", "F1", "Specificity", "Support"]
     for label, row in enumerate(seen.rows[1:4]):
         assert row[:4] == [str(label), *(f"{rate[label]:.4f}" for rate in rates)]

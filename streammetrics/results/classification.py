@@ -21,6 +21,8 @@ from streammetrics.results.rates import (
     evaluate,
 )
 
+# Past this many labels, to_dict() has only the classes and cells that occur.
+MOST_DENSE_LABELS = 1_000
 _MAIN_RATES = ("precision", "recall", "f1")
 
 
@@ -133,11 +135,14 @@ class ClassificationResult(PerLabel[ClassRates]):
         return averages + self._label_scalars(_MAIN_RATES)
 
     def _rate_fields(self) -> dict[str, Any]:
+        many = len(self.labels) > MOST_DENSE_LABELS
+        listed = np.flatnonzero(self._occurs()) if many else np.arange(len(self.labels))
+        outcomes = self._outcomes.select(listed)
         columns = {
-            "label": self.labels,
-            **{name: evaluate(rate.of, self._outcomes).tolist() for name, rate in RATES.items()},
-            "support": self._support.tolist(),
-            **{name: totals.tolist() for name, totals in self._outcomes._asdict().items()},
+            "label": [self.labels[index] for index in listed.tolist()],
+            **{name: evaluate(rate.of, outcomes).tolist() for name, rate in RATES.items()},
+            "support": self._support[listed].tolist(),
+            **{name: totals.tolist() for name, totals in outcomes._asdict().items()},
         }
         rows = zip(*columns.values(), strict=True)
         return {

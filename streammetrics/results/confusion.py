@@ -14,12 +14,11 @@ from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels import Label
 from streammetrics.results import confusion_text, text
 from streammetrics.results.base import MOST_LISTED, logger_keys, ratio, read_only
-from streammetrics.results.classification import ClassificationResult
+from streammetrics.results.classification import MOST_DENSE_LABELS, ClassificationResult
 from streammetrics.results.intervals import wilson
 from streammetrics.results.rates import Outcomes, Rates, evaluate
 
 MAX_MATRIX_LABELS = 16_384  # 2 GB
-_MAX_DICT_MATRIX_LABELS = 1_000
 
 
 class Confusion(NamedTuple):
@@ -180,7 +179,7 @@ class ConfusionResult(ClassificationResult):
 
     def _fields(self) -> dict[str, Any]:
         fields = {"n": self.n, "labels": self.labels, "correct": self.correct}
-        if len(self.labels) <= _MAX_DICT_MATRIX_LABELS:
+        if len(self.labels) <= MOST_DENSE_LABELS:
             fields["matrix"] = self.matrix
         else:
             fields |= {"matrix": None, "cells": self.cells()}

@@ -67,6 +67,7 @@ def test_to_dict_is_keyed_by_attribute_with_null_for_nan():
     assert (fields["classes"][1]["label"], fields["classes"][1]["recall"]) == (1, None)
     many = confusion([1500], [3], labels=range(2000)).to_dict()
     assert (many["matrix"], many["cells"]) == (None, [[1500], [3], [1]])
+    assert [part["label"] for part in many["classes"]] == [3, 1500]
 
 
 def test_top_confusions():
