@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from importlib.resources import files
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -33,12 +34,12 @@ from streammetrics.results.classification import ClassificationResult
 from streammetrics.results.confusion import ConfusionResult
 from streammetrics.results.containers import CollectionResult, GroupedResult
 from streammetrics.results.multilabel import MultilabelConfusionResult
+from streammetrics.results.rates import AVERAGES
 from streammetrics.results.roc import ROCResult, bounds_text
 
 _MOST_ROWS = 1_000
 _MOST_DETAILED = 24
 _MOST_COUNTED_CLASSES = 30  # past this the cells are too small for numbers, so colour by share
-_AVERAGES = ("macro", "weighted", "micro")
 _NAMES = {
     "auc": "AUC",
     "macro_auc": "Macro AUC",
@@ -75,7 +76,8 @@ def page(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     environment.filters |= {"text": text.printable, "svg": lambda plot: _svg(plot, next(numbers))}
-    return environment.from_string(_TEMPLATE).render(title=title, notes=notes, section=section)
+    template = files("streammetrics").joinpath("page.html.jinja").read_text("utf-8")
+    return environment.from_string(template).render(title=title, notes=notes, section=section)
 
 
 class _Options(NamedTuple):
@@ -179,7 +181,7 @@ def _class_table(
 ) -> _Table:
     support = slices.largest({label: result[label].support for label in result}, _MOST_ROWS)
     rows = [(label, *cells(result[label]), _total(total)) for label, total in support.items()]
-    totals = [(f"{name} average", *cells(getattr(result, name)), "") for name in _AVERAGES]
+    totals = [(f"{name} average", *cells(getattr(result, name)), "") for name in AVERAGES]
     caption = _caption("classes", len(rows), len(result.labels), "largest")
     return _Table(caption, ("Class", *map(_name, metrics), "Support"), rows, totals)
 
@@ -349,103 +351,3 @@ def _svg(plot: _Plot, number: int) -> str:
     svg = drawing.getvalue()
     # Every picture numbers its groups from 1, and ids on a page must differ.
     return re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
-
-
-_TEMPLATE = """\
-{% macro cells(table, row, tag="td") %}
-<tr>
-{%- for cell in row -%}
-<{{ tag }}{% if loop.index <= table.text_columns %} class="name
-{{- " long" if cell | text | length > 32 else "" }}"{% endif %}>
-{{- cell | text }}</{{ tag }}>
-{%- endfor -%}
-</tr>
-{%- endmacro %}
-{% macro contents(section, level) %}
-{% if section.cards %}
-<dl class="cards">
-{% for card in section.cards %}
-<div><dt>{{ card.name | text }}</dt><dd class="value">{{ card.value }}</dd>
-{%- for remark in card.remarks %}<dd>{{ remark }}</dd>{% endfor %}</div>
-{% endfor %}
-</dl>
-{% endif %}
-<div class="panels">
-{% for plot in section.plots %}
-<figure>{{ plot | svg | safe }}</figure>
-{% endfor %}
-{% for table in section.tables if table.rows %}
-<div class="table" tabindex="0"><table>
-<caption>{{ table.caption }}</caption>
-<thead>{{ cells(table, table.columns, "th") }}</thead>
-<tbody>
-{% for row in table.rows %}
-{{ cells(table, row) }}
-{% endfor %}
-</tbody>
-<tfoot>{% for row in table.totals %}{{ cells(table, row) }}{% endfor %}</tfoot>
-</table></div>
-{% endfor %}
-</div>
-{% for part in section.parts %}
-{% if part.folded %}
-<details><summary>{{ part.heading | text }}</summary>
-{{ contents(part, level + 1) }}</details>
-{% else %}
-<section><h{{ [level, 6] | min }}>{{ part.heading | text }}</h{{ [level, 6] | min }}>
-{{ contents(part, level + 1) }}</section>
-{% endif %}
-{% endfor %}
-{% endmacro %}
-<!DOCTYPE html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy"
-      content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
-<title>{{ title | text }}</title>
-<style>
-body { font: 15px/1.4 system-ui, sans-serif; color: #1c2430; background: #fff;
-       max-width: 82rem; margin: 0 auto; padding: 1rem 1.25rem 3rem; }
-h1, h2, h3, dt, dd, summary, td.long { overflow-wrap: anywhere; white-space: pre-wrap; }
-h2 { margin-top: 2rem; border-bottom: 1px solid #d5dbe3; }
-dt, dd { margin: 0; }
-dt, .cards dd { color: #566070; }
-.notes { display: grid; grid-template-columns: fit-content(30%) 1fr; gap: .15rem 1rem; }
-.cards, .panels { display: flex; flex-wrap: wrap; gap: .75rem; }
-.cards div { background: #f2f5f9; border-radius: 6px; padding: .5rem .9rem; font-size: .85rem; }
-.cards .value { color: inherit; font-size: 1.45rem; font-weight: 600; }
-.panels { gap: 1.25rem 1.5rem; align-items: flex-start; }
-figure { margin: 0; max-width: 100%; break-inside: avoid; }
-svg { display: block; max-width: 100%; height: auto; zoom: .85; }
-svg text { white-space: pre; }
-.table { max-width: 100%; max-height: 36rem; overflow: auto; }
-table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; }
-caption { text-align: left; font-weight: 600; padding: .25rem .6rem; }
-th, td { text-align: right; padding: .2rem .6rem; }
-th { vertical-align: bottom; }
-td { white-space: pre; }
-tbody td { border-bottom: 1px solid #e6eaf0; }
-.name { text-align: left; }
-.long { min-width: 14rem; max-width: 20rem; }
-thead, tfoot { position: sticky; background: #f2f5f9; }
-thead { top: 0; }
-tfoot { bottom: 0; }
-details { margin-top: .5rem; }
-details[open] { border-left: 3px solid #d5dbe3; padding-left: .75rem; }
-summary { cursor: pointer; }
-@media print { .table { max-height: none; } }
-</style>
-</head>
-<body>
-<h1>{{ title | text }}</h1>
-<dl class="notes">
-{% for name, note in notes %}
-<dt>{{ name | text }}</dt><dd>{{ note | text }}</dd>
-{% endfor %}
-</dl>
-{{ contents(section, 2) }}
-</body>
-</html>
-"""

@@ -44,7 +44,8 @@ def decode(data: bytes) -> Any:
         if fields.keys() != {"array"}:
             return fields
         dtype, length = fields["array"]
-        require(dtype in _DTYPES and type(length) is int and length >= 0, "an array is invalid")
+        require(type(dtype) is str and dtype in _DTYPES, "an array has an unknown type")
+        read_count(length)
         array = np.frombuffer(payload, dtype, length, offset)
         offset += array.nbytes
         return array.astype(array.dtype.newbyteorder("="))
