@@ -176,7 +176,9 @@ def weighted_mean(values: Array, weights: Array) -> float:
     """NaN if there are no values. If no value has weight, they count equally."""
     if not len(values):
         return math.nan
-    weights = weights / weights.max() if weights.any() else np.ones(len(values))
+    # Scaling by a power of two rounds nothing, so the digits printed match a plain average's.
+    scaled = np.ldexp(weights.astype(np.float64), -math.frexp(weights.max())[1])
+    weights = scaled if weights.any() else np.ones(len(values))
     counted = weights > 0  # an infinite value with no weight adds nothing
     with np.errstate(over="ignore"):
         return float((values[counted] * weights[counted]).sum() / weights.sum())

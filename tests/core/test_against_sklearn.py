@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 from scipy.special import expit, softmax
 from sklearn import metrics
@@ -67,6 +67,7 @@ def test_confusion(table, zero_division):
 
 
 @given(LABEL_TABLES, st.integers(0, 5), st.booleans())
+@example(([0] * 6 + [1] * 2, [0, 0, 0, 1, 1, 1, 0, 0]), 1, False)  # a mean on a rounding edge
 def test_the_report_is_scikit_learns_text(table, digits, ignore):
     names = np.array(["a", "b", "c", "a rather long label", "e"])
     truth, predicted = names[table[0]], names[table[1]]

@@ -86,6 +86,7 @@ def run_rank(rank, folder):
     (folder / str(rank)).write_bytes(pickle.dumps(scenarios(rank, early_sampler)))
     dist.barrier()
     dist.destroy_process_group()
+    os._exit(0)  # Gloo's threads can abort Python as it shuts down
 
 
 @pytest.fixture(scope="module")

@@ -46,7 +46,9 @@ def main(module, name, folder):
     rendezvous = (folder / "rendezvous").as_uri()
     dist.init_process_group("gloo", rendezvous, timedelta(minutes=3), RANKS, rank)
     (folder / f"{rank}.json").write_text(json.dumps(function(folder)))
-    dist.destroy_process_group()
+    dist.barrier()
+    # The frameworks keep the group alive, and its threads can abort Python as it shuts down.
+    os._exit(0)
 
 
 if __name__ == "__main__":
