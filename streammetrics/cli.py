@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from streammetrics import __version__
+from streammetrics.inputs.scores import SCALES
 from streammetrics.results.text import printable
 
 if TYPE_CHECKING:
@@ -206,8 +207,7 @@ def _add_replay_flags(parser: argparse.ArgumentParser) -> None:
     flag("--weight", metavar="COL", help="the weight of each row")
 
     flag = parser.add_argument_group("meaning").add_argument
-    scales = ("probability", "logit", "raw")
-    flag("--scale", choices=scales, default=scales[0], help="of the scores (default: probability)")
+    flag("--scale", choices=SCALES, default=SCALES[0], help="of the scores (default: probability)")
     flag("--threshold", metavar="T", type=float, help="default: 0.5, 0 for logits, none for raw")
     flag("--pos-label", metavar="L", help="the positive label, unless truth is 0/1 or -1/+1")
     flag("--labels", metavar="A,B", type=_listed, help="all the classes, in order")

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.accumulators.sums import SumCounts, Sums
 from streammetrics.counting import losses
@@ -17,12 +15,10 @@ from streammetrics.inputs.classes import Classes
 from streammetrics.inputs.errors import BadValueError, Undo
 from streammetrics.inputs.labels import Label, to_label_column
 from streammetrics.inputs.rows import Rows, Selection, same_shape, select
-from streammetrics.inputs.scores import class_table, row_scores
+from streammetrics.inputs.scores import class_table, row_scores, sum_is_not_one
 from streammetrics.results.calibration import CalibrationResult
 
 MAX_CALIBRATION_BINS = 100_000
-# Wide enough for probabilities that were rounded for a log, or held in bfloat16.
-SUM_TOLERANCE = 0.1
 
 
 class CalibrationAccumulator(Accumulator[CalibrationResult]):
@@ -116,9 +112,8 @@ class CalibrationAccumulator(Accumulator[CalibrationResult]):
 
 
 def _require_sums_of_one(table: Array, rows: Selection) -> None:
-    sums = np.einsum("ij->i", table)
-    bad = abs(sums - 1) > SUM_TOLERANCE
+    bad = sum_is_not_one(table)
     if bad.any():
         row = int(bad.argmax())
-        reason = f"class probabilities must sum to 1, not {sums[row]:.3g}"
+        reason = f"class probabilities must sum to 1, not {table[row].sum():.3g}"
         raise BadValueError("y_score", rows.position(row), table[row].tolist(), reason)

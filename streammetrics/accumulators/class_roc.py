@@ -17,7 +17,7 @@ from streammetrics.inputs.labels import Label, to_label_column
 from streammetrics.inputs.logits import log_odds_by_class
 from streammetrics.inputs.multilabel import IGNORED, LabelTable
 from streammetrics.inputs.rows import Rows, select
-from streammetrics.inputs.scores import class_table
+from streammetrics.inputs.scores import SCALES, class_table
 from streammetrics.results.class_roc import ClassROCResult
 
 
@@ -60,7 +60,7 @@ class MulticlassROCAccumulator(_ClassROC):
         class_axis: int = -1,
     ) -> None:
         declared = settings.declared_labels(labels)
-        self._scale = settings.choice("scale", scale, ("probability", "logit", "raw"))
+        self._scale = settings.choice("scale", scale, SCALES)
         self._ignore = settings.ignored_labels(ignore, declared)
         self._class_axis = settings.axis(class_axis)
         super().__init__(

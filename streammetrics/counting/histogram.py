@@ -46,11 +46,8 @@ class Histogram:
         while start < len(scores):
             if self._wants_table:
                 self._table, self._wants_table = ScoreTable(self._sum(), self._max_bins), False
-            part = slice(
-                start,
-                start
-                + (CHUNK if self._table else _MOST_ROWS_SORTED // self._sorting_cost(weights)),
-            )
+            size = CHUNK if self._table else _MOST_ROWS_SORTED // self._sorting_cost(weights)
+            part = slice(start, start + size)
             rows = scores[part], positive[part], None if weights is None else weights[part]
             if not self._table:
                 self._queue(rows, copy)

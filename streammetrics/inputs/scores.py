@@ -20,6 +20,9 @@ from streammetrics.inputs.rows import Selection, same_shape
 _NOT_A_PROBABILITY = (
     'a probability is between 0 and 1; for other scores set scale="logit" (or "raw", for ROC)'
 )
+SCALES = ("probability", "logit", "raw")
+# Wide enough for probabilities that were rounded for a log, or held in bfloat16.
+_SUM_TOLERANCE = 0.1
 NOT_A_SCORE = "scores must be numbers, not NaN or missing"
 
 
@@ -32,6 +35,12 @@ def checked_scores(given: Array, name: str, rows: Selection, *, probability: boo
     if probability and (top > 1 or smallest(scores) < 0):
         raise rows.refusal(name, given, (scores < 0) | (scores > 1), _NOT_A_PROBABILITY)
     return scores
+
+
+def sum_is_not_one(table: Array) -> Array:
+    """A mask of the rows that cannot be class probabilities."""
+    off: Array = abs(np.einsum("ij->i", table) - 1) > _SUM_TOLERANCE
+    return off
 
 
 def are_scores(values: Array) -> bool:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streammetrics.accumulators.calibration import SUM_TOLERANCE
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels import Coded, Label, factorize
+from streammetrics.inputs.scores import sum_is_not_one
 from streammetrics.replay import times
 from streammetrics.replay.columns import listing
 from streammetrics.replay.parsing import Parsed
@@ -164,7 +164,7 @@ class Checker:
             if not 0 <= low <= high <= 1:
                 rows.refuse((scores < 0) | (scores > 1), NOT_A_PROBABILITY, "score")
             if self._plan.classes:
-                off = abs(np.einsum("ij->i", scores) - 1) > SUM_TOLERANCE
+                off = sum_is_not_one(scores)
                 rows.refuse(off, _NOT_A_DISTRIBUTION, "score")
         return scores if self._plan.classes else scores[:, 0]
 
