@@ -7,7 +7,12 @@ from typing import Any
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
-from streammetrics.accumulators.score_counts import ClassBins, ClassHistograms, checked_max_bins
+from streammetrics.accumulators.score_counts import (
+    ClassBins,
+    ClassHistograms,
+    checked_focus,
+    checked_max_bins,
+)
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array, chunks, smallest
 from streammetrics.inputs.batch import Batch
@@ -22,10 +27,11 @@ from streammetrics.results.class_roc import ClassROCResult
 
 
 class _ClassROC(Accumulator[ClassROCResult]):
-    def __init__(self, labels: Any, max_bins: int | None, **others: Any) -> None:
+    def __init__(self, labels: Any, max_bins: int | None, focus: Any, **others: Any) -> None:
+        self._focus = checked_focus(focus)
         self._labels = labels
         self._max_bins = None if max_bins is None else checked_max_bins(max_bins)
-        super().__init__(labels=labels, max_bins=self._max_bins, **others)
+        super().__init__(labels=labels, max_bins=self._max_bins, focus=self._focus, **others)
 
     def _reset_checks(self) -> None:
         self._classes = Classes(self._labels)
@@ -34,7 +40,7 @@ class _ClassROC(Accumulator[ClassROCResult]):
         self._classes.admit(len(state.classes), undo)
 
     def _read_state(self, fields: dict[str, Any]) -> ClassBins:
-        return ClassBins.from_fields(fields, self._max_bins)
+        return ClassBins.from_fields(fields, self._focus)
 
 
 class MulticlassROCAccumulator(_ClassROC):
@@ -58,18 +64,24 @@ class MulticlassROCAccumulator(_ClassROC):
         max_bins: int | None = None,
         ignore: Label | Iterable[Label] | None = None,
         class_axis: int = -1,
+        focus: float | Iterable[float] = (),
     ) -> None:
         declared = settings.declared_labels(labels)
         self._scale = settings.choice("scale", scale, SCALES)
         self._ignore = settings.ignored_labels(ignore, declared)
         self._class_axis = settings.axis(class_axis)
         super().__init__(
-            declared, max_bins, scale=self._scale, ignore=self._ignore, class_axis=self._class_axis
+            declared,
+            max_bins,
+            focus,
+            scale=self._scale,
+            ignore=self._ignore,
+            class_axis=self._class_axis,
         )
 
     def _new_counts(self) -> ClassHistograms:
         columns_of = log_odds_by_class if self._scale == "logit" else _transposed
-        return ClassHistograms(self._max_bins, partial(_by_class, columns_of))
+        return ClassHistograms(self._max_bins, self._focus, partial(_by_class, columns_of))
 
     def _prepare(self, batch: Batch) -> Rows | None:
         truth = to_label_column(batch.y_true, "y_true")
@@ -104,12 +116,13 @@ class MultilabelROCAccumulator(_ClassROC):
         *,
         max_bins: int | None = None,
         ignore: Label | Iterable[Label] | None = None,
+        focus: float | Iterable[float] = (),
     ) -> None:
         self._ignore = settings.ignored_labels(ignore)
-        super().__init__(settings.declared_labels(labels), max_bins, ignore=self._ignore)
+        super().__init__(settings.declared_labels(labels), max_bins, focus, ignore=self._ignore)
 
     def _new_counts(self) -> ClassHistograms:
-        return ClassHistograms(self._max_bins, _by_label)
+        return ClassHistograms(self._max_bins, self._focus, _by_label)
 
     def _prepare(self, batch: Batch) -> Rows | None:
         table = LabelTable(batch, self._classes, self._ignore)

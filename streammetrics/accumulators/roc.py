@@ -6,7 +6,7 @@ from typing import Any
 
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.accumulators.counts import Counts
-from streammetrics.accumulators.score_counts import DEFAULT_BINS, checked_max_bins
+from streammetrics.accumulators.score_counts import DEFAULT_BINS, checked_focus, checked_max_bins
 from streammetrics.counting.bins import Bins
 from streammetrics.counting.histogram import Histogram
 from streammetrics.inputs import settings
@@ -57,17 +57,24 @@ class ROCAccumulator(Accumulator[ROCResult]):
         *,
         max_bins: int = DEFAULT_BINS,
         ignore: Label | Iterable[Label] | None = None,
+        focus: float | Iterable[float] = (),
     ) -> None:
         self._pos_label = None if pos_label is None else settings.one_label("pos_label", pos_label)
         self._max_bins = checked_max_bins(max_bins)
         self._ignore = settings.ignored_labels(ignore)
-        super().__init__(pos_label=self._pos_label, max_bins=self._max_bins, ignore=self._ignore)
+        self._focus = checked_focus(focus)
+        super().__init__(
+            pos_label=self._pos_label,
+            max_bins=self._max_bins,
+            ignore=self._ignore,
+            focus=self._focus,
+        )
 
     def _reset_checks(self) -> None:
         self._truth = BinaryTruth(self._pos_label, self._ignore)
 
     def _new_counts(self) -> "_ROCCounts":
-        return _ROCCounts(self._max_bins)
+        return _ROCCounts(self._max_bins, self._focus)
 
     def _plain_pair(self, truth: Array, values: Array) -> tuple[Array, Array] | None:
         signs = self._truth.as_plain(truth)
@@ -85,7 +92,7 @@ class ROCAccumulator(Accumulator[ROCResult]):
         self._truth.admit(state.lowest, undo)
 
     def _read_state(self, fields: dict[str, Any]) -> ROCState:
-        bins = Bins.from_fields(fields["bins"], self._max_bins)
+        bins = Bins.from_fields(fields["bins"], 1, self._focus)
         lowest = self._truth.read_lowest(fields["lowest"])
         require((lowest != 1) == bins.tally.occupied()[::2].any(), "negatives do not match")
         return ROCState(bins, lowest)
@@ -97,9 +104,9 @@ class ROCAccumulator(Accumulator[ROCResult]):
 class _ROCCounts(Counts[ROCState]):
     __slots__ = ("_histogram", "_lowest")
 
-    def __init__(self, max_bins: int) -> None:
+    def __init__(self, max_bins: int, focus: tuple[float, ...]) -> None:
         super().__init__()
-        self._histogram = Histogram(max_bins)
+        self._histogram = Histogram(max_bins, focus)
         self._lowest = 1
 
     def _count(self, rows: Rows) -> None:

@@ -25,6 +25,12 @@ def checked_max_bins(value: Any) -> int:
     return settings.whole_number("max_bins", value, 1, MAX_BINS)
 
 
+def checked_focus(values: Any) -> tuple[float, ...]:
+    return tuple(
+        sorted({float(x) + 0.0 for x in (values if hasattr(values, "__iter__") else [values])})
+    )
+
+
 def bins_per_class(max_bins: int | None, classes: int) -> int:
     """`max_bins` if it is set; else the default, which more than 16 classes share."""
     shared = DEFAULT_BINS * _FULL_BUDGET_CLASSES // max(classes, _FULL_BUDGET_CLASSES)
@@ -40,9 +46,9 @@ class ClassBins:
         return {"n": self.n, "classes": self.classes}
 
     @classmethod
-    def from_fields(cls, fields: dict[str, Any], max_bins: int | None) -> "ClassBins":
+    def from_fields(cls, fields: dict[str, Any], focus: tuple[float, ...]) -> "ClassBins":
         n, saved = read_count(fields["n"]), fields["classes"]
-        classes = [Bins.from_fields(bins, bins_per_class(max_bins, len(saved))) for bins in saved]
+        classes = [Bins.from_fields(bins, 1, focus) for bins in saved]
         counts = [bins.n for bins in classes]
         require(max(counts, default=0) <= n <= sum(counts), "classes do not match the rows")
         require(n or not classes, "it has classes but no rows")
@@ -50,14 +56,15 @@ class ClassBins:
 
 
 class ClassHistograms(Counts[ClassBins]):
-    __slots__ = ("_histograms", "_max_bins", "_n", "_split")
+    __slots__ = ("_focus", "_histograms", "_max_bins", "_n", "_split")
 
     # Every class costs a few calls per count, so wait for longer columns than usual.
     direct_size = 1 << 19
     stage_size = 1 << 20
 
-    def __init__(self, max_bins: int | None, split: Splitter) -> None:
+    def __init__(self, max_bins: int | None, focus: tuple[float, ...], split: Splitter) -> None:
         super().__init__()
+        self._focus = focus
         self._max_bins = max_bins
         self._split = split
         self._histograms: list[Histogram] = []
@@ -66,7 +73,7 @@ class ClassHistograms(Counts[ClassBins]):
     def _open(self, classes: int) -> list[Histogram]:
         if not self._histograms:
             max_bins = bins_per_class(self._max_bins, classes)
-            self._histograms = [Histogram(max_bins) for _ in range(classes)]
+            self._histograms = [Histogram(max_bins, self._focus) for _ in range(classes)]
         return self._histograms
 
     def _count(self, rows: Rows) -> None:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from streammetrics.inputs.arrays import Array, all_below, chunks, largest
+from streammetrics.inputs.ops import ops, pass_length, to_host
 from streammetrics.state_format import read_array, require
 
 _BITS = 32
@@ -24,6 +25,7 @@ class Tally:
     """`size` exact totals: total i is the sum of `limbs[place][i] * 2**(32 * place)`.
 
     Only the `add` methods change a tally. The others leave it alone and expect it `carried`.
+    Limbs are int64, except that a large, carried tally may hold them as uint32.
     """
 
     __slots__ = ("_added", "fractional", "limbs", "size")
@@ -40,19 +42,19 @@ class Tally:
         """Add each weight (finite, not negative) to its cell; without weights, add 1."""
         self._make_room(len(cells))
         if weights is None:
-            np.add.at(self._limb(0), cells, 1)
+            _scatter(self._limb(0), cells, None)
             return
-        for part in chunks(len(cells)):
+        for part in chunks(len(cells), pass_length(cells)):
             for place, rows, digits in _digits(weights[part]):
-                np.add.at(self._limb(place), cells[part][rows], digits.astype(np.int64))
+                _scatter(self._limb(place), cells[part][rows], digits)
                 self.fractional |= place < 0
 
     def add_sum(self, cell: int, weights: Array) -> None:
         """Add all the weights to one cell."""
         self._make_room(len(weights))
-        for part in chunks(len(weights)):
+        for part in chunks(len(weights), pass_length(weights)):
             for place, _, digits in _digits(weights[part]):
-                self._limb(place)[cell] += int(digits.sum())  # below 2**53, so exact
+                self._limb(place)[cell] += int(digits.sum())
                 self.fractional |= place < 0
 
     def _make_room(self, rows: int) -> None:
@@ -65,20 +67,34 @@ class Tally:
             self.limbs[place] = np.zeros(self.size, np.int64)
         return self.limbs[place]
 
+    @property
+    def nbytes(self) -> int:
+        return sum(limb.nbytes for limb in self.limbs.values())
+
+    def flagged(self, fractional: bool) -> "Tally":
+        return Tally(self.size, self.limbs, fractional)
+
     def carried(self) -> "Tally":
         """The one form of these totals: every digit below 2**32, and no limb of zeros."""
         return Tally(self.size, _carry(dict(self.limbs)), self.fractional)
 
     def apply(self, linear: Callable[[Array], Array], size: int) -> "Tally":
         """The totals after an operation that only moves, adds or subtracts cells."""
-        limbs = {place: linear(limb) for place, limb in self.limbs.items()}
+        limbs = {place: linear(_wide(limb)) for place, limb in self.limbs.items()}
         return Tally(size, _carry(limbs), self.fractional)
 
     def copy(self) -> "Tally":
         return self.apply(np.copy, self.size)
 
     def take(self, cells: Array) -> "Tally":
-        return self.apply(lambda limb: limb.take(cells), len(cells))
+        limbs = {place: _wide(limb.take(cells)) for place, limb in self.limbs.items()}
+        return Tally(len(cells), _carry(limbs), self.fractional)
+
+    def between(self, start: int, stop: int) -> "Tally":
+        """A run of cells, sharing memory."""
+        limbs = {place: limb[start:stop] for place, limb in self.limbs.items()}
+        in_use = {place: limb for place, limb in limbs.items() if limb.any()}
+        return Tally(int(stop - start), in_use, self.fractional)
 
     def regroup(self, targets: Array, size: int) -> "Tally":
         """New totals, where cell i is added to cell `targets[i]`."""
@@ -96,10 +112,24 @@ class Tally:
     def __add__(self, other: "Tally") -> "Tally":
         zeros = np.zeros(self.size, np.int64)
         limbs = {
-            place: self.limbs.get(place, zeros) + other.limbs.get(place, zeros)
+            place: _wide(self.limbs.get(place, zeros)) + other.limbs.get(place, zeros)
             for place in self.limbs.keys() | other.limbs.keys()
         }
         return Tally(self.size, _carry(limbs), self.fractional or other.fractional)
+
+    def less(self, other: "Tally") -> Array:
+        """Each exact difference from the other's total, as the nearest float64."""
+        zeros = np.zeros(self.size, np.int64)
+        limbs = {
+            place: _wide(self.limbs.get(place, zeros)) - other.limbs.get(place, zeros)
+            for place in sorted(self.limbs.keys() | other.limbs.keys())
+        }
+        signs = zeros
+        for limb in limbs.values():  # the highest digit that differs decides
+            signs = np.where(limb, np.sign(limb), signs)
+        sizes = Tally(self.size, {place: limb * signs for place, limb in limbs.items()})
+        differences: Array = sizes.carried().floats() * signs
+        return differences
 
     @staticmethod
     def join(parts: Sequence["Tally"]) -> "Tally":
@@ -139,8 +169,9 @@ class Tally:
             return self.floats()
         low = self.limbs[0] if 0 in self.limbs else np.zeros(self.size, np.int64)
         if 1 not in self.limbs:
-            return low.copy()
-        return self.limbs[1] << _BITS | low if all_below(self.limbs[1], 1 << 31) else self.floats()
+            return low.astype(np.int64)
+        high = _wide(self.limbs[1])
+        return high << _BITS | low if all_below(high, 1 << 31) else self.floats()
 
     def require_finite(self) -> None:
         """Raise unless float64 holds the sum of all cells."""
@@ -148,7 +179,8 @@ class Tally:
             self.total().floats()
 
     def fields(self) -> dict[str, Any]:
-        limbs = [[place, self.limbs[place].astype(np.uint32)] for place in sorted(self.limbs)]
+        places = sorted(self.limbs)
+        limbs = [[place, self.limbs[place].astype(np.uint32, copy=False)] for place in places]
         return {"fractional": self.fractional, "limbs": limbs}
 
     @classmethod
@@ -159,34 +191,67 @@ class Tally:
         for place, digits in fields["limbs"]:
             lowest = max(limbs) + 1 if limbs else _LOWEST_PLACE if fractional else 0
             require(type(place) is int and lowest <= place <= _HIGHEST_PLACE, "a limb is misplaced")
-            limbs[place] = read_array(digits, np.uint32, size).astype(np.int64)
+            limbs[place] = read_array(digits, np.uint32, size)
             require(limbs[place].any(), "a limb is empty")
         if _LOWEST_PLACE in limbs:  # its low 14 bits are below the smallest float
             require(not (limbs[_LOWEST_PLACE] & 0x3FFF).any(), "a total is too small")
         return cls(size, limbs, fractional)
 
 
+def counts_to_fields(counts: Array) -> dict[str, Any]:
+    """Counts of rows, which are int64 or Python integers, saved as a tally is."""
+    places = range((int(counts.max(initial=0)).bit_length() + _BITS - 1) // _BITS)
+    limbs = {place: (counts >> _BITS * place) & (1 << _BITS) - 1 for place in places}
+    return Tally(len(counts), {place: limb for place, limb in limbs.items() if limb.any()}).fields()
+
+
+def counts_from_fields(fields: dict[str, Any], size: int) -> Array:
+    tally = Tally.from_fields(fields, size)
+    require(tally.limbs.keys() <= set(range(32)), "a count is invalid")
+    total = tally.total().limbs
+    fits = total.keys() <= {0, 1} and (1 not in total or total[1][0] < 1 << 30)
+    counts = np.zeros(size, np.int64 if fits else object)
+    for place, limb in tally.limbs.items():
+        counts += limb.astype(counts.dtype) << _BITS * place
+    return counts
+
+
+def _wide(limb: Array) -> Array:
+    return limb.astype(np.int64, copy=False)
+
+
+def _scatter(limb: Array, cells: Array, digits: Array | None) -> None:
+    """Add each digit, or 1, to its cell. From a device only the totals are moved."""
+    if isinstance(cells, np.ndarray):
+        np.add.at(limb, cells, 1 if digits is None else digits)
+    elif digits is None:
+        limb += to_host(cells.bincount(minlength=len(limb)))
+    else:
+        limb += to_host(digits.new_zeros(len(limb)).index_add_(0, cells, digits))
+
+
 def _digits(weights: Array) -> Iterator[tuple[int, Array | slice, Array]]:
     """Peel the weights from the top: each place in use, with some rows and their digits."""
-    rest = weights.astype(np.float64)
+    xp = ops(weights)
+    rest = xp.astype(weights, xp.float64)
     rows: Array | slice = slice(None)
     while (top := largest(rest)) > 0:
         place = (math.frexp(top)[1] - 1) // _BITS
-        digits = np.floor(_scale(rest, -place))
-        yield place, rows, digits
+        digits = xp.floor(_scale(rest, -place))
+        yield place, rows, xp.astype(digits, xp.int64)
         rest -= _scale(digits, place)
         unfinished = rest != 0
-        if 0 < np.count_nonzero(unfinished) < len(rest) // 4:
-            left = np.flatnonzero(unfinished)
+        if 0 < xp.count_nonzero(unfinished) < len(rest) // 4:
+            left = xp.flatnonzero(unfinished)
             rows, rest = left if isinstance(rows, slice) else rows.take(left), rest.take(left)
 
 
 def _scale(values: Array, places: int) -> Array:
-    """values * 2**(32 * places). Multiplying is faster, where float64 holds the factor."""
+    """values * 2**(32 * places). In two steps, where float64 does not hold the factor."""
     if abs(places) < 32:
         return values * 2.0 ** (_BITS * places)
-    scaled: Array = np.ldexp(values.astype(np.float64), _BITS * places)
-    return scaled
+    first = places // 2
+    return _scale(_scale(values, first), places - first)
 
 
 def _carry(limbs: dict[int, Array]) -> dict[int, Array]:
@@ -194,7 +259,7 @@ def _carry(limbs: dict[int, Array]) -> dict[int, Array]:
     carried = {}
     while limbs:
         place = min(limbs)
-        limb = limbs.pop(place)
+        limb = _wide(limbs.pop(place))
         if limb.size and not all_below(limb, 1 << _BITS):
             limbs[place + 1] = (limb >> _BITS) + limbs.get(place + 1, 0)
             limb = limb & ((1 << _BITS) - 1)

@@ -16,6 +16,10 @@ from streammetrics.results.roc import ESTIMATE_FIELDS, ROCResult, bounds_text
 _METRICS = ("auc", "average_precision")
 
 
+def _joined(parts: list[Bins]) -> Bins:
+    return Bins.join(parts or [Bins.empty()], sum(len(part.low) for part in parts))
+
+
 class AverageROC(Frozen):
     """AUC and average precision, averaged over the classes for which they are defined."""
 
@@ -83,7 +87,7 @@ class ClassROCResult(PerLabel[ROCResult]):
     @cached_property
     def micro(self) -> ROCResult:
         """Every score of every class in one ranking."""
-        return ROCResult(Bins.sum([part._bins for part in self._averaged], None))
+        return ROCResult(_joined([part._bins for part in self._averaged]).pooled())
 
     def headline(self) -> dict[str, float]:
         return {f"macro_{name}": getattr(self.macro, name) for name in _METRICS}

@@ -59,7 +59,7 @@ class Hits(NamedTuple):
         hits = (totals[::2] > 0).nonzero()[0]
         fp = np.zeros(len(bins.low) + 1)
         totals[1::2].cumsum(out=fp[1:])
-        mixed = (bins.low != bins.high)[::-1][hits] if bins.level else None
+        mixed = (bins.low != bins.high)[::-1][hits] if not bins.exact else None
         return cls(totals[::2][hits], totals[1::2][hits], fp.take(hits), fp[-1], mixed)
 
 

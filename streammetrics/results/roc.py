@@ -22,7 +22,7 @@ class ROCResult(Result):
 
     def __init__(self, bins: Bins) -> None:
         bins.tally.require_finite()
-        self._set(n=bins.n, exact=not bins.level, _bins=bins)
+        self._set(n=bins.n, exact=bins.exact, _bins=bins)
 
     @cached_property
     def _hits(self) -> ranking.Hits:

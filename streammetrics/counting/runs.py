@@ -1,0 +1,60 @@
+"""Flat arrays that hold many short lists end to end, each marked by where it starts."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from streammetrics.inputs.arrays import Array
+from streammetrics.inputs.ops import ops
+
+_INT64_ROOM = 1 << 62
+
+
+def offsets(lengths: Array) -> Array:
+    """Where each run starts, and where the last one ends."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    lengths.cumsum(out=starts[1:])
+    return starts
+
+
+def lengths_of(starts: Array) -> Array:
+    lengths: Array = starts[1:] - starts[:-1]
+    return lengths
+
+
+def ranges(first: Array, lengths: Array) -> Array:
+    """The indices `first[i]`, `first[i] + 1`, ... of each run in turn."""
+    xp = ops(first)
+    shifts = xp.repeat(first - lengths.cumsum(0) + lengths, lengths)
+    indices: Array = shifts + xp.arange(len(shifts))
+    return indices
+
+
+def run_sums(values: Array, starts: Array) -> Array:
+    """The int64 sum of the values from each start to the next. No run is empty."""
+    if isinstance(values, np.ndarray):
+        return np.add.reduceat(values, starts, dtype=np.int64)
+    running = values.cumsum(0)
+    ends = ops(values).concatenate([running[starts[1:] - 1], running[-1:]])
+    return ends.diff(prepend=ends.new_zeros(1))
+
+
+def blocks(starts: Array, size: int) -> Iterator[tuple[int, int]]:
+    """Spans of runs that hold at most `size` values together; a longer run stands alone."""
+    first, runs = 0, len(starts) - 1
+    while first < runs:
+        last = max(int(starts.searchsorted(starts[first] + size, "right")) - 1, first + 1)
+        yield first, last
+        first = last
+
+
+def summed_counts(size: int, parts: Iterable[tuple[Array, Array]]) -> Array:
+    """Each part's counts added at its targets. Past int64 they become Python integers."""
+    parts = list(parts)
+    fits = sum(int(counts.sum()) for _, counts in parts) < _INT64_ROOM
+    dtype: Any = np.int64 if fits else object
+    totals = np.zeros(size, dtype)
+    for targets, counts in parts:
+        np.add.at(totals, targets, counts.astype(dtype, copy=False))
+    return totals
