@@ -14,6 +14,7 @@ from streammetrics.inputs.binary import BinaryTruth
 from streammetrics.inputs.classes import Classes
 from streammetrics.inputs.errors import BadValueError, Undo
 from streammetrics.inputs.labels import Label, to_label_column
+from streammetrics.inputs.look_alikes import names_real_cause, refuse_one_hot
 from streammetrics.inputs.rows import Rows, Selection, same_shape, select
 from streammetrics.inputs.scores import class_table, row_scores, sum_is_not_one
 from streammetrics.results.calibration import CalibrationResult
@@ -74,6 +75,7 @@ class CalibrationAccumulator(Accumulator[CalibrationResult]):
     def _size(self, classes: int) -> int:
         return losses.size(self._bins)
 
+    @names_real_cause()
     def _prepare(self, batch: Batch) -> Rows | None:
         truth = to_label_column(batch.y_true, "y_true")
         rows = select(batch, truth, self._ignore)
@@ -85,6 +87,7 @@ class CalibrationAccumulator(Accumulator[CalibrationResult]):
             scores = row_scores(given, "y_score", rows, hint, probability=probability)
             if not rows.count:
                 return None
+            refuse_one_hot(truth, given, self._class_axis)
             self._classes.admit(0, rows.undo)
             return Rows(self._truth.encode(rows.take(truth), rows), scores, rows.weights, rows.keys)
         table = class_table(given, rows, self._class_axis, probability)

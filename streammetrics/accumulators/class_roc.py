@@ -15,6 +15,7 @@ from streammetrics.inputs.classes import Classes
 from streammetrics.inputs.errors import Undo
 from streammetrics.inputs.labels import Label, to_label_column
 from streammetrics.inputs.logits import log_odds_by_class
+from streammetrics.inputs.look_alikes import names_real_cause
 from streammetrics.inputs.multilabel import IGNORED, LabelTable
 from streammetrics.inputs.rows import Rows, select
 from streammetrics.inputs.scores import SCALES, class_table
@@ -71,6 +72,7 @@ class MulticlassROCAccumulator(_ClassROC):
         columns_of = log_odds_by_class if self._scale == "logit" else _transposed
         return ClassHistograms(self._max_bins, partial(_by_class, columns_of))
 
+    @names_real_cause()
     def _prepare(self, batch: Batch) -> Rows | None:
         truth = to_label_column(batch.y_true, "y_true")
         rows = select(batch, truth, self._ignore)
@@ -111,6 +113,7 @@ class MultilabelROCAccumulator(_ClassROC):
     def _new_counts(self) -> ClassHistograms:
         return ClassHistograms(self._max_bins, _by_label)
 
+    @names_real_cause(multilabel=True)
     def _prepare(self, batch: Batch) -> Rows | None:
         table = LabelTable(batch, self._classes, self._ignore)
         return table.with_values(table.scores(batch.scores(table.names), "y_score"))

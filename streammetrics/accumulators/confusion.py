@@ -24,6 +24,7 @@ from streammetrics.inputs.labels import (
     sort_labels,
     to_label_column,
 )
+from streammetrics.inputs.look_alikes import names_real_cause, refuse_one_hot
 from streammetrics.inputs.ranking import winners
 from streammetrics.inputs.rows import Rows, Selection, first_ignored, same_shape, select
 from streammetrics.inputs.scores import (
@@ -111,6 +112,7 @@ class ConfusionAccumulator(Accumulator[ConfusionResult]):
             predicted = reaches(values, self._threshold) if are_scores(values) else None
         return None if predicted is None else (codes, predicted)
 
+    @names_real_cause()
     def _prepare(self, batch: Batch) -> Rows | None:
         truth = to_label_column(batch.y_true, "y_true")
         rows = select(batch, truth, self._ignore)
@@ -119,6 +121,7 @@ class ConfusionAccumulator(Accumulator[ConfusionResult]):
             scores = row_scores(given, name, rows, "; threshold= takes one score per row")
             if not rows.count:
                 return None
+            refuse_one_hot(truth, given, self._class_axis)
             codes = self._codebook.encode(rows.take(truth), "y_true", rows, SWAPPED)
             return Rows(codes, reaches(scores, self._threshold), rows.weights, rows.keys)
         given = to_labels_or_scores(given, name)
@@ -128,6 +131,7 @@ class ConfusionAccumulator(Accumulator[ConfusionResult]):
             return self._prepare_class_scores(truth, given, name, rows)
         if not rows.count:
             return None
+        refuse_one_hot(truth, given, self._class_axis)
         truth, predicted = rows.take(truth), rows.take(to_label_column(given, name))
         if self._labels is None and (type(truth) is Coded or type(predicted) is Coded):
             _refuse_numbers_against_text(truth, predicted, name, rows)

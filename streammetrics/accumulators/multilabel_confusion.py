@@ -13,6 +13,7 @@ from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.classes import Classes
 from streammetrics.inputs.errors import Undo
 from streammetrics.inputs.labels import Label
+from streammetrics.inputs.look_alikes import names_real_cause
 from streammetrics.inputs.multilabel import IGNORED, LabelTable
 from streammetrics.inputs.rows import Rows
 from streammetrics.inputs.scores import reaches
@@ -48,6 +49,7 @@ class MultilabelConfusionAccumulator(Accumulator[MultilabelConfusionResult]):
     def _new_counts(self) -> SumCounts:
         return SumCounts(_size, _count)
 
+    @names_real_cause(multilabel=True)
     def _prepare(self, batch: Batch) -> Rows | None:
         table = LabelTable(batch, self._classes, self._ignore)
         name, given = batch.predictions(table.names, prefer_scores=self._threshold is not None)

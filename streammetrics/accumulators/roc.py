@@ -15,6 +15,7 @@ from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.binary import BinaryTruth
 from streammetrics.inputs.errors import Undo
 from streammetrics.inputs.labels import Label, to_label_column
+from streammetrics.inputs.look_alikes import names_real_cause, refuse_one_hot
 from streammetrics.inputs.rows import Rows, select
 from streammetrics.inputs.scores import are_scores, row_scores
 from streammetrics.results.roc import ROCResult
@@ -73,12 +74,14 @@ class ROCAccumulator(Accumulator[ROCResult]):
         signs = self._truth.as_plain(truth)
         return (signs, values) if signs is not None and are_scores(values) else None
 
+    @names_real_cause()
     def _prepare(self, batch: Batch) -> Rows | None:
         truth = to_label_column(batch.y_true, "y_true")
         rows = select(batch, truth, self._ignore)
         scores = row_scores(batch.scores(), "y_score", rows, _ONE_SCORE)
         if not rows.count:
             return None
+        refuse_one_hot(truth, batch.y_score)
         return Rows(self._truth.encode(rows.take(truth), rows), scores, rows.weights, rows.keys)
 
     def _admit(self, state: ROCState, undo: Undo) -> None:

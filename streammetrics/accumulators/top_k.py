@@ -14,6 +14,7 @@ from streammetrics.inputs.classes import Classes
 from streammetrics.inputs.codebook import MAX_LABELS
 from streammetrics.inputs.errors import Undo
 from streammetrics.inputs.labels import Label, to_label_column
+from streammetrics.inputs.look_alikes import names_real_cause
 from streammetrics.inputs.ranking import places
 from streammetrics.inputs.rows import Rows, select
 from streammetrics.inputs.scores import classes_last, to_class_scores
@@ -62,6 +63,7 @@ class TopKAccumulator(Accumulator[TopKResult]):
         """A total for the rows that each k is the first to get right, and one for the rest."""
         return len(self._k) + 1
 
+    @names_real_cause()
     def _prepare(self, batch: Batch) -> Rows | None:
         truth = to_label_column(batch.y_true, "y_true")
         rows = select(batch, truth, self._ignore)

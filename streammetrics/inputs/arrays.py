@@ -1,8 +1,10 @@
 """Any supported array type as a NumPy array, without importing its library."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from functools import cache
+from itertools import chain
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -14,6 +16,7 @@ Array: TypeAlias = NDArray[Any]
 # Rows per pass over a large batch: a few 8-byte temporaries of this length fit the L2 cache.
 CHUNK = 1 << 15
 
+EXACT_INTEGERS = 2.0**53  # float64 holds every integer below this
 SCORE_TYPES = {np.dtype(np.float32), np.dtype(np.float64)}
 _INT64, _UINT64 = np.dtype(np.int64), np.dtype(np.uint64)
 # Read as unsigned, a negative value is huge, so one pass checks both ends of a range. uint64 is
@@ -34,9 +37,13 @@ def library_of(values: object) -> str:
 def _library_of_type(kind: type) -> str:
     for base in kind.__mro__:
         name = base.__module__.partition(".")[0]
-        if name in ("numpy", "torch", "pandas", "polars", "pyarrow", "jax", "jaxlib"):
+        if name in ("numpy", "torch", "pandas", "polars", "pyarrow", "jax", "jaxlib", "scipy"):
             return name
     return ""
+
+
+class _UnreadableError(ValueError):
+    """An object has no values that an array could hold."""
 
 
 def to_array(values: Any, name: str) -> Array:
@@ -46,6 +53,8 @@ def to_array(values: Any, name: str) -> Array:
     kind: type = type(values)
     try:
         return _converter(kind)(values)
+    except _UnreadableError as error:
+        raise ValueError(f"{name} cannot be read: {error}") from None
     except (ValueError, TypeError) as error:
         raise ValueError(f"{name} is not an array with one shape: {error}") from error
 
@@ -55,49 +64,159 @@ def is_tensor(values: Any) -> bool:
     return _converter(kind) is from_tensor
 
 
+def is_frame_or_series(values: Any) -> bool:
+    kind: type = type(values)
+    return _is_frame_or_series(kind)
+
+
+@cache
+def _is_frame_or_series(kind: type) -> bool:
+    return _library_of_type(kind) in ("pandas", "polars", "pyarrow") or hasattr(kind, "columns")
+
+
+def is_lazy_frame(values: Any) -> bool:
+    return hasattr(type(values), "collect")
+
+
+def is_jax_array(values: Any) -> bool:
+    """Whether it is a dense one that has values, unlike a tracer."""
+    kind: type = type(values)
+    return _library_of_type(kind) in ("jax", "jaxlib") and _converter(kind) is _from_array_like
+
+
 @cache
 def _converter(kind: type) -> Callable[[Any], Array]:
-    if _library_of_type(kind) == "torch":
+    library = _library_of_type(kind)
+    if library == "torch":
         return from_tensor
-    if issubclass(kind, np.ma.MaskedArray if _library_of_type(kind) == "numpy" else ()):
-        return lambda masked: np.where(masked.mask, np.array(None), masked.data)
+    if library == "numpy" and issubclass(kind, np.ma.MaskedArray):
+        return _from_masked
+    if library == "jax" and issubclass(kind, sys.modules["jax"].core.Tracer):
+        return _refuse_tracer
+    if library in ("scipy", "jax") and hasattr(kind, "todense"):
+        return lambda sparse: _from_array_like(sparse.todense())
+    if library == "pyarrow":
+        return _from_arrow
+    if library in ("pandas", "polars"):
+        return _from_frame_or_series
     return _from_sequence if issubclass(kind, list | tuple) else _from_array_like
 
 
 def from_tensor(tensor: Any) -> Array:
     try:
         array: Array = tensor.numpy(force=True)
-    except TypeError:  # bfloat16 and float8 have no NumPy type; float32 holds them exactly
-        array = tensor.detach().cpu().float().numpy()
+    except (TypeError, RuntimeError):
+        return _from_unusual_tensor(tensor)
     return array
 
 
+def _from_unusual_tensor(tensor: Any) -> Array:
+    if hasattr(tensor, "get_mask"):
+        data, present = from_tensor(tensor.get_data()), from_tensor(tensor.get_mask())
+        return _from_masked(np.ma.array(data, mask=~present))
+    if tensor.is_nested:
+        raise _UnreadableError("a nested tensor has rows of many lengths; join them with torch.cat")
+    tensor = tensor.detach().cpu()
+    tensor = tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
+    # bfloat16 and float8 have no NumPy type; float32 holds them exactly.
+    narrow = tensor.is_floating_point() and tensor.element_size() < 4
+    array: Array = (tensor.float() if narrow else tensor).numpy()
+    return array
+
+
+def _from_masked(masked: Any) -> Array:
+    """A masked entry is a missing value."""
+    data = _from_array_like(masked.data)
+    return np.where(masked.mask, np.array(None), data) if masked.mask.any() else data
+
+
+def _refuse_tracer(tracer: Any) -> Array:
+    raise _UnreadableError(
+        "a JAX tracer has no values yet; return the arrays from the function under jit, vmap "
+        "or grad, and call update outside it"
+    )
+
+
+def _from_arrow(values: Any) -> Array:
+    if hasattr(values, "column_names"):
+        columns = [_from_arrow(column) for column in values.columns]
+        mixed = len({column.dtype for column in columns}) > 1
+        table = np.stack(columns, axis=1)
+        if mixed and _may_be_rounded(table):
+            return np.stack(columns, axis=1, dtype=object)
+        return table
+    pyarrow = sys.modules["pyarrow"]
+    if isinstance(values, pyarrow.Scalar):
+        return _from_array_like(values.as_py())
+    if not hasattr(values, "null_count"):
+        return _from_array_like(values)
+    if pyarrow.types.is_dictionary(values.type):
+        # Converted as they are, chunks give some value of the dictionary for each null.
+        values = values.cast(values.type.value_type)
+    array = _from_array_like(values)
+    if not pyarrow.types.is_floating(values.type) and _may_be_rounded(array):
+        return _from_sequence(values.to_pylist())
+    return array
+
+
+def _from_frame_or_series(values: Any) -> Array:
+    if is_lazy_frame(values):
+        raise _UnreadableError("a lazy frame has no values yet; call collect()")
+    dtype = str(getattr(values, "dtype", "")).lower()
+    if dtype.endswith("int128"):  # NumPy has no such type
+        return _from_sequence(values.to_list())
+    array = _from_array_like(values)
+    if "float" in dtype or not _may_be_rounded(array):
+        return array
+    if library_of(values) == "pandas":
+        return _from_array_like(values.astype(object))
+    return _from_sequence(values.rows() if hasattr(values, "rows") else values.to_list())
+
+
+def _may_be_rounded(array: Array) -> bool:
+    """Whether floats, made to hold integers beside nulls or fractions, may have changed them."""
+    if array.dtype != np.float64:
+        return False
+    large = abs(array) >= EXACT_INTEGERS
+    return bool(large.any() and np.isfinite(array[large]).any())
+
+
 def _from_sequence(values: Any) -> Array:
-    if values and _holds_tensors(values):
+    if _holds_foreign_arrays(values):
         values = [to_array(item, "an item") for item in values]
+        values = [item[()] if item.ndim == 0 else item for item in values]
     if values and isinstance(values[0], str):
         return np.array(values, dtype=object)
     array = _from_array_like(values)
     # Left to itself NumPy turns [3, "a"] into text and rounds [2**53 + 1, 1.0].
-    kind = array.dtype.kind
-    if kind in "US" or (kind == "f" and array.size and abs(array).max() >= 2.0**53):
+    if array.dtype.kind in "US" or _may_be_rounded(array):
         return np.array(values, dtype=object)
     return array
 
 
-def _holds_tensors(values: Any) -> bool:
-    while isinstance(values, list | tuple) and values:
-        values = values[0]
-    return library_of(values) == "torch"
+def _holds_foreign_arrays(values: Any) -> bool:
+    """Whether nested lists hold something that NumPy would misread, such as a masked array."""
+    kinds = set(map(type, values))
+    while kinds and all(issubclass(kind, list | tuple) for kind in kinds):
+        values = list(chain.from_iterable(values))
+        kinds = set(map(type, values))
+    return any(_converter(kind) not in (_from_array_like, _from_sequence) for kind in kinds)
 
 
 def _from_array_like(values: Any) -> Array:
     array = np.asarray(values)
     if array.dtype.kind == "O" and array.ndim == 1 and len(array):
         return _stack_nested(array)
+    if array.dtype.kind == "O" and array.ndim == 0 and _is_opaque_collection(array.item()):
+        raise _UnreadableError(f"a {type(values).__name__} is not an array; pass a list or array")
     if array.dtype.kind == "V" and array.dtype.names is None:  # JAX's bfloat16 and float8
         return array.astype(np.float32)
     return array
+
+
+def _is_opaque_collection(item: Any) -> bool:
+    """NumPy takes a generator, set or dict for a single value."""
+    return isinstance(item, Iterable) and not isinstance(item, str | bytes)
 
 
 def _stack_nested(column: Array) -> Array:

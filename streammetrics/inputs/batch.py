@@ -6,7 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streammetrics.inputs.arrays import Array, from_tensor, is_tensor
+from streammetrics.inputs.alignment import (
+    frame_columns,
+    is_list_of_series,
+    require_column_order,
+    require_row_order,
+)
+from streammetrics.inputs.arrays import Array, from_tensor, is_frame_or_series, is_tensor
 from streammetrics.inputs.errors import Undo, shorten
 from streammetrics.inputs.labels import LabelColumn
 
@@ -78,15 +84,45 @@ class Batch:
     def scores(self, labels: Any = None) -> Any:
         if self.y_score is None:
             raise ValueError("the batch has no y_score; this accumulator needs scores, not y_pred")
-        require_column_order(self.y_score, "y_score", labels)
+        if _may_name_columns(self.y_score):
+            self._require_column_order(self.y_score, "y_score", labels)
         return self.y_score
 
     def predictions(self, labels: Any, *, prefer_scores: bool) -> tuple[str, Any]:
         """The name and value of the column that a confusion matrix reads."""
         if self.y_pred is None or (prefer_scores and self.y_score is not None):
             return "y_score", self.scores(labels)
-        require_column_order(self.y_pred, "y_pred", labels)
+        if _may_name_columns(self.y_pred):
+            self._require_column_order(self.y_pred, "y_pred", labels)
         return "y_pred", self.y_pred
+
+    def _require_column_order(self, table: Any, name: str, labels: Any) -> None:
+        if np.isscalar(self.y_true) and is_list_of_series([table]):  # one row's class scores
+            table = [table]
+        truth_columns = frame_columns(self.y_true)
+        if truth_columns is not None and len(truth_columns) > 1:
+            require_column_order(table, name, truth_columns)
+            labels = labels or truth_columns
+        require_column_order(table, name, labels)
+
+    def require_aligned(self) -> None:
+        """Refuse pandas columns whose rows, or weights whose columns, are in another order."""
+        weights = self.sample_weight
+        # Predictions alone have nothing to disagree with.
+        for column in (self.y_true, weights, self.by, self.step):
+            if column is not None and (is_frame_or_series(column) or _is_mapping(column)):
+                break
+        else:
+            return
+        predictions = (
+            {"the predictions": self.y_pred}
+            if self.y_pred is self.y_score
+            else {"y_pred": self.y_pred, "y_score": self.y_score}
+        )
+        others = {"sample_weight": weights, "by": self.by, "step": self.step}
+        require_row_order({"y_true": self.y_true, **predictions, **others})
+        if names := frame_columns(self.y_true):
+            require_column_order(weights, "sample_weight", names)
 
     def convert_tensors(self) -> None:
         """Once, for all who read this batch. Class scores on a device stay there, to be reduced."""
@@ -101,6 +137,14 @@ class Batch:
         return batch
 
 
+def _may_name_columns(table: Any) -> bool:
+    return type(table) is not np.ndarray and (is_frame_or_series(table) or is_list_of_series(table))
+
+
+def _is_mapping(column: Any) -> bool:
+    return hasattr(column, "keys")  # far cheaper than isinstance with an abstract class
+
+
 def column_names(table: Any) -> Any:
     """The names in a mapping or data frame, or None for anything else."""
     if isinstance(table, Mapping):
@@ -110,18 +154,6 @@ def column_names(table: Any) -> Any:
         if hasattr(type(table), attribute):
             return getattr(table, attribute)
     return None
-
-
-def require_column_order(table: Any, name: str, expected: Any) -> None:
-    """Columns go by position, so refuse a data frame whose names say that they should not."""
-    names = None if expected is None or type(table) is np.ndarray else column_names(table)
-    if names is None or list(names) == list(expected) or set(names) != set(expected):
-        return
-    if any(isinstance(column, str) for column in names):  # integers may be mere positions
-        raise ValueError(
-            f"{name} has the columns {shorten(repr(list(names)))}; "
-            f"put them in the order {shorten(repr(list(expected)))}"
-        )
 
 
 def missing_argument(name: str) -> ValueError:

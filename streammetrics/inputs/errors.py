@@ -27,5 +27,9 @@ class BadValueError(ValueError):
         return f"{self.argument}{index} is {shorten(repr(self.value))}: {self.reason}"
 
 
+class ShapeError(ValueError):
+    """The shapes of a batch's columns do not fit together."""
+
+
 def shorten(text: str, limit: int = 200) -> str:
     return text if len(text) <= limit else f"{text[: limit - 30]} ... {text[-25:]}"

@@ -12,6 +12,7 @@ import numpy as np
 from streammetrics.inputs.arrays import Array, chunks, is_missing, library_of, to_array
 
 Label: TypeAlias = int | str
+NOT_A_LABEL = "it must be an integer or a string"
 
 
 def as_label(value: Any) -> Label | None:
@@ -33,7 +34,7 @@ def why_not_a_label(value: Any, hint: str = "") -> str:
     """`hint` is added for a fraction, which is most likely a score in the wrong place."""
     if is_missing(value):
         return "it is missing"
-    return "it must be an integer or a string" + (hint if isinstance(value, float) else "")
+    return NOT_A_LABEL + (hint if isinstance(value, float) else "")
 
 
 def twin(label: Label) -> Label | None:

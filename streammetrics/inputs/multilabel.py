@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from streammetrics.inputs.alignment import frame_columns, require_column_order
 from streammetrics.inputs.arrays import Array, all_below, to_array
-from streammetrics.inputs.batch import Batch, column_names, require_column_order
+from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.classes import Classes
 from streammetrics.inputs.labels import Coded, Label, LabelColumn, as_label, to_label_column
 from streammetrics.inputs.rows import Rows, Selection, not_ignored, same_shape
@@ -19,8 +20,9 @@ class LabelTable:
     """`truth` is (rows, labels) of 0, 1 and IGNORED. A row that is all ignored is dropped."""
 
     def __init__(self, batch: Batch, classes: Classes, ignore: Sequence[Label]) -> None:
-        require_column_order(batch.y_true, "y_true", classes.declared)
-        self.names = classes.declared or column_names(batch.y_true)
+        if classes.declared is not None:
+            require_column_order(batch.y_true, "y_true", classes.declared)
+        self.names = classes.declared or frame_columns(batch.y_true)
         given = to_label_column(batch.y_true, "y_true")
         if len(given.shape) > 2 and given.shape[-1] == 1:
             given = (

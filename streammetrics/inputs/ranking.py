@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from streammetrics.inputs.arrays import Array, as_numbers, chunks, largest, smallest, to_array
+from streammetrics.inputs.arrays import Array, chunks, largest, smallest, to_array
 from streammetrics.inputs.errors import BadValueError
+from streammetrics.inputs.precision import as_scores, why_not_a_score
 from streammetrics.inputs.rows import Selection, value_at
-from streammetrics.inputs.scores import NOT_A_SCORE
 
 _BLOCK = 1 << 17  # scores per pass
 # NumPy's cost per row outweighs the work in a short row, so few classes are scanned as columns.
@@ -23,7 +23,7 @@ FEW_CLASSES = 24
 def winners(scores: Any, name: str, rows: Selection) -> Array:
     """The index of the highest score in each kept row. The class axis is last."""
     if isinstance(scores, np.ndarray):
-        found = _winners(as_numbers(scores))
+        found = _winners(as_scores(scores))
     else:
         found = to_array((scores.argmax(-1) + 1) * ~(scores != scores).any(-1) - 1, name)
     return _refuse_nan(rows.take(found), scores, name, rows)
@@ -80,7 +80,7 @@ def places(scores: Any, truth: Array, limit: int, name: str, rows: Selection) ->
     found = np.empty(len(table), np.int16 if classes < 1 << 15 else np.intp)
     find = _places_by_column if classes <= FEW_CLASSES else partial(_places_by_row, limit=limit)
     for part in chunks(len(table), 2 * _BLOCK // classes):
-        found[part] = find(as_numbers(table[part]), truth[part])
+        found[part] = find(as_scores(table[part]), truth[part])
     return _refuse_nan(found, scores, name, rows)
 
 
@@ -145,7 +145,6 @@ def _refuse_nan(found: Array, scores: Any, name: str, rows: Selection) -> Array:
     row = int((found < 0).argmax())
     flat = row if rows.kept is None else rows.kept[row]
     given = to_array(scores[tuple(map(int, np.unravel_index(flat, scores.shape[:-1])))], name)
-    column = int(np.isnan(as_numbers(given)).argmax())
-    raise BadValueError(
-        name, (*rows.position(row), column), value_at(given, (column,)), NOT_A_SCORE
-    )
+    column = int(np.isnan(as_scores(given)).argmax())
+    value = value_at(given, (column,))
+    raise BadValueError(name, (*rows.position(row), column), value, why_not_a_score(value))

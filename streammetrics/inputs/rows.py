@@ -9,7 +9,7 @@ import numpy as np
 
 from streammetrics.inputs.arrays import Array, as_numbers, largest, run_starts, smallest, to_array
 from streammetrics.inputs.batch import Batch, Key
-from streammetrics.inputs.errors import BadValueError
+from streammetrics.inputs.errors import BadValueError, ShapeError
 from streammetrics.inputs.labels import Coded, Label, LabelColumn, as_label, twin
 
 
@@ -20,6 +20,7 @@ class Selection:
 
     def __init__(self, batch: Batch, shape: tuple[int, ...], keep: Array | None) -> None:
         """`shape` is the shape of the rows; `keep` is a flat mask, or None for all of them."""
+        batch.require_aligned()
         self.shape = shape
         self.undo = batch.undo
         self.count = prod(shape)
@@ -74,7 +75,7 @@ class Selection:
         """`hint` is added to the error for a shape with more axes."""
         if not same_shape(shape, self.shape):
             hint = hint if len(shape) > len(self.shape) else ""
-            raise ValueError(
+            raise ShapeError(
                 f"{name} has shape {shape}, but the rows of y_true have shape {self.shape}{hint}"
             )
 

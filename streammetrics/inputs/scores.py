@@ -8,13 +8,15 @@ import numpy as np
 from streammetrics.inputs.arrays import (
     SCORE_TYPES,
     Array,
-    as_numbers,
+    is_jax_array,
     largest,
     library_of,
     smallest,
     to_array,
 )
+from streammetrics.inputs.errors import ShapeError
 from streammetrics.inputs.labels import to_coded_or_array
+from streammetrics.inputs.precision import as_scores, why_not_a_score
 from streammetrics.inputs.rows import Selection, same_shape
 
 _NOT_A_PROBABILITY = (
@@ -23,15 +25,15 @@ _NOT_A_PROBABILITY = (
 SCALES = ("probability", "logit", "raw")
 # Wide enough for probabilities that were rounded for a log, or held in bfloat16.
 _SUM_TOLERANCE = 0.1
-NOT_A_SCORE = "scores must be numbers, not NaN or missing"
 
 
 def checked_scores(given: Array, name: str, rows: Selection, *, probability: bool = False) -> Array:
     """The kept rows' scores as float32 or float64."""
-    scores = as_numbers(given)
+    scores = as_scores(given)
     top = largest(scores)
     if isnan(top):
-        raise rows.refusal(name, given, np.isnan(scores), NOT_A_SCORE)
+        bad = np.isnan(scores)
+        raise rows.refusal(name, given, bad, why_not_a_score(given[bad][0]))
     if probability and (top > 1 or smallest(scores) < 0):
         raise rows.refusal(name, given, (scores < 0) | (scores > 1), _NOT_A_PROBABILITY)
     return scores
@@ -66,10 +68,9 @@ def reaches(scores: Array, threshold: float) -> Array:
 
 def on_device(values: Any) -> bool:
     """Whether an array lives on an accelerator, where it should be reduced before it moves."""
-    library = library_of(values)
-    if library == "torch":
+    if library_of(values) == "torch":
         return not values.is_cpu
-    return library in ("jax", "jaxlib") and any(d.platform != "cpu" for d in values.devices())
+    return is_jax_array(values) and any(d.platform != "cpu" for d in values.devices())
 
 
 def to_class_scores(values: Any, name: str) -> Any:
@@ -106,7 +107,7 @@ def classes_last(scores: Any, name: str, rows: Selection, class_axis: int) -> An
         return scores  # a column of lists has no class axis if its lists are all missing
     if len(shape) <= len(rows.shape):
         rows.require_shape(name, shape)
-    raise ValueError(
+    raise ShapeError(
         f"{name} has shape {shape}, but y_true has shape {rows.shape}; class scores need the "
         f"axes of y_true and one more, of two or more classes, at class_axis={class_axis}"
     )
