@@ -6,12 +6,26 @@ from streammetrics.accumulators.class_roc import MulticlassROCAccumulator, Multi
 from streammetrics.accumulators.collection import Collection
 from streammetrics.accumulators.confusion import ConfusionAccumulator
 from streammetrics.accumulators.grouped import Grouped
+from streammetrics.accumulators.mean import MeanAccumulator
 from streammetrics.accumulators.multilabel_confusion import MultilabelConfusionAccumulator
 from streammetrics.accumulators.roc import ROCAccumulator
 from streammetrics.accumulators.top_k import TopKAccumulator
 from streammetrics.accumulators.window import Window
+from streammetrics.engine.operations import CrowdedScoresWarning
 from streammetrics.inputs.errors import BadValueError
 from streammetrics.inputs.logits import log_odds
+from streammetrics.results import (
+    CalibrationResult,
+    ClassROCResult,
+    CollectionResult,
+    ConfusionResult,
+    GroupedResult,
+    Metrics,
+    MultilabelConfusionResult,
+    Result,
+    ROCResult,
+    TopKResult,
+)
 from streammetrics.storage import from_bytes, load
 
 __version__ = "0.1.0"
@@ -20,14 +34,26 @@ __all__ = [
     "Accumulator",
     "BadValueError",
     "CalibrationAccumulator",
+    "CalibrationResult",
+    "ClassROCResult",
     "Collection",
+    "CollectionResult",
     "ConfusionAccumulator",
+    "ConfusionResult",
+    "CrowdedScoresWarning",
     "Grouped",
+    "GroupedResult",
+    "MeanAccumulator",
+    "Metrics",
     "MulticlassROCAccumulator",
     "MultilabelConfusionAccumulator",
+    "MultilabelConfusionResult",
     "MultilabelROCAccumulator",
     "ROCAccumulator",
+    "ROCResult",
+    "Result",
     "TopKAccumulator",
+    "TopKResult",
     "Window",
     "from_bytes",
     "load",

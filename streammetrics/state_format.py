@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 MAGIC = b"\x89SMETRIC"
-VERSION = 1
+VERSION = 2
 _PREFIX = struct.Struct("<8sIQQ")  # magic, version, header length, arrays length
 _CHECKSUM = struct.Struct("<I")
 _DTYPES = ("<f8", "<i8", "<u4")
@@ -57,6 +57,11 @@ def decode(data: bytes) -> Any:
     if offset != len(payload):
         raise ValueError("the saved state is damaged: some of its bytes belong to no array")
     return document
+
+
+def version_of(data: bytes) -> int:
+    """Of bytes that `decode` has taken."""
+    return int(_PREFIX.unpack_from(data)[1])
 
 
 def _unwrap(data: memoryview) -> tuple[memoryview, memoryview]:

@@ -3,14 +3,16 @@
 import os
 from typing import Any
 
-from streammetrics.accumulators.base import Accumulator, decode
+from streammetrics.accumulators.base import Accumulator
+from streammetrics.engine import operations
 from streammetrics.files import FilePath
 from streammetrics.state_format import MAGIC
 
 
 def from_bytes(data: bytes) -> Accumulator[Any]:
     """The accumulator that `to_bytes()` wrote. Damaged or newer state raises ValueError."""
-    return decode(data)
+    accumulator: Accumulator[Any] = operations.from_bytes(data)
+    return accumulator
 
 
 def load(path: FilePath) -> Accumulator[Any]:
@@ -20,6 +22,6 @@ def load(path: FilePath) -> Accumulator[Any]:
         if data == MAGIC:  # a log passed by mistake may be huge
             data += file.read()
     try:
-        return decode(data)
+        return from_bytes(data)
     except ValueError as error:
         raise ValueError(f"cannot load {os.fspath(path)!r}: {error}") from error

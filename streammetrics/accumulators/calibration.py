@@ -1,23 +1,30 @@
 """CalibrationAccumulator: whether probabilities mean what they say."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from streammetrics.accumulators.base import Accumulator
-from streammetrics.accumulators.sums import SumCounts, Sums
 from streammetrics.counting import losses
-from streammetrics.counting.tally import Tally
 from streammetrics.inputs import settings
-from streammetrics.inputs.arrays import Array, to_array
+from streammetrics.inputs.arrays import Array, smallest
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.binary import BinaryTruth
-from streammetrics.inputs.classes import Classes
-from streammetrics.inputs.errors import BadValueError, Undo
-from streammetrics.inputs.labels import Label, to_label_column
+from streammetrics.inputs.class_scores import ClassScores, as_class_scores
+from streammetrics.inputs.classes import Classes, most_columns
+from streammetrics.inputs.labels import (
+    Label,
+)
 from streammetrics.inputs.look_alikes import names_real_cause, refuse_one_hot
-from streammetrics.inputs.rows import Rows, Selection, same_shape, select
-from streammetrics.inputs.scores import class_table, row_scores, sum_is_not_one
-from streammetrics.results.calibration import CalibrationResult
+from streammetrics.inputs.ops import pass_length
+from streammetrics.inputs.rows import Rows
+from streammetrics.inputs.scores import row_refusal, row_scores, sum_is_not_one
+from streammetrics.inputs.selection import Selection, same_shape
+from streammetrics.parts import Marks, Part, State, Totals
+from streammetrics.results import (
+    CalibrationResult,
+)
+from streammetrics.results.calibration import calibration_column
 
 MAX_CALIBRATION_BINS = 100_000
 
@@ -37,6 +44,7 @@ class CalibrationAccumulator(Accumulator[CalibrationResult]):
     """
 
     kind = "calibration"
+    works_on_device = True
 
     def __init__(
         self,
@@ -56,6 +64,7 @@ class CalibrationAccumulator(Accumulator[CalibrationResult]):
         self._pos_label = None if pos_label is None else settings.one_label("pos_label", pos_label)
         self._ignore = settings.ignored_labels(ignore, self._labels)
         self._class_axis = settings.axis(class_axis)
+        self.memory()  # which refuses a pos_label that is also ignored
         super().__init__(
             bins=self._bins,
             scale=self._scale,
@@ -65,58 +74,90 @@ class CalibrationAccumulator(Accumulator[CalibrationResult]):
             class_axis=self._class_axis,
         )
 
-    def _reset_checks(self) -> None:
-        self._classes = Classes(self._labels)
-        self._truth = BinaryTruth(self._pos_label, self._ignore)
-
-    def _new_counts(self) -> SumCounts:
-        return SumCounts(self._size, self._count)
-
-    def _size(self, classes: int) -> int:
-        return losses.size(self._bins)
+    def start(self) -> Mapping[str, Part]:
+        return {
+            "outcomes": Totals(2 * self._bins),  # each bin's misses and hits
+            "confidence": Totals(self._bins),
+            "log_loss": Totals(),
+            "brier": Totals(),
+            "columns": Marks(),
+            "negative": Marks(),
+        }
 
     @names_real_cause()
-    def _prepare(self, batch: Batch) -> Rows | None:
-        truth = to_label_column(batch.y_true, "y_true")
-        rows = select(batch, truth, self._ignore)
-        given = to_array(batch.scores(self._labels), "y_score")
-        probability = self._scale == "probability"
-        one_score = same_shape(given.shape, rows.shape) or given.ndim <= min(len(rows.shape), 1)
-        if one_score or self._pos_label is not None:
-            hint = "; pos_label= takes one score per row"
-            scores = row_scores(given, "y_score", rows, hint, probability=probability)
-            if not rows.count:
-                return None
-            refuse_one_hot(truth, given, self._class_axis)
-            self._classes.admit(0, rows.undo)
-            return Rows(self._truth.encode(rows.take(truth), rows), scores, rows.weights, rows.keys)
-        table = class_table(given, rows, self._class_axis, probability)
+    def check(self, batch: Batch) -> Rows | None:
+        classes, binary = batch.memory
+        truth, rows = batch.labels("y_true"), batch.select("y_true", self._ignore)
+        given = as_class_scores(batch.scores(self._labels), "y_score")
+        shape, probability = tuple(given.shape), self._scale == "probability"
+        one_score = same_shape(shape, rows.shape) or len(shape) <= min(len(rows.shape), 1)
+        if not one_score and self._pos_label is None:
+            table = ClassScores(batch, "y_score", given, rows, classes, self._class_axis)
+            return self._check_class_scores(table, rows, on_device=bool(batch.device))
+        hint = "; pos_label= takes one score per row"
+        scores = row_scores(given, "y_score", rows, hint, probability=probability)
         if not rows.count:
             return None
-        if probability:
-            _require_sums_of_one(table, rows)
-        indices = self._classes.encode(rows.take(truth), table.shape[1], rows)
-        return Rows(indices, table, rows.weights, rows.keys, table.shape[1])
+        refuse_one_hot(truth, given, self._class_axis)
+        classes.admit([0])
+        return rows.keep(truth=binary.encode(rows.take(truth), rows), scores=scores, columns=(0,))
 
-    def _count(self, rows: Rows, tally: Tally) -> None:
-        losses.add(rows, tally, self._bins, logits=self._scale == "logit")
+    def _check_class_scores(self, scores: ClassScores, rows: Selection, *, on_device: bool) -> Rows:
+        logits = self._scale == "logit"
+        if on_device:
+            found = scores.reduced(
+                self._scale, partial(losses.class_losses_on_device, logits=logits)
+            )
+            scores.truth()
+            return rows.keep(losses=dict(enumerate(found)), columns=scores.marks)
+        table = scores.table(probability=not logits)
+        if rows.count and not logits and (bad := sum_is_not_one(table)).any():
+            raise row_refusal("y_score", rows.position(int(bad.argmax())), table[bad.argmax()])
+        return rows.keep(truth=scores.truth(), scores=table, columns=scores.marks)
 
-    def _admit(self, state: Sums, undo: Undo) -> None:
-        self._classes.admit(state.classes, undo)
-        if not state.classes:
-            self._truth.admit(losses.lowest_label(state.tally, self._bins), undo)
+    def count(self, rows: Rows, state: Mapping[str, Any]) -> None:
+        state["columns"].add(rows, *rows["columns"])
+        classes = most_columns(rows["columns"])
+        if not classes and smallest(rows["truth"]) < 0:
+            state["negative"].add(rows, -1, where=rows["truth"] < 0)
+        size = rows.count if "losses" in rows else 2 * pass_length(rows["truth"]) // (classes or 1)
+        for part in rows.chunks(max(size, 16)):
+            hit, confidence, log_loss, brier = self._losses(part, classes)
+            index = losses.bin_of(confidence, self._bins)
+            state["outcomes"].add(part, cells=2 * index + hit)
+            state["confidence"].add(part, confidence, cells=index)
+            state["log_loss"].add(part, log_loss)
+            state["brier"].add(part, brier)
 
-    def _read_state(self, fields: dict[str, Any]) -> Sums:
-        return Sums.from_fields(fields, self._size)
+    def _losses(self, rows: Rows, classes: int) -> tuple[Array, ...]:
+        if "losses" in rows:
+            return tuple(rows["losses"].values())
+        if classes:
+            return losses.class_losses(rows["truth"], rows["scores"], self._scale == "logit")
+        return losses.binary_losses(rows["truth"] > 0, rows["scores"], self._scale == "logit")
 
-    def _result(self, state: Sums, zero_division: float) -> CalibrationResult:
-        tally = state.tally if state.n else Tally(self._size(0))
-        return CalibrationResult(state.n, state.classes, losses.read(tally, self._bins))
+    def result(self, state: State, zero_division: float) -> CalibrationResult:
+        totals = losses.Losses._make(column[0] for column in _totals(state))
+        return CalibrationResult(state.n, most_columns(state["columns"]), totals)
+
+    def column(self, state: State, metric: str, zero_division: float) -> Array | None:
+        return calibration_column(metric, most_columns(state["columns"]), partial(_totals, state))
+
+    def memory(self) -> tuple[Classes, BinaryTruth]:
+        return Classes(self._labels), BinaryTruth(self._pos_label, self._ignore)
+
+    def admit(self, state: State, memory: tuple[Classes, BinaryTruth]) -> None:
+        memory[0].admit_state(state["columns"], state.rows)
+        state["outcomes"].require_weight_in(state.rows)
+        if 0 in state["columns"]:
+            has_negatives = not (state["outcomes"].sums["positive"].keys % 2).all()
+            memory[1].admit_state(state["negative"], has_negatives)
 
 
-def _require_sums_of_one(table: Array, rows: Selection) -> None:
-    bad = sum_is_not_one(table)
-    if bad.any():
-        row = int(bad.argmax())
-        reason = f"class probabilities must sum to 1, not {table[row].sum():.3g}"
-        raise BadValueError("y_score", rows.position(row), table[row].tolist(), reason)
+def _totals(state: State) -> losses.Losses:
+    """With a first axis for the slots."""
+    slots, outcomes = len(state.rows), state["outcomes"].tally()
+    weight = outcomes.apply(lambda limb: limb.reshape(slots, -1).sum(1), slots).floats()
+    misses, hits = outcomes.floats().reshape(slots, -1, 2).transpose(2, 0, 1)
+    log_loss, brier, confidence = (state[x].floats() for x in ("log_loss", "brier", "confidence"))
+    return losses.Losses(weight, log_loss, brier, misses, hits, confidence.reshape(slots, -1))

@@ -1,47 +1,67 @@
 """One ROC curve per class: MulticlassROCAccumulator and MultilabelROCAccumulator."""
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
-
 from streammetrics.accumulators.base import Accumulator
-from streammetrics.accumulators.score_counts import (
-    ClassBins,
-    ClassHistograms,
+from streammetrics.accumulators.binning import (
     checked_focus,
     checked_max_bins,
+    shared_focus,
 )
+from streammetrics.counting.bins import Bins
 from streammetrics.inputs import settings
-from streammetrics.inputs.arrays import Array, chunks, smallest
+from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.batch import Batch
-from streammetrics.inputs.classes import Classes
-from streammetrics.inputs.errors import Undo
-from streammetrics.inputs.labels import Label, to_label_column
+from streammetrics.inputs.class_scores import ClassScores
+from streammetrics.inputs.classes import Classes, class_labels
+from streammetrics.inputs.labels import (
+    Label,
+)
 from streammetrics.inputs.logits import log_odds_by_class
 from streammetrics.inputs.look_alikes import names_real_cause
-from streammetrics.inputs.multilabel import IGNORED, LabelTable
-from streammetrics.inputs.rows import Rows, select
-from streammetrics.inputs.scores import SCALES, class_table
-from streammetrics.results.class_roc import ClassROCResult
+from streammetrics.inputs.multilabel import LabelTable
+from streammetrics.inputs.ops import ops
+from streammetrics.inputs.rows import Rows
+from streammetrics.inputs.scores import SCALES
+from streammetrics.parts import Histograms, Marks, Part, State
+from streammetrics.results import (
+    ClassROCResult,
+)
+from streammetrics.results.class_ranking import class_roc_column
+from streammetrics.state_format import require
 
 
 class _ClassROC(Accumulator[ClassROCResult]):
+    works_on_device = True
+    negotiable = {"focus": shared_focus}  # noqa: RUF012
+    _unaveraged: tuple[Label, ...] = ()
+
     def __init__(self, labels: Any, max_bins: int | None, focus: Any, **others: Any) -> None:
-        self._focus = checked_focus(focus)
         self._labels = labels
-        self._max_bins = None if max_bins is None else checked_max_bins(max_bins)
+        self._max_bins = checked_max_bins(max_bins)
+        self._focus = checked_focus(focus)
         super().__init__(labels=labels, max_bins=self._max_bins, focus=self._focus, **others)
 
-    def _reset_checks(self) -> None:
-        self._classes = Classes(self._labels)
+    def start(self) -> Mapping[str, Part]:
+        return {"scores": Histograms(self._max_bins, self._focus), "columns": Marks()}
 
-    def _admit(self, state: ClassBins, undo: Undo) -> None:
-        self._classes.admit(len(state.classes), undo)
+    def result(self, state: State, zero_division: float) -> ClassROCResult:
+        labels = class_labels(self._labels, state["columns"])
+        bins = state["scores"].flagged(state.fractional) if state.n else Bins.empty(0)
+        return ClassROCResult(state.n, labels, bins, self._unaveraged)
 
-    def _read_state(self, fields: dict[str, Any]) -> ClassBins:
-        return ClassBins.from_fields(fields, self._focus)
+    def column(self, state: State, metric: str, zero_division: float) -> Array | None:
+        labels = class_labels(self._labels, state["columns"])
+        bins = state["scores"].flagged(state.fractional)
+        return class_roc_column(bins, len(state.rows), labels, self._unaveraged, metric)
+
+    def memory(self) -> Classes:
+        return Classes(self._labels)
+
+    def admit(self, state: State, memory: Classes) -> None:
+        memory.admit_state(state["columns"], state.rows)
+        require(state["scores"].width in state["columns"], "its classes do not match its bins")
 
 
 class MulticlassROCAccumulator(_ClassROC):
@@ -53,6 +73,7 @@ class MulticlassROCAccumulator(_ClassROC):
         max_bins: The most bins per class. By default 65,536, shared out past 16 classes.
         ignore: One or more true labels whose rows are dropped.
         class_axis: Where the scores have their class axis.
+        focus: Scores near which bins stay fine, as they do at both ends; see `result.crowded`.
     """
 
     kind = "multiclass_roc"
@@ -69,7 +90,7 @@ class MulticlassROCAccumulator(_ClassROC):
     ) -> None:
         declared = settings.declared_labels(labels)
         self._scale = settings.choice("scale", scale, SCALES)
-        self._ignore = settings.ignored_labels(ignore, declared)
+        self._ignore = self._unaveraged = settings.ignored_labels(ignore, declared)
         self._class_axis = settings.axis(class_axis)
         super().__init__(
             declared,
@@ -80,25 +101,20 @@ class MulticlassROCAccumulator(_ClassROC):
             class_axis=self._class_axis,
         )
 
-    def _new_counts(self) -> ClassHistograms:
-        columns_of = log_odds_by_class if self._scale == "logit" else _transposed
-        return ClassHistograms(self._max_bins, self._focus, partial(_by_class, columns_of))
-
     @names_real_cause()
-    def _prepare(self, batch: Batch) -> Rows | None:
-        truth = to_label_column(batch.y_true, "y_true")
-        rows = select(batch, truth, self._ignore)
-        table = class_table(
-            batch.scores(self._labels), rows, self._class_axis, self._scale == "probability"
-        )
-        if not rows.count:
-            return None
-        indices = self._classes.encode(rows.take(truth), table.shape[1], rows)
-        return Rows(indices, table, rows.weights, rows.keys, table.shape[1])
+    def check(self, batch: Batch) -> Rows:
+        given, rows = batch.scores(self._labels), batch.select("y_true", self._ignore)
+        scores = ClassScores(batch, "y_score", given, rows, batch.memory, self._class_axis)
+        table = scores.table(probability=self._scale == "probability")
+        return rows.keep(truth=scores.truth(), scores=table, columns=scores.marks)
 
-    def _result(self, state: ClassBins, zero_division: float) -> ClassROCResult:
-        labels = self._classes.labels(len(state.classes))
-        return ClassROCResult(state.n, labels, state.classes, self._ignore)
+    def count(self, rows: Rows, state: Mapping[str, Any]) -> None:
+        table, xp = rows["scores"], ops(rows["scores"])
+        positive = xp.zeros(table.shape, xp.bool)
+        positive[xp.arange(rows.count), xp.astype(rows["truth"], xp.intp)] = True
+        scores = log_odds_by_class(table).T if self._scale == "logit" else table
+        state["scores"].add(rows, scores, positive)
+        state["columns"].add(rows, *rows["columns"])
 
 
 class MultilabelROCAccumulator(_ClassROC):
@@ -108,6 +124,7 @@ class MultilabelROCAccumulator(_ClassROC):
         labels: The name of each column. By default they are 0..L-1.
         max_bins: The most bins per label. By default 65,536, shared out past 16 labels.
         ignore: One or more marks in the truth, such as -1, for entries to leave out.
+        focus: Scores near which bins stay fine, as they do at both ends; see `result.crowded`.
     """
 
     kind = "multilabel_roc"
@@ -123,39 +140,11 @@ class MultilabelROCAccumulator(_ClassROC):
         self._ignore = settings.ignored_labels(ignore)
         super().__init__(settings.declared_labels(labels), max_bins, focus, ignore=self._ignore)
 
-    def _new_counts(self) -> ClassHistograms:
-        return ClassHistograms(self._max_bins, self._focus, _by_label)
-
     @names_real_cause(multilabel=True)
-    def _prepare(self, batch: Batch) -> Rows | None:
-        table = LabelTable(batch, self._classes, self._ignore)
+    def check(self, batch: Batch) -> Rows | None:
+        table = LabelTable(batch, batch.memory, self._ignore)
         return table.with_values(table.scores(batch.scores(table.names), "y_score"))
 
-    def _result(self, state: ClassBins, zero_division: float) -> ClassROCResult:
-        return ClassROCResult(state.n, self._classes.labels(len(state.classes)), state.classes, ())
-
-
-def _transposed(table: Array) -> Array:
-    """A copy with one row per column, made in blocks that fit the cache."""
-    columns = np.empty(table.shape[::-1], table.dtype)
-    for part in chunks(len(table), max((1 << 15) // table.shape[1], 64)):
-        columns[:, part] = table[part].T
-    return columns
-
-
-def _by_class(
-    columns_of: Callable[[Array], Array], rows: Rows
-) -> Iterator[tuple[Array, Array, Array | None]]:
-    positive = np.zeros(rows.values.shape[::-1], bool)
-    positive[rows.truth, np.arange(len(rows.truth))] = True
-    weights = None if rows.weights is None else rows.weights.copy()
-    for scores, mask in zip(columns_of(rows.values), positive, strict=True):
-        yield scores, mask, weights
-
-
-def _by_label(rows: Rows) -> Iterator[tuple[Array, Array, Array | None]]:
-    weights = None if rows.weights is None else rows.weights.copy()
-    complete = smallest(rows.truth) != IGNORED
-    for scores, truth in zip(_transposed(rows.values), _transposed(rows.truth), strict=True):
-        kept = slice(None) if complete else np.flatnonzero(truth != IGNORED)
-        yield scores[kept], truth[kept].view(bool), None if weights is None else weights[kept]
+    def count(self, rows: Rows, state: Mapping[str, Any]) -> None:
+        state["scores"].add(rows, rows["values"], rows["truth"])
+        state["columns"].add(rows, *rows["columns"])

@@ -1,31 +1,23 @@
 """Collection: several accumulators fed by one batch."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from streammetrics.accumulators.base import Accumulator
-from streammetrics.accumulators.container import adopt
-from streammetrics.accumulators.counts import Counts
+from streammetrics.accumulators.nesting import Container, column_of, pattern_of
+from streammetrics.engine.folding import checked
+from streammetrics.engine.screen import Screen, strictest
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.batch import Batch
-from streammetrics.inputs.errors import Undo
-from streammetrics.results.containers import CollectionResult
+from streammetrics.inputs.rows import Rows
+from streammetrics.parts import Part, State
+from streammetrics.results import CollectionResult
+from streammetrics.results.metrics.names import logger_key
 
 
-@dataclass(slots=True)
-class CollectionState:
-    members: list[Any]
-
-    @property
-    def n(self) -> int:
-        return int(max(member.n for member in self.members))
-
-    def fields(self) -> dict[str, Any]:
-        return {"members": self.members}
-
-
-class Collection(Accumulator[CollectionResult]):
+class Collection(Container[CollectionResult]):
     """Named accumulators that take each batch together, or refuse it together.
 
     The collection starts from a copy of each member, and never changes the ones passed in.
@@ -36,106 +28,52 @@ class Collection(Accumulator[CollectionResult]):
     def __init__(self, /, **members: Accumulator[Any]) -> None:
         if not members:
             raise ValueError("a Collection needs members, as in Collection(roc=ROCAccumulator())")
-        adopt(self, members)
         # Sorted, so that the order of the arguments is not a setting.
-        names = sorted(members)
-        self._members = [members[name].empty() for name in names]
-        self._takes_plain = all(member._takes_plain for member in self._members)
-        super().__init__(**dict(zip(names, self._members, strict=True)))
-        self._absorb(CollectionState([members[name]._state() for name in names]))
+        self._members: dict[str, Accumulator[Any]] = self.adopt(dict(sorted(members.items())))
+        super().__init__(**self._members)
+        states = {name: members[name].state() for name in self._members}
+        if any(state.n for state in states.values()):
+            self._holding(State.nesting(states))
 
-    def _reset_checks(self) -> None:
-        for member in self._members:
-            member._reset_checks()
+    def start(self) -> Mapping[str, Part]:
+        return {name: pattern_of(member) for name, member in self._members.items()}
 
-    def _new_counts(self) -> "_MemberCounts":
-        return _MemberCounts([member._new_counts() for member in self._members])
+    def check(self, batch: Batch) -> list[Rows]:
+        """One table for each selection of rows. Members that drop the same rows share one."""
+        memories, tables = batch.memory, dict[int, Rows]()
+        for name, member in self._members.items():
+            for rows in checked(member, batch, memories[name]):
+                if id(rows.selection) not in tables:
+                    tables[id(rows.selection)] = rows.selection.keep()
+                tables[id(rows.selection)].columns[name] = rows.columns
+        return list(tables.values())
 
-    def _plain_pair(self, truth: Array, values: Array) -> list[Any] | None:
-        pairs = [member._plain_pair(truth, values) for member in self._members]
-        return None if None in pairs else pairs
+    def count(self, rows: Rows, state: Mapping[str, Any]) -> None:
+        for name in rows.columns:
+            state[name].add(rows.member(name))
 
-    def _prepare(self, batch: Batch) -> "Bundle | None":
-        batch.convert_tensors()
-        parts = [member._prepare(batch) for member in self._members]
-        return Bundle(parts) if any(part is not None for part in parts) else None
+    def result(self, state: State, zero_division: float) -> CollectionResult:
+        members = self._members.items()
+        return CollectionResult(state.n, {x: m.result(state[x], zero_division) for x, m in members})
 
-    def _admit(self, state: CollectionState, undo: Undo) -> None:
-        for member, part in zip(self._members, state.members, strict=True):
-            if part.n:
-                member._admit(part, undo)
+    def column(self, state: State, metric: str, zero_division: float) -> Array | None:
+        found = []
+        for name, member in self._members.items():
+            prefixes = ("",) if metric == "crowded" else (f"{logger_key(name)}_", f"{name}.")
+            for prefix in filter(metric.startswith, prefixes):
+                found.append(column_of(member, state[name], zero_division, metric[len(prefix) :]))
+        columns = [column for column in found if column is not None]
+        if metric == "crowded":
+            return np.sum(columns, 0) if columns else None
+        return columns[0] if len(columns) == 1 else None
 
-    def _read_state(self, fields: dict[str, Any]) -> CollectionState:
-        pairs = zip(self._members, fields["members"], strict=True)
-        return CollectionState([member._read_state(part) for member, part in pairs])
+    def memory(self) -> dict[str, Any]:
+        return {name: member.memory() for name, member in self._members.items()}
 
-    def _result(self, state: CollectionState, zero_division: float) -> CollectionResult:
-        pairs = zip(self._members, state.members, strict=True)
-        results = [member._result(part, zero_division) for member, part in pairs]
-        return CollectionResult(state.n, dict(zip(self._settings, results, strict=True)))
+    def admit(self, state: State, memory: dict[str, Any]) -> None:
+        for name, member in self._members.items():
+            if state[name].n:
+                member.admit(state[name], memory[name])
 
-
-class Bundle:
-    """Each member's rows (None if it dropped them all), with the methods of `Rows`."""
-
-    __slots__ = ("parts",)
-
-    def __init__(self, parts: list[Any]) -> None:
-        self.parts = parts
-
-    @property
-    def size(self) -> int:
-        return sum(part.size for part in self.parts if part is not None)
-
-    @property
-    def classes(self) -> list[Any]:
-        return [None if part is None else part.classes for part in self.parts]
-
-    def detach(self) -> None:
-        for part in filter(None, self.parts):
-            part.detach()
-
-    @staticmethod
-    def join(bundles: Sequence["Bundle"]) -> "Bundle":
-        members = zip(*(bundle.parts for bundle in bundles), strict=True)
-        return Bundle([None if parts[0] is None else parts[0].join(parts) for parts in members])
-
-    def last_key(self) -> int:
-        return int(max(part.last_key() for part in self.parts if part is not None))
-
-    def split(self, above: int | None = None) -> Iterator[tuple[int, "Bundle"]]:
-        bundles: dict[int, Bundle] = {}
-        for index, part in enumerate(self.parts):
-            for key, rows in () if part is None else part.split(above):
-                if key not in bundles:
-                    bundles[key] = Bundle([None] * len(self.parts))
-                bundles[key].parts[index] = rows
-        return iter(bundles.items())
-
-
-class _MemberCounts(Counts[CollectionState]):
-    __slots__ = ("_members",)
-
-    direct_size = 0  # the members stage their own rows
-
-    def __init__(self, members: list[Counts[Any]]) -> None:
-        super().__init__()
-        self._members = members
-
-    def add_pair(self, pair: list[Any]) -> None:
-        self._state = None
-        for member, own in zip(self._members, pair, strict=True):
-            member.add_pair(own)
-
-    def _count(self, rows: Bundle) -> None:
-        for member, part in zip(self._members, rows.parts, strict=True):
-            if part is not None:
-                member.add(part)
-
-    def _merge(self, state: CollectionState) -> None:
-        for member, part in zip(self._members, state.members, strict=True):
-            if part.n:
-                member.merge(part)
-
-    def _freeze(self) -> CollectionState:
-        return CollectionState([member.state() for member in self._members])
+    def screen(self, memory: dict[str, Any]) -> Screen | None:
+        return strictest([member.screen(memory[name]) for name, member in self._members.items()])

@@ -1,91 +1,120 @@
 """Grouped: the same metrics for each slice of the rows."""
 
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
+import numpy as np
+
 from streammetrics.accumulators.base import Accumulator
-from streammetrics.accumulators.counts import Counts
-from streammetrics.accumulators.keyed import Keyed, KeyedCounts, KeyedState, merged_result
+from streammetrics.accumulators.nesting import Container, column_of, pattern_of, with_keys
+from streammetrics.engine.folding import checked
 from streammetrics.inputs.arrays import Array
-from streammetrics.inputs.batch import Batch, Key, column_names
-from streammetrics.inputs.codebook import Codebook
-from streammetrics.inputs.errors import Undo
-from streammetrics.inputs.labels import LabelColumn, to_label_column
-from streammetrics.inputs.rows import Selection
-from streammetrics.results.base import Result
-from streammetrics.results.containers import GroupedResult
+from streammetrics.inputs.batch import Batch
+from streammetrics.inputs.keys import KeyMemory, checked_keys, key_column
+from streammetrics.inputs.rows import Rows
+from streammetrics.parts import Part, State
+from streammetrics.parts.keyed import Groups
+from streammetrics.results import GroupedResult, Result
 
 R = TypeVar("R", bound=Result)
 
 
-class Grouped(Keyed[GroupedResult[R]]):
-    """A copy of `template` for each key in `update(batch, by=keys)`.
+class Grouped(Container[GroupedResult[R]]):
+    """The metrics of `template` for each key in `update(batch, by=keys)`.
 
-    Keys are integers or strings: one per row, one per sample, or one for the whole batch.
+    Keys are integers, strings, dates, periods or `pd.cut` bands: one per row, one per sample, or
+    one for the whole batch.
 
     Args:
         template: Any accumulator. Only its settings are used.
-        key: To slice in several ways at once, name each `Grouped` and pass a mapping or data
-            frame of those names as `by`.
+        key: The name of the keys: a column of `by`, if that is a mapping or data frame, or else of
+            the batch itself. A list of names crosses them.
     """
 
     kind = "grouped"
 
-    def __init__(self, template: Accumulator[R], key: str | None = None) -> None:
-        if key is not None and not isinstance(key, str):
-            raise ValueError(f"key must be the name of a column of by=, got {key!r}")
-        self._key = key
-        super().__init__(template, "by", key=key)
+    def __init__(self, template: Accumulator[R], key: str | Sequence[str] | None = None) -> None:
+        names = tuple(key) if isinstance(key, list | tuple) else (key,)
+        valid = all(isinstance(name, str) for name in names) and 0 < len(set(names)) == len(names)
+        if key is not None and not valid:
+            raise ValueError(f"key must be the name of a column, or a list of them, got {key!r}")
+        self._names: tuple[Any, ...] = names
+        self._template: Accumulator[R] = self.adopt({"template": template}, "by")["template"]
+        self.columns_needed = frozenset([*self.columns_needed, *filter(None, names)])
+        super().__init__(template=self._template, key=names if len(names) > 1 else names[0])
 
-    def _reset_checks(self) -> None:
-        super()._reset_checks()
-        self._groups = Codebook(noun="groups")
+    def start(self) -> Mapping[str, Part]:
+        return {"groups": Groups.of(pattern_of(self._template), len(self._names))}
 
-    def _new_counts(self) -> "_GroupCounts":
-        return _GroupCounts(self._template._new_counts, self._groups)
+    def check(self, batch: Batch) -> list[Rows]:
+        key_memories, memory = batch.memory
+        given = [_keys_in(batch, name) for name in self._names]
+        given = [(name, key_column(batch, name, column)) for name, column in given]
+        tables = checked(self._template, batch, memory)
+        keys = [[checked_keys(*each, rows.selection) for each in given] for rows in tables]
+        for index, key_memory in enumerate(key_memories):
+            key_memory.admit([own[index] for own in keys])
+        batch.require_keys_fit(given)
+        return list(map(with_keys, tables, keys))
 
-    def _prepare(self, batch: Batch) -> Any:
-        if batch.by is None:
-            raise ValueError("Grouped needs the group of each row: update(batch, by=keys)")
-        keys, names = batch.by, column_names(batch.by)
-        if self._key is not None:
-            if names is None or self._key not in names:
-                raise ValueError(f"by must be a mapping or data frame with a column {self._key!r}")
-            keys = keys[self._key]
-        elif names is not None:
-            if len(names) != 1:
-                raise ValueError(
-                    f"by has the columns {list(names)}; choose one with Grouped(..., key=name)"
-                )
-            keys = keys[next(iter(names))]
-        key = Key("by", to_label_column(keys, "by"), self._encode)
-        return self._template._prepare(batch.with_key(key))
+    def count(self, rows: Rows, state: Mapping[str, Any]) -> None:
+        state["groups"].add(rows)
 
-    def _encode(self, keys: LabelColumn, rows: Selection) -> Array:
-        return self._groups.encode(keys, "by", rows)
-
-    def _admit(self, state: KeyedState, undo: Undo) -> None:
-        self._groups.admit(state.keys, undo)
-        super()._admit(state, undo)
-
-    def _result(self, state: KeyedState, zero_division: float) -> GroupedResult[R]:
-        template = self._template.empty()
+    def result(self, state: State, zero_division: float) -> GroupedResult[R]:
+        groups, template = state["groups"], self._template
         return GroupedResult(
             state.n,
-            dict(zip(state.keys, state.states, strict=True)),
-            partial(template._result, zero_division=zero_division),
-            partial(merged_result, template, state.states, zero_division),
+            tuple(name or "by" for name in self._names),
+            tuple(column.expanded() for column in groups.keys),
+            partial(_group_result, template, groups, zero_division),
+            partial(_overall_result, template, groups, zero_division),
+            partial(column_of, template, groups.inner, zero_division),
         )
 
+    def column(self, state: State, metric: str, zero_division: float) -> Array | None:
+        groups = state["groups"]
+        if metric != "crowded":
+            return column_of(self._template, groups.whole(), zero_division, metric)
+        inside = column_of(self._template, groups.inner, zero_division, metric)
+        if inside is None:
+            return None
+        overall = column_of(self._template, groups.whole(), zero_division, metric)
+        crowded: Array = np.bincount(groups.parents, inside, groups.slots) + overall
+        return crowded
 
-class _GroupCounts(KeyedCounts):
-    __slots__ = ("_groups",)
+    def memory(self) -> tuple[list[KeyMemory], Any]:
+        return [KeyMemory(name or "by") for name in self._names], self._template.memory()
 
-    def __init__(self, new_child: Callable[[], Counts[Any]], groups: Codebook) -> None:
-        super().__init__(new_child)
-        self._groups = groups
+    def admit(self, state: State, memory: tuple[list[KeyMemory], Any]) -> None:
+        for key_memory, column in zip(memory[0], state["groups"].keys, strict=True):
+            key_memory.admit_sorted(column.values)
+        self._template.admit(state["groups"].inner, memory[1])
+        if state["groups"].overall is not None:
+            self._template.admit(state["groups"].overall, self._template.memory())
 
-    def _count(self, rows: Any) -> None:
-        for code, part in rows.split():
-            self._child(self._groups.labels[code]).add(part)
+
+def _keys_in(batch: Batch, name: str | None) -> tuple[str, Any]:
+    """The name to blame, and the column."""
+    by = batch.columns.get("by")
+    if name is not None:
+        if type(by) is dict and name in by:
+            return "by", by[name]
+        if name in batch and name != "by":
+            return name, batch[name]
+        raise ValueError(
+            f"Grouped needs a column {name!r}: in the batch, or in a mapping or data frame as by="
+        )
+    if by is None:
+        raise ValueError("Grouped needs the group of each row: update(batch, by=keys)")
+    if type(by) is dict and len(by) != 1:
+        raise ValueError(f"by has the columns {list(by)}; choose with Grouped(..., key=name)")
+    return "by", next(iter(by.values())) if type(by) is dict else by
+
+
+def _group_result(template: Accumulator[R], groups: Groups, zero_division: float, index: int) -> R:
+    return template.result(groups.inner.take(np.array([index])), zero_division)
+
+
+def _overall_result(template: Accumulator[R], groups: Groups, zero_division: float) -> R:
+    return template.result(groups.whole(), zero_division)

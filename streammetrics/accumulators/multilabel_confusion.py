@@ -1,23 +1,26 @@
 """MultilabelConfusionAccumulator: a two-by-two table for each label."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
-
 from streammetrics.accumulators.base import Accumulator
-from streammetrics.accumulators.sums import SumCounts, Sums
 from streammetrics.counting.tally import Tally
 from streammetrics.inputs import settings
 from streammetrics.inputs.batch import Batch
-from streammetrics.inputs.classes import Classes
-from streammetrics.inputs.errors import Undo
-from streammetrics.inputs.labels import Label
+from streammetrics.inputs.classes import Classes, class_labels, most_columns
+from streammetrics.inputs.labels import (
+    Label,
+)
 from streammetrics.inputs.look_alikes import names_real_cause
 from streammetrics.inputs.multilabel import IGNORED, LabelTable
+from streammetrics.inputs.ops import ops, pass_length
 from streammetrics.inputs.rows import Rows
 from streammetrics.inputs.scores import reaches
-from streammetrics.results.multilabel import MultilabelConfusionResult
+from streammetrics.parts import Marks, Part, State, Totals
+from streammetrics.results import (
+    MultilabelConfusionResult,
+)
+from streammetrics.state_format import require
 
 
 class MultilabelConfusionAccumulator(Accumulator[MultilabelConfusionResult]):
@@ -30,6 +33,7 @@ class MultilabelConfusionAccumulator(Accumulator[MultilabelConfusionResult]):
     """
 
     kind = "multilabel_confusion"
+    works_on_device = True
 
     def __init__(
         self,
@@ -43,43 +47,47 @@ class MultilabelConfusionAccumulator(Accumulator[MultilabelConfusionResult]):
         self._ignore = settings.ignored_labels(ignore)
         super().__init__(labels=self._labels, threshold=self._threshold, ignore=self._ignore)
 
-    def _reset_checks(self) -> None:
-        self._classes = Classes(self._labels)
-
-    def _new_counts(self) -> SumCounts:
-        return SumCounts(_size, _count)
+    def start(self) -> Mapping[str, Part]:
+        return {"cells": Totals(size=0), "columns": Marks()}
 
     @names_real_cause(multilabel=True)
-    def _prepare(self, batch: Batch) -> Rows | None:
-        table = LabelTable(batch, self._classes, self._ignore)
+    def check(self, batch: Batch) -> Rows | None:
+        table = LabelTable(batch, batch.memory, self._ignore)
         name, given = batch.predictions(table.names, prefer_scores=self._threshold is not None)
         if self._threshold is None:
-            return table.with_values(table.predictions(given, name).view(bool))
+            return table.with_values(table.predictions(name))
         scores = table.scores(given, name)
         return table.with_values(reaches(scores, self._threshold) if table.rows.count else scores)
 
-    def _admit(self, state: Sums, undo: Undo) -> None:
-        self._classes.admit(state.classes, undo)
+    def count(self, rows: Rows, state: Mapping[str, Any]) -> None:
+        xp, totals, labels = ops(rows["truth"]), state["cells"], rows["truth"].shape[1]
+        totals.size = _size(labels)
+        state["columns"].add(rows, *rows["columns"])
+        for part in rows.chunks(max(2 * pass_length(rows["truth"]) // labels, 16)):
+            truth, predicted = part["truth"], part["values"].view(xp.int8)
+            counted = truth != IGNORED
+            totals.add(part, cells=((truth != predicted) & counted).any(1) + 4 * labels)
+            cells = (truth * 2 + predicted) + xp.arange(0, 4 * labels, 4)
+            entries = part.repeated(labels, cells=cells.ravel())
+            entries = entries if counted.all() else entries.take(xp.flatnonzero(counted))
+            totals.add(entries, cells=entries["cells"])
 
-    def _read_state(self, fields: dict[str, Any]) -> Sums:
-        return Sums.from_fields(fields, _size)
+    def result(self, state: State, zero_division: float) -> MultilabelConfusionResult:
+        labels = class_labels(self._labels, state["columns"])
+        tally = state["cells"].tally() if state.n else Tally(_size(len(labels)))
+        return MultilabelConfusionResult(
+            state.n, labels, tally.flagged(state.fractional), zero_division
+        )
 
-    def _result(self, state: Sums, zero_division: float) -> MultilabelConfusionResult:
-        labels = self._classes.labels(state.classes)
-        tally = state.tally if state.n else Tally(_size(len(labels)))
-        return MultilabelConfusionResult(state.n, labels, tally, zero_division)
+    def memory(self) -> Classes:
+        return Classes(self._labels)
+
+    def admit(self, state: State, memory: Classes) -> None:
+        memory.admit_state(state["columns"], state.rows)
+        size = _size(most_columns(state["columns"]))
+        require(state["cells"].size == size > 2, "its labels do not match its totals")
 
 
 def _size(labels: int) -> int:
     """The tn, fp, fn and tp of each label, then the rows that are all right and the others."""
     return 4 * labels + 2
-
-
-def _count(rows: Rows, tally: Tally) -> None:
-    counted = rows.truth != IGNORED
-    wrong = ((rows.truth != rows.values) & counted).any(1)
-    tally.add(wrong + (tally.size - 2), rows.weights)
-    cells = (rows.truth * 2 + rows.values) + np.arange(0, tally.size - 2, 4)
-    weights = None if rows.weights is None else rows.weights.repeat(rows.classes)
-    kept = slice(None) if counted.all() else np.flatnonzero(counted)
-    tally.add(cells.ravel()[kept], None if weights is None else weights[kept])

@@ -1,40 +1,37 @@
 """ROCAccumulator: AUC, average precision and curves for one score per row."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from streammetrics.accumulators.base import Accumulator
-from streammetrics.accumulators.counts import Counts
-from streammetrics.accumulators.score_counts import DEFAULT_BINS, checked_focus, checked_max_bins
+from streammetrics.accumulators.binning import (
+    checked_focus,
+    checked_max_bins,
+    default_bins,
+    shared_focus,
+)
 from streammetrics.counting.bins import Bins
-from streammetrics.counting.histogram import Histogram
+from streammetrics.engine.screen import Screen
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array, smallest
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.binary import BinaryTruth
-from streammetrics.inputs.errors import Undo
-from streammetrics.inputs.labels import Label, to_label_column
+from streammetrics.inputs.labels import (
+    Label,
+)
 from streammetrics.inputs.look_alikes import names_real_cause, refuse_one_hot
-from streammetrics.inputs.rows import Rows, select
-from streammetrics.inputs.scores import are_scores, row_scores
-from streammetrics.results.roc import ROCResult
+from streammetrics.inputs.ops import ops
+from streammetrics.inputs.rows import Rows
+from streammetrics.inputs.scores import row_scores
+from streammetrics.parts import Histograms, Marks, Part, State
+from streammetrics.results import (
+    ROCResult,
+)
+from streammetrics.results.roc import roc_column
 from streammetrics.state_format import require
 
 _ONE_SCORE = "; pass the positive class's score alone, or use MulticlassROCAccumulator"
-
-
-@dataclass(slots=True)
-class ROCState:
-    bins: Bins
-    lowest: int  # how negative rows were spelled, 0 or -1; 1 if there are none
-
-    @property
-    def n(self) -> int:
-        return self.bins.n
-
-    def fields(self) -> dict[str, Any]:
-        return {"bins": self.bins, "lowest": self.lowest}
+_ANY_SCORES = Screen(truth=2)
 
 
 class ROCAccumulator(Accumulator[ROCResult]):
@@ -45,18 +42,21 @@ class ROCAccumulator(Accumulator[ROCResult]):
 
     Args:
         pos_label: The positive label; all others are negative. By default truth is 0/1 or -1/+1.
-        max_bins: The most bins to keep.
+        max_bins: How many bins to keep, besides a few at each end. By default 65,536, which more
+            than 16 groups share.
         ignore: One or more true labels whose rows are dropped.
+        focus: Scores near which bins stay fine, as they do at both ends; see `result.crowded`.
     """
 
     kind = "roc"
-    _takes_plain = True
+    works_on_device = True
+    negotiable = {"focus": shared_focus, "max_bins": default_bins}  # noqa: RUF012
 
     def __init__(
         self,
         pos_label: Label | None = None,
         *,
-        max_bins: int = DEFAULT_BINS,
+        max_bins: int | None = None,
         ignore: Label | Iterable[Label] | None = None,
         focus: float | Iterable[float] = (),
     ) -> None:
@@ -64,6 +64,7 @@ class ROCAccumulator(Accumulator[ROCResult]):
         self._max_bins = checked_max_bins(max_bins)
         self._ignore = settings.ignored_labels(ignore)
         self._focus = checked_focus(focus)
+        self.memory()  # which refuses a pos_label that is also ignored
         super().__init__(
             pos_label=self._pos_label,
             max_bins=self._max_bins,
@@ -71,55 +72,38 @@ class ROCAccumulator(Accumulator[ROCResult]):
             focus=self._focus,
         )
 
-    def _reset_checks(self) -> None:
-        self._truth = BinaryTruth(self._pos_label, self._ignore)
-
-    def _new_counts(self) -> "_ROCCounts":
-        return _ROCCounts(self._max_bins, self._focus)
-
-    def _plain_pair(self, truth: Array, values: Array) -> tuple[Array, Array] | None:
-        signs = self._truth.as_plain(truth)
-        return (signs, values) if signs is not None and are_scores(values) else None
+    def start(self) -> Mapping[str, Part]:
+        return {"scores": Histograms(self._max_bins, self._focus), "negative": Marks()}
 
     @names_real_cause()
-    def _prepare(self, batch: Batch) -> Rows | None:
-        truth = to_label_column(batch.y_true, "y_true")
-        rows = select(batch, truth, self._ignore)
+    def check(self, batch: Batch) -> Rows | None:
+        truth, rows = batch.labels("y_true"), batch.select("y_true", self._ignore)
         scores = row_scores(batch.scores(), "y_score", rows, _ONE_SCORE)
         if not rows.count:
             return None
-        refuse_one_hot(truth, batch.y_score)
-        return Rows(self._truth.encode(rows.take(truth), rows), scores, rows.weights, rows.keys)
+        refuse_one_hot(truth, batch["y_score"])
+        return rows.keep(truth=batch.memory.encode(rows.take(truth), rows), scores=scores)
 
-    def _admit(self, state: ROCState, undo: Undo) -> None:
-        self._truth.admit(state.lowest, undo)
+    def count(self, rows: Rows, state: Mapping[str, Any]) -> None:
+        truth = rows["truth"]
+        if smallest(truth) < 0:
+            state["negative"].add(rows, -1, where=truth < 0)
+            truth = truth.clip(0)
+        state["scores"].add(rows, rows["scores"], truth.view(ops(truth).bool))
 
-    def _read_state(self, fields: dict[str, Any]) -> ROCState:
-        bins = Bins.from_fields(fields["bins"], 1, self._focus)
-        lowest = self._truth.read_lowest(fields["lowest"])
-        require((lowest != 1) == bins.tally.occupied()[::2].any(), "negatives do not match")
-        return ROCState(bins, lowest)
+    def result(self, state: State, zero_division: float) -> ROCResult:
+        return ROCResult(state["scores"].flagged(state.fractional) if state.n else Bins.empty())
 
-    def _result(self, state: ROCState, zero_division: float) -> ROCResult:
-        return ROCResult(state.bins)
+    def column(self, state: State, metric: str, zero_division: float) -> Array | None:
+        return roc_column(state["scores"].flagged(state.fractional), metric)
 
+    def memory(self) -> BinaryTruth:
+        return BinaryTruth(self._pos_label, self._ignore)
 
-class _ROCCounts(Counts[ROCState]):
-    __slots__ = ("_histogram", "_lowest")
+    def admit(self, state: State, memory: BinaryTruth) -> None:
+        require(state["scores"].width == 1, "it has more than one score for each row")
+        has_negatives = any(limb[::2].any() for limb in state["scores"].bins.tally.limbs.values())
+        memory.admit_state(state["negative"], has_negatives)
 
-    def __init__(self, max_bins: int, focus: tuple[float, ...]) -> None:
-        super().__init__()
-        self._histogram = Histogram(max_bins, focus)
-        self._lowest = 1
-
-    def _count(self, rows: Rows) -> None:
-        if self._lowest == 1:
-            self._lowest = int(smallest(rows.truth))
-        self._histogram.add(rows.values, rows.truth > 0, rows.weights, copy=True)
-
-    def _merge(self, state: ROCState) -> None:
-        self._histogram.absorb(state.bins)
-        self._lowest = min(self._lowest, state.lowest)
-
-    def _freeze(self) -> ROCState:
-        return ROCState(self._histogram.bins(), self._lowest)
+    def screen(self, memory: BinaryTruth) -> Screen | None:
+        return _ANY_SCORES if memory.takes_zero_and_one else None

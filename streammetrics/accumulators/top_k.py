@@ -1,24 +1,28 @@
 """TopKAccumulator: how often the true class is among the k highest scores."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
-from streammetrics.accumulators.sums import SumCounts, Sums
-from streammetrics.counting.tally import Tally
 from streammetrics.inputs import settings
+from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.batch import Batch
-from streammetrics.inputs.classes import Classes
+from streammetrics.inputs.class_scores import ClassScores
+from streammetrics.inputs.classes import Classes, most_columns
 from streammetrics.inputs.codebook import MAX_LABELS
-from streammetrics.inputs.errors import Undo
-from streammetrics.inputs.labels import Label, to_label_column
+from streammetrics.inputs.labels import (
+    Label,
+)
 from streammetrics.inputs.look_alikes import names_real_cause
-from streammetrics.inputs.ranking import places
-from streammetrics.inputs.rows import Rows, select
-from streammetrics.inputs.scores import classes_last, to_class_scores
-from streammetrics.results.top_k import TopKResult
+from streammetrics.inputs.ops import lookup
+from streammetrics.inputs.rows import Rows
+from streammetrics.parts import Marks, Part, State, Totals
+from streammetrics.results import (
+    TopKResult,
+)
+from streammetrics.results.top_k import top_k_column
 
 
 class TopKAccumulator(Accumulator[TopKResult]):
@@ -32,6 +36,7 @@ class TopKAccumulator(Accumulator[TopKResult]):
     """
 
     kind = "top_k"
+    works_on_device = True
 
     def __init__(
         self,
@@ -53,37 +58,30 @@ class TopKAccumulator(Accumulator[TopKResult]):
             k=self._k, labels=self._labels, ignore=self._ignore, class_axis=self._class_axis
         )
 
-    def _reset_checks(self) -> None:
-        self._classes = Classes(self._labels)
-
-    def _new_counts(self) -> SumCounts:
-        return SumCounts(self._size, self._count)
-
-    def _size(self, classes: int) -> int:
-        """A total for the rows that each k is the first to get right, and one for the rest."""
-        return len(self._k) + 1
+    def start(self) -> Mapping[str, Part]:
+        # A total for the rows that each k is the first to get right, and one for the rest.
+        return {"places": Totals(len(self._k) + 1), "columns": Marks()}
 
     @names_real_cause()
-    def _prepare(self, batch: Batch) -> Rows | None:
-        truth = to_label_column(batch.y_true, "y_true")
-        rows = select(batch, truth, self._ignore)
-        scores = to_class_scores(batch.scores(self._labels), "y_score")
-        scores = classes_last(scores, "y_score", rows, self._class_axis)
-        if not rows.count:
-            return None
-        indices = self._classes.encode(rows.take(truth), scores.shape[-1], rows)
-        found = places(scores, indices, self._k[-1], "y_score", rows)
-        return Rows(indices, found, rows.weights, rows.keys, scores.shape[-1])
+    def check(self, batch: Batch) -> Rows:
+        given, rows = batch.scores(self._labels), batch.select("y_true", self._ignore)
+        scores = ClassScores(batch, "y_score", given, rows, batch.memory, self._class_axis)
+        return rows.keep(places=scores.places(scores.truth(), self._k[-1]), columns=scores.marks)
 
-    def _count(self, rows: Rows, tally: Tally) -> None:
-        first_k = np.searchsorted(self._k, np.arange(min(self._k[-1], rows.classes) + 1), "right")
-        tally.add(first_k.take(rows.values.astype(np.intp), mode="clip"), rows.weights)
+    def count(self, rows: Rows, state: Mapping[str, Any]) -> None:
+        first_k = np.searchsorted(self._k, np.arange(most_columns(rows["columns"])), "right")
+        state["places"].add(rows, cells=lookup(first_k, rows["places"]))
+        state["columns"].add(rows, *rows["columns"])
 
-    def _admit(self, state: Sums, undo: Undo) -> None:
-        self._classes.admit(state.classes, undo)
+    def result(self, state: State, zero_division: float) -> TopKResult:
+        return TopKResult(state.n, self._k, state["places"].tally())
 
-    def _read_state(self, fields: dict[str, Any]) -> Sums:
-        return Sums.from_fields(fields, self._size)
+    def column(self, state: State, metric: str, zero_division: float) -> Array | None:
+        return top_k_column(metric, self._k, state["places"].floats().reshape(len(state.rows), -1))
 
-    def _result(self, state: Sums, zero_division: float) -> TopKResult:
-        return TopKResult(state.n, self._k, state.tally)
+    def memory(self) -> Classes:
+        return Classes(self._labels)
+
+    def admit(self, state: State, memory: Classes) -> None:
+        memory.admit_state(state["columns"], state.rows)
+        state["places"].require_weight_in(state.rows)

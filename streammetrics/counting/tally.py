@@ -181,21 +181,19 @@ class Tally:
     def fields(self) -> dict[str, Any]:
         places = sorted(self.limbs)
         limbs = [[place, self.limbs[place].astype(np.uint32, copy=False)] for place in places]
-        return {"fractional": self.fractional, "limbs": limbs}
+        return {"limbs": limbs}
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any], size: int) -> "Tally":
         limbs: dict[int, Array] = {}
-        fractional = fields["fractional"]
-        require(type(fractional) is bool, "a tally is invalid")
         for place, digits in fields["limbs"]:
-            lowest = max(limbs) + 1 if limbs else _LOWEST_PLACE if fractional else 0
+            lowest = max(limbs) + 1 if limbs else _LOWEST_PLACE
             require(type(place) is int and lowest <= place <= _HIGHEST_PLACE, "a limb is misplaced")
             limbs[place] = read_array(digits, np.uint32, size)
             require(limbs[place].any(), "a limb is empty")
         if _LOWEST_PLACE in limbs:  # its low 14 bits are below the smallest float
             require(not (limbs[_LOWEST_PLACE] & 0x3FFF).any(), "a total is too small")
-        return cls(size, limbs, fractional)
+        return cls(size, limbs)
 
 
 def counts_to_fields(counts: Array) -> dict[str, Any]:

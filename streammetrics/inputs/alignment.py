@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
+import numpy as np
+
 from streammetrics.inputs.arrays import is_frame_or_series, is_lazy_frame, library_of
 from streammetrics.inputs.errors import shorten
 from streammetrics.inputs.labels import as_label
@@ -29,6 +31,15 @@ def require_column_order(table: Any, name: str, expected: Sequence[Any] | None) 
             _require_order(list(row.index), name, expected)
     elif (names := frame_columns(table)) is not None:
         _require_order(names, name, expected)
+
+
+def column_marks(declared: Sequence[Any] | None, *tables: Any) -> tuple[tuple[str, ...], ...]:
+    """The names that later batches must repeat: none, or those of the first table that has some."""
+    for table in tables if declared is None else ():
+        if type(table) is not np.ndarray and (names := frame_columns(table)):
+            texts = _without_prefix(names)
+            return () if texts == _as_text(range(len(names))) else (tuple(texts),)
+    return ()
 
 
 def is_list_of_series(table: Any) -> bool:

@@ -59,6 +59,13 @@ def to_array(values: Any, name: str) -> Array:
         raise ValueError(f"{name} is not an array with one shape: {error}") from error
 
 
+def in_place(values: Any, name: str) -> Array:
+    """The same, except that a tensor stays one. Those in a batch are on a device."""
+    return (
+        values if type(values) is not np.ndarray and is_tensor(values) else to_array(values, name)
+    )
+
+
 def is_tensor(values: Any) -> bool:
     kind: type = type(values)
     return _converter(kind) is from_tensor
@@ -238,6 +245,8 @@ def as_numbers(array: Array) -> Array:
     """A real-valued array that float64 holds exactly or has rounded; NaN for each non-number."""
     if array.dtype in SCORE_TYPES:
         return array
+    if not isinstance(array, np.ndarray):
+        return array if array.is_floating_point() else array.double()
     kind, size = array.dtype.kind, array.dtype.itemsize
     if kind in "fiub":
         return array.astype(np.float32 if size <= 2 else np.float64)
@@ -256,19 +265,21 @@ def _as_number(item: Any) -> float:
 
 def largest(array: Array) -> Any:
     """The maximum, or NaN if there is one. On small arrays this is far cheaper than max()."""
-    return array.item(array.argmax()) if array.flags.c_contiguous else array.max().item()
+    contiguous = type(array) is np.ndarray and array.flags.c_contiguous
+    return array.item(array.argmax()) if contiguous else array.max().item()
 
 
 def smallest(array: Array) -> Any:
     """The minimum, or NaN if there is one."""
-    return array.item(array.argmin()) if array.flags.c_contiguous else array.min().item()
+    contiguous = type(array) is np.ndarray and array.flags.c_contiguous
+    return array.item(array.argmin()) if contiguous else array.min().item()
 
 
 def as_codes(array: Array, limit: int) -> Array | None:
     """A flat array of integers in 0..limit-1, in a form quick to count; None for any other."""
     unsigned = _UINT64 if array.dtype is _INT64 else _UNSIGNED.get(array.dtype)
     if unsigned is None:
-        return None
+        return array if is_tensor(array) and all_below(array, limit) else None
     if len(array) >= 2048 and array.itemsize > 2:
         return _narrowed(array, limit)
     view = array.view(unsigned)
@@ -292,7 +303,7 @@ def _narrowed(integers: Array, limit: int) -> Array | None:
 
 def all_below(integers: Array, limit: int) -> bool:
     """Whether every value of an integer or boolean array is in 0..limit-1."""
-    if integers.itemsize <= 2 or integers.dtype not in _UNSIGNED:
+    if integers.itemsize <= 2 or integers.dtype not in _UNSIGNED:  # as tensors are not
         return bool(largest(integers) < limit and smallest(integers) >= 0)
     view = integers.view(_UNSIGNED[integers.dtype])
     return bool(view.item(view.argmax()) < limit)
@@ -307,14 +318,16 @@ def run_starts(ordered: Array) -> Array:
 
 
 def run_lengths(starts: Array, length: int) -> Array:
-    lengths = np.empty(len(starts), np.int64)
-    lengths[-1] = length - starts[-1]
-    np.subtract(starts[1:], starts[:-1], out=lengths[:-1])
+    lengths = -starts
+    lengths[:-1] += starts[1:]
+    lengths[-1] += length
     return lengths
 
 
 def distinct(integers: Array) -> Array:
     """np.unique, by sorting, which is faster than its hashing."""
+    if not isinstance(integers, np.ndarray):
+        return integers.unique()
     ordered = np.sort(integers)
     return ordered.compress(run_starts(ordered))
 

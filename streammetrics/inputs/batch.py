@@ -1,160 +1,150 @@
-"""The arguments of one `update` call, sorted into their roles."""
+"""A batch: named columns that are not yet checked."""
 
-from collections.abc import Callable, Mapping
-from copy import copy
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from streammetrics.inputs.alignment import (
-    frame_columns,
-    is_list_of_series,
-    require_column_order,
-    require_row_order,
-)
-from streammetrics.inputs.arrays import Array, from_tensor, is_frame_or_series, is_tensor
-from streammetrics.inputs.errors import Undo, shorten
-from streammetrics.inputs.labels import LabelColumn
-
-_USAGE = (
-    "pass update(y_true, y_pred_or_score), a tuple (y_true, y_pred_or_score[, sample_weight]), "
-    "or a mapping or data frame with y_true and y_pred or y_score"
-)
+from streammetrics.inputs.alignment import frame_columns, is_list_of_series, require_column_order
+from streammetrics.inputs.arrays import is_frame_or_series, is_tensor, to_array
+from streammetrics.inputs.labels import Label, LabelColumn, to_coded_or_array, to_label_column
+from streammetrics.inputs.ops import to_host
+from streammetrics.inputs.rows import mapped
+from streammetrics.inputs.selection import Selection, not_ignored, refuse_mistyped
 
 
-class Key(NamedTuple):
-    """A column that a container sorts rows by. `encode(column, rows)` checks the rows kept."""
+@dataclass(slots=True)
+class Preview:
+    """A look at a batch on a device that reads no value, and what it found."""
 
-    name: str
-    column: LabelColumn
-    encode: Callable[[LabelColumn, Any], Array]
+    reduces: bool  # whether its class scores are too large to wait as they are
+    has_rows_first: bool = True  # whether batches like it can be joined along their first axis
+    needs_scores: bool = False  # whether some accumulator cannot do with less than every score
+    reductions: dict[int, dict[Hashable, Callable[[], Any]]] = field(default_factory=dict)
 
 
 class Batch:
-    """Unchecked columns. `keys` has one entry for each container that the batch passed through."""
+    """What `check` is given. `batch[name]` is a column as it was passed, and `select` the rows.
 
-    __slots__ = ("by", "keys", "sample_weight", "step", "undo", "y_pred", "y_score", "y_true")
+    `memory` is what the accumulator's `memory()` made.
+    """
+
+    __slots__ = ("_cache", "_without_rows", "columns", "device", "memory", "preview")
 
     def __init__(
-        self, y_true: Any, y_pred: Any, y_score: Any, sample_weight: Any, by: Any, step: Any
+        self, columns: dict[str, Any], device: Any = None, preview: Preview | None = None
     ) -> None:
-        self.y_true = y_true
-        self.y_pred = y_pred
-        self.y_score = y_score
-        self.sample_weight = sample_weight
-        self.by = by
-        self.step = step
-        self.keys: tuple[Key, ...] = ()
-        self.undo: Undo = []
+        self.columns = columns
+        self.device = device  # the operations of the device that the columns are on, if any
+        self.preview = preview
+        self.memory: Any = None
+        self._without_rows: list[Selection] = []
+        self._cache: dict[Hashable, Any] = {}  # so that a container's members share their work
 
-    def unpack(self, packed: Any) -> None:
-        """Fill the roles from a tuple, list, mapping or data frame."""
-        if isinstance(packed, tuple | list) and not hasattr(packed, "y_true"):
-            if len(packed) not in (2, 3):
-                raise ValueError(f"the batch has {len(packed)} items; {_USAGE}")
-            if isinstance(packed, list) and isinstance(packed[0], str | int | float):
-                raise ValueError(f"the batch is a lone list of values; {_USAGE}")
-            self.y_true, self.y_pred = packed[:2]
-            self.y_score = self.y_pred
-            if len(packed) == 3:
-                self._fill("sample_weight", packed[2])
-            return
-        if hasattr(packed, "_asdict"):
-            packed = packed._asdict()
-        names = column_names(packed)
-        if names is None:
-            raise ValueError(f"the batch is a lone {type(packed).__name__}; {_USAGE}")
-        if "y_true" not in names or ("y_pred" not in names and "y_score" not in names):
-            raise ValueError(f"the batch has {shorten(repr(list(names)))}; {_USAGE}")
-        for role in ("y_true", "y_pred", "y_score", "sample_weight"):
-            if role in names:
-                self._fill(role, packed[role])
-        # "by" and "step" are ordinary words, so a column of that name yields to the argument.
-        for role in ("by", "step"):
-            if role in names and getattr(self, role) is None:
-                setattr(self, role, packed[role])
+    def __getitem__(self, name: str) -> Any:
+        if name not in self.columns:
+            raise ValueError(f"the batch has no {name}; it has {', '.join(self.columns)}")
+        return self.columns[name]
 
-    def _fill(self, role: str, column: Any) -> None:
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns
+
+    def select(
+        self, name: str = "y_true", ignore: Sequence[Label] = (), *, spreads: bool = False
+    ) -> Selection:
+        """A row for each entry of a column, less those of weight 0 and those that it ignores.
+
+        With `spreads`, a single value stands for each weight, or else for each sample of y_true.
+        """
+        if spreads and not to_coded_or_array(self[name], name).shape:
+            return self._spread(name)
+        key = name, *ignore
+        rows: Selection | None = self._cache.get(key)
+        if rows is None:
+            if ignore:
+                truth = self.labels(name)
+                reads = self.preview is None or self.preview.reduces
+                rows = self.select_shape(truth.shape, not_ignored(truth, ignore) if reads else None)
+                rows.ignore = tuple(ignore)
+                refuse_mistyped(name, truth, rows, ignore)
+            else:
+                column = self._cache.get(name)
+                column = to_coded_or_array(self[name], name) if column is None else column
+                rows = self.select_shape(column.shape)
+            self._cache[key] = rows
+        return rows
+
+    def _spread(self, name: str) -> Selection:
+        shape: tuple[int, ...] = ()
+        if "sample_weight" in self:
+            shape = to_array(self["sample_weight"], "sample_weight").shape
+        elif "y_true" in self:
+            shape = self.labels("y_true").shape[:1]
+        columns = self.columns | {name: np.broadcast_to(to_array(self[name], name), shape)}
+        return Selection(columns, shape, None, values_later=self.preview is not None)
+
+    def select_shape(self, shape: Sequence[int], mask: Any = None) -> Selection:
+        """Rows of a shape, less those of weight 0 and those outside a flat mask."""
+        later = self.preview is not None
+        rows = Selection(self.columns, tuple(shape), mask, self.device, values_later=later)
+        if not rows.count:
+            self._without_rows.append(rows)
+        return rows
+
+    def require_keys_fit(self, keys: Sequence[tuple[str, Any]]) -> None:
+        """Check the shapes of key columns, which matter even if no row is kept."""
+        for rows in self._without_rows:
+            for name, column in keys:
+                rows.spread_shape(name, tuple(column.shape))
+
+    def labels(self, name: str) -> LabelColumn:
+        """A whole column as labels, not yet checked."""
+        column: LabelColumn | None = self._cache.get(name)
         if column is None:
-            return
-        if getattr(self, role) is not None:
-            raise ValueError(f"{role} is given twice: in the batch and as an argument")
-        setattr(self, role, column)
+            given = self[name]
+            unread = self.preview is not None and is_tensor(given)
+            column = self._cache[name] = given if unread else to_label_column(given, name)
+        return column
+
+    def on_host(self) -> "Batch":
+        """The batch for an accumulator that works on NumPy alone."""
+        if self.device is None:
+            return self
+        if Batch not in self._cache:
+            if self.preview:
+                self.preview.needs_scores = True
+            columns = mapped(_stand_in if self.preview else to_host, self.columns)
+            self._cache[Batch] = Batch(columns, None, self.preview)
+            self._cache[Batch]._without_rows = self._without_rows
+        batch: Batch = self._cache[Batch]
+        return batch
 
     def scores(self, labels: Any = None) -> Any:
-        if self.y_score is None:
+        """`y_score`, whose columns must be in the order of `labels` if they have names."""
+        if "y_score" not in self.columns:
             raise ValueError("the batch has no y_score; this accumulator needs scores, not y_pred")
-        if _may_name_columns(self.y_score):
-            self._require_column_order(self.y_score, "y_score", labels)
-        return self.y_score
+        return self._in_order("y_score", labels)
 
     def predictions(self, labels: Any, *, prefer_scores: bool) -> tuple[str, Any]:
         """The name and value of the column that a confusion matrix reads."""
-        if self.y_pred is None or (prefer_scores and self.y_score is not None):
+        if "y_pred" not in self.columns or (prefer_scores and "y_score" in self.columns):
             return "y_score", self.scores(labels)
-        if _may_name_columns(self.y_pred):
-            self._require_column_order(self.y_pred, "y_pred", labels)
-        return "y_pred", self.y_pred
+        return "y_pred", self._in_order("y_pred", labels)
 
-    def _require_column_order(self, table: Any, name: str, labels: Any) -> None:
-        if np.isscalar(self.y_true) and is_list_of_series([table]):  # one row's class scores
+    def _in_order(self, name: str, labels: Any) -> Any:
+        given = table = self.columns[name]
+        if type(table) is np.ndarray or not (is_frame_or_series(table) or is_list_of_series(table)):
+            return given
+        if np.isscalar(self["y_true"]) and is_list_of_series([table]):  # one row's class scores
             table = [table]
-        truth_columns = frame_columns(self.y_true)
+        truth_columns = frame_columns(self["y_true"])
         if truth_columns is not None and len(truth_columns) > 1:
             require_column_order(table, name, truth_columns)
             labels = labels or truth_columns
         require_column_order(table, name, labels)
-
-    def require_aligned(self) -> None:
-        """Refuse pandas columns whose rows, or weights whose columns, are in another order."""
-        weights = self.sample_weight
-        # Predictions alone have nothing to disagree with.
-        for column in (self.y_true, weights, self.by, self.step):
-            if column is not None and (is_frame_or_series(column) or _is_mapping(column)):
-                break
-        else:
-            return
-        predictions = (
-            {"the predictions": self.y_pred}
-            if self.y_pred is self.y_score
-            else {"y_pred": self.y_pred, "y_score": self.y_score}
-        )
-        others = {"sample_weight": weights, "by": self.by, "step": self.step}
-        require_row_order({"y_true": self.y_true, **predictions, **others})
-        if names := frame_columns(self.y_true):
-            require_column_order(weights, "sample_weight", names)
-
-    def convert_tensors(self) -> None:
-        """Once, for all who read this batch. Class scores on a device stay there, to be reduced."""
-        for role in ("y_true", "y_pred", "y_score", "sample_weight"):
-            column = getattr(self, role)
-            if column is not None and is_tensor(column) and (column.is_cpu or column.ndim == 1):
-                setattr(self, role, from_tensor(column))
-
-    def with_key(self, key: Key) -> "Batch":
-        batch = copy(self)
-        batch.keys = (*self.keys, key)
-        return batch
+        return given
 
 
-def _may_name_columns(table: Any) -> bool:
-    return type(table) is not np.ndarray and (is_frame_or_series(table) or is_list_of_series(table))
-
-
-def _is_mapping(column: Any) -> bool:
-    return hasattr(column, "keys")  # far cheaper than isinstance with an abstract class
-
-
-def column_names(table: Any) -> Any:
-    """The names in a mapping or data frame, or None for anything else."""
-    if isinstance(table, Mapping):
-        return table.keys()
-    # Asked of the type, since a pandas Series answers for any name in its index.
-    for attribute in ("column_names", "columns"):
-        if hasattr(type(table), attribute):
-            return getattr(table, attribute)
-    return None
-
-
-def missing_argument(name: str) -> ValueError:
-    return ValueError(f"{name} is missing; {_USAGE}")
+def _stand_in(column: Any) -> Any:
+    return np.broadcast_to(np.zeros((), np.int8), tuple(column.shape))

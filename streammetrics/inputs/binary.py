@@ -1,15 +1,14 @@
 """True labels as positive or negative."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from streammetrics.inputs.arrays import Array, as_codes, largest, smallest
-from streammetrics.inputs.errors import Undo
 from streammetrics.inputs.labels import Coded, Label, LabelColumn, as_label, twin, why_not_a_label
-from streammetrics.inputs.rows import Selection, first_ignored, value_at
+from streammetrics.inputs.ops import equals, lookup, ops
+from streammetrics.inputs.selection import Selection, first_ignored, first_true, value_at
 
 SWAPPED = "; y_true comes first and holds labels, and the scores come second"
 _NEEDS_POS_LABEL = "without pos_label=, truth must be 0/1, False/True or -1/+1"
@@ -25,24 +24,25 @@ class BinaryTruth:
             raise ValueError(f"pos_label={pos_label!r} is also in ignore")
         self._pos_label = pos_label
         self._zero_one = pos_label is None and first_ignored(ignore) > 1
-        self._lowest = 1  # the negative label in use, or 1 until there is one
+        self._negative: int | None = None
 
-    def admit(self, lowest: int, undo: Undo) -> None:
-        """Accept rows whose lowest code is `lowest`, unless they spell negative another way."""
-        if lowest not in (1, self._lowest):
-            if self._lowest != 1:
-                raise ValueError(_BOTH_NEGATIVES)
-            undo.append(partial(setattr, self, "_lowest", 1))
-            self._lowest = lowest
+    def admit(self, negative: int) -> None:
+        """Accept rows that spell negative this way, unless earlier ones had the other."""
+        if self._negative not in (None, negative):
+            raise ValueError(_BOTH_NEGATIVES)
+        self._negative = negative
 
-    def read_lowest(self, saved: Any) -> int:
-        if type(saved) is not int or not (-1 if self._pos_label is None else 0) <= saved <= 1:
+    def admit_state(self, marks: Iterable[Any], has_negatives: bool) -> None:
+        """A state marks only the spelling -1."""
+        if not set(marks) <= ({-1} if has_negatives and self._pos_label is None else set()):
             raise ValueError("the negative label is invalid")
-        return saved
+        if has_negatives:
+            self.admit(min(marks, default=0))
 
-    def as_plain(self, truth: Array) -> Array | None:
-        """Truth that is all 0 and 1, if they mean just that and 0 is known as the negative."""
-        return as_codes(truth, 2) if self._lowest == 0 and self._zero_one else None
+    @property
+    def takes_zero_and_one(self) -> bool:
+        """Whether they mean just that, and 0 is known as the negative."""
+        return self._negative == 0 and self._zero_one
 
     def encode(self, truth: LabelColumn, rows: Selection) -> Array:
         if isinstance(truth, Coded):
@@ -52,31 +52,36 @@ class BinaryTruth:
         elif isinstance(self._pos_label, str):
             raise self._wrong_type(truth, rows)
         else:
-            signs = (truth.view(np.uint8) if truth.dtype.kind == "b" else truth) == self._pos_label
+            signs = equals(truth, self._pos_label)
         if self._pos_label is None:
-            if (plain := self.as_plain(signs)) is not None:
-                return plain
-            self._check_signs(signs, truth, rows)
-        return signs if signs.dtype.char not in "LQ" else signs.astype(np.int8)
+            if self.takes_zero_and_one and (plain := as_codes(signs, 2)) is not None:
+                signs = plain
+            else:
+                self._check_signs(signs, truth, rows)
+        xp = ops(signs)
+        return signs.view(xp.int8) if signs.itemsize == 1 else xp.astype(signs, xp.int8)
 
     def _check_signs(self, signs: Array, truth: LabelColumn, rows: Selection) -> None:
         lowest = int(smallest(signs))
         if lowest < -1 or largest(signs) > 1:
-            raise rows.refusal("y_true", truth, (signs < -1) | (signs > 1), _NEEDS_POS_LABEL)
+            bad = ~(equals(signs, -1) | equals(signs, 0) | equals(signs, 1))
+            raise rows.refusal("y_true", truth, bad, _NEEDS_POS_LABEL)
         if lowest == 1:
             return
-        negative = self._lowest if self._lowest != 1 else int(signs[(signs != 1).argmax()])
+        negative = self._negative
+        negative = int(signs[first_true(~equals(signs, 1))]) if negative is None else negative
         if lowest != negative or (negative == -1 and not signs.all()):
-            raise rows.refusal("y_true", truth, (signs != 1) & (signs != negative), _BOTH_NEGATIVES)
-        self.admit(lowest, rows.undo)
+            bad = ~(equals(signs, 1) | equals(signs, negative))
+            raise rows.refusal("y_true", truth, bad, _BOTH_NEGATIVES)
+        self.admit(lowest)
 
     def _encode_values(self, truth: Coded, rows: Selection) -> Array:
         labels = [as_label(value) for value in truth.values]
         codes = np.array([self._code(label) for label in labels], np.int8)
-        signs = codes.take(truth.codes)
+        signs = lookup(codes, truth.codes)
         if largest(codes) == _BAD:
             bad = signs == _BAD
-            reason = self._objection(value_at(truth, (int(bad.argmax()),)))
+            reason = self._objection(value_at(truth, first_true(bad)))
             raise rows.refusal("y_true", truth, bad, reason or "")
         same_type = any(type(label) is type(self._pos_label) for label in labels)
         if self._pos_label is not None and not same_type and not truth.mixed:

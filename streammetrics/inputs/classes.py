@@ -1,74 +1,117 @@
 """The classes behind the columns of a score table."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
 from streammetrics.inputs.arrays import Array, as_codes
+from streammetrics.inputs.binary import SWAPPED
 from streammetrics.inputs.codebook import MAX_LABELS, Codebook
-from streammetrics.inputs.errors import Undo
+from streammetrics.inputs.errors import shorten
 from streammetrics.inputs.labels import Coded, Label, LabelColumn, as_label, why_not_a_label
-from streammetrics.inputs.rows import Selection, value_at
+from streammetrics.inputs.ops import lookup, ops
+from streammetrics.inputs.selection import Selection, first_true, value_at
+
+_FAR = (1 << 63) - 1  # stands for a label that no tensor holds
 
 
 class Classes:
-    """`labels` if they are declared; else 0..K-1, where the first rows fix K."""
+    """`labels` if they are declared; else 0..K-1, where the first rows fix K.
 
-    def __init__(self, declared: Sequence[Label] | None) -> None:
+    A *mark* is a number of columns (0 for one score per row), or a data frame's names for them.
+    """
+
+    def __init__(self, declared: Sequence[Label] | None, *, fixed_count: bool = True) -> None:
         self.declared = declared
-        self._codebook = None if declared is None else Codebook(declared)
+        self.codebook = Codebook(declared)
+        self._fixed_count = fixed_count
         self._count = None if declared is None else len(declared)
+        self._names: tuple[str, ...] | None = None
 
-    def admit(self, count: int, undo: Undo) -> None:
-        """Accept rows with `count` score columns (0: one score per row), or refuse them."""
+    def admit(self, marks: Iterable[Any]) -> None:
+        """Accept rows whose columns are like those of earlier rows, or refuse them."""
+        for mark in marks:
+            if isinstance(mark, int):
+                self._admit_count(mark)
+            elif self._names not in (None, mark):
+                raise ValueError(
+                    f"got the columns {shorten(repr(list(mark)))}, but earlier rows had "
+                    f"{shorten(repr(list(self._names or ())))}; give them in one order"
+                )
+            else:
+                self._names = mark
+
+    def admit_state(self, marks: Any, rows: Array) -> None:
+        """The same for the `Marks` of a state in which all rows mark their number of columns."""
+        self.admit(marks)
+        if not np.array_equal(marks.marked.get(self._count), rows > 0):
+            raise ValueError("its classes do not match its rows")
+
+    def _admit_count(self, count: int) -> None:
         if count == self._count:
             return
         if self._count is not None:
             source = "earlier rows had" if self.declared is None else "labels calls for"
-            require_columns(count, self._count, source)
-        if count > MAX_LABELS:
+            raise ValueError(f"got {_columns(count)}, but {source} {_columns(self._count)}")
+        if not 0 <= count <= MAX_LABELS:
             raise ValueError(f"got {_columns(count)}; the limit is {MAX_LABELS:,}")
-        undo.append(partial(setattr, self, "_count", None))
-        self._count = count
-
-    def labels(self, count: int) -> tuple[Label, ...]:
-        return tuple(range(count) if self.declared is None else self.declared)
+        if self._fixed_count:
+            self._count = count
 
     def encode(self, truth: LabelColumn, count: int, rows: Selection) -> Array:
         """The column index of each true label, for a table with `count` columns."""
-        self.admit(count, rows.undo)
-        if self._codebook is None:
-            return column_indices(truth, count, rows)
-        indices = self._codebook.encode(truth, "y_true", rows)
-        return indices.view(np.uint8) if indices.dtype.kind == "b" else indices
+        if self.declared is None:
+            return _column_indices(truth, count, rows)
+        indices = self.codebook.encode(truth, "y_true", rows, SWAPPED)
+        return indices.view(ops(indices).uint8) if indices.dtype == ops(indices).bool else indices
+
+    def guess(self, truth: Any, count: int) -> Array:
+        """The same on a device, without reading a value. A bad label gets any index."""
+        if isinstance(truth, Coded):
+            known = self.codebook.codes_of(truth.values)
+            own = _as_indices(truth.values, count) if self.declared is None else known
+            return lookup(own.clip(0), truth.codes)
+        xp = ops(truth)
+        truth = xp.astype(truth, xp.int64, copy=False)
+        if self.declared is None or self.codebook.own_codes == count:
+            return truth.clip(0, count - 1)  # type: ignore[no-any-return]
+        labels = np.array(
+            [x if isinstance(x, int) and abs(x) < _FAR else _FAR for x in self.declared]
+        )
+        order = labels.argsort()
+        return lookup(order, xp.searchsorted(xp.asarray(labels[order]), truth).clip(max=count - 1))
 
 
-def require_columns(count: int, expected: int, source: str) -> None:
-    if count != expected:
-        raise ValueError(f"got {_columns(count)}, but {source} {_columns(expected)}")
+def class_labels(declared: Sequence[Label] | None, marks: Iterable[Any]) -> tuple[Label, ...]:
+    return tuple(range(most_columns(marks)) if declared is None else declared)
+
+
+def most_columns(marks: Iterable[Any]) -> int:
+    return max((mark for mark in marks if isinstance(mark, int)), default=0)
 
 
 def _columns(count: int) -> str:
     return f"{count:,} class columns" if count else "one score per row"
 
 
-def column_indices(truth: LabelColumn, count: int, rows: Selection) -> Array:
+def _as_indices(values: Sequence[Any], count: int) -> Array:
+    labels = map(as_label, values)
+    return np.array([x if isinstance(x, int) and 0 <= x < count else -1 for x in labels], np.intp)
+
+
+def _column_indices(truth: LabelColumn, count: int, rows: Selection) -> Array:
     """Truth that names score columns by their index."""
     if isinstance(truth, Coded):
-        labels = map(as_label, truth.values)
-        known = [label if isinstance(label, int) and 0 <= label < count else -1 for label in labels]
-        indices = np.array(known).take(truth.codes)
+        indices = lookup(_as_indices(truth.values, count), truth.codes)
+    elif isinstance(truth, np.ndarray) and truth.dtype.char not in "LQ?" and truth.dtype.isnative:
+        indices = truth
     else:
-        indices = (
-            truth.astype(np.intp)
-            if truth.dtype.char in "LQ?" or not truth.dtype.isnative
-            else truth
-        )
+        indices = ops(truth).astype(truth, ops(truth).intp, copy=False)
     if (codes := as_codes(indices, count)) is not None:
         return codes
     bad = (indices < 0) | (indices >= count)
-    value = value_at(truth, (int(bad.argmax()),))
+    value = value_at(truth, first_true(bad))
     reason = (
         f"the scores have classes 0 to {count - 1}; "
         "name other classes with labels=, or drop such rows with ignore="

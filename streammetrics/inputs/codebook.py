@@ -1,7 +1,6 @@
 """Labels to small integer codes, and the rules on which labels may meet."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from streammetrics.inputs.arrays import (
     largest,
     smallest,
 )
-from streammetrics.inputs.errors import Undo, shorten
+from streammetrics.inputs.errors import shorten
 from streammetrics.inputs.integer_cache import IntegerCache
 from streammetrics.inputs.labels import (
     Coded,
@@ -26,7 +25,8 @@ from streammetrics.inputs.labels import (
     twin,
     why_not_a_label,
 )
-from streammetrics.inputs.rows import Selection, value_at
+from streammetrics.inputs.ops import lookup
+from streammetrics.inputs.selection import Selection, first_true, value_at
 
 MAX_LABELS = 1_000_000
 # Integers below this are found through an array, the rest through a dict.
@@ -36,22 +36,16 @@ _OWN_CODE_LIMIT = 1 << 10
 
 
 class Codebook:
-    """Codes are private to one accumulator: saved and merged state goes by the labels."""
+    """Codes are private to one accumulator, and never change. State goes by the labels."""
 
-    def __init__(
-        self,
-        declared: Sequence[Label] | None = None,
-        noun: str = "labels",
-    ) -> None:
+    def __init__(self, declared: Sequence[Label] | None = None) -> None:
         self.labels: list[Any] = []  # by code; None where a code is not in use
         self._declared = declared
-        self._noun = noun
         self._count = 0
         self._lookup = np.empty(0, np.intp)
         self._others: dict[Label, int] = {}
         self._cache = IntegerCache()
         self._last_admitted: Sequence[Label] = ()
-        self._last_codes = np.empty(0, np.intp)
         self.own_codes = 0  # each integer below this is known and is its own code
         for label in declared or ():
             self._assign(label, len(self.labels))
@@ -63,6 +57,8 @@ class Codebook:
             return self._encode_values(column.compacted(), name, rows, hint)
         if (codes := self._as_own_codes(column, rows)) is not None:
             return codes
+        if not isinstance(column, np.ndarray):
+            return self._encode_on_device(column, name, rows)
         if all_below(column, _LOOKUP_LIMIT):
             return self._encode_small(column.astype(np.intp, copy=False), name, rows)
         if (codes := self._cache.get(column)) is None:
@@ -70,20 +66,27 @@ class Codebook:
             self._cache.put(column, codes)
         return codes
 
+    def _encode_on_device(self, column: Any, name: str, rows: Selection) -> Array:
+        if not all_below(column, _LOOKUP_LIMIT):
+            return self._encode_values(factorize(column), name, rows, "")
+        codes = column.long()
+        every_label = Coded(codes, list(range(largest(codes) + 1)))
+        return self._encode_values(every_label.compacted(), name, rows, "")
+
     def _encode_values(self, coded: Coded, name: str, rows: Selection, hint: str) -> Array:
         self._require_room(len(coded.values), name)
-        codes = self._codes_of(coded.values)
+        codes = self.codes_of(coded.values)
         if smallest(codes) < 0:
             unknown = np.flatnonzero(codes < 0)
-            codes[unknown] = self._learn([coded.values[i] for i in unknown.tolist()], rows.undo)
+            codes[unknown] = self._learn([coded.values[i] for i in unknown.tolist()])
             if smallest(codes) < 0:
-                raise self._refusal(coded, codes.take(coded.codes) < 0, name, rows, hint)
-        return codes.take(coded.codes)
+                raise self._refusal(coded, lookup(codes < 0, coded.codes), name, rows, hint)
+        return lookup(codes, coded.codes)
 
     def _as_own_codes(self, column: Array, rows: Selection) -> Array | None:
         if len(column) > CHUNK and not self._count and all_below(column[:CHUNK], _OWN_CODE_LIMIT):
             # The first rows usually show every label, which spares a search of them all.
-            self._learn(distinct(column[:CHUNK]).tolist(), rows.undo)
+            self._learn(distinct(column[:CHUNK]).tolist())
         return as_codes(column, self.own_codes) if self.own_codes else None
 
     def _encode_small(self, column: Array, name: str, rows: Selection) -> Array:
@@ -92,7 +95,7 @@ class Codebook:
         if smallest(codes) < 0:
             unknown = distinct(column[codes < 0])
             self._require_room(self._count + len(unknown), name)
-            self._learn_small(unknown, rows.undo)
+            self._learn_small(unknown)
             codes = self._lookup.take(column)
             if smallest(codes) < 0:
                 raise self._refusal(column, codes < 0, name, rows, "")
@@ -104,11 +107,9 @@ class Codebook:
             raise ValueError(f"{name} has {self._too_many()}")
 
     def _too_many(self) -> str:
-        return (
-            f"more than {MAX_LABELS:,} distinct {self._noun}; is it a column of row ids or scores?"
-        )
+        return f"more than {MAX_LABELS:,} distinct labels; is it a column of row ids or scores?"
 
-    def _codes_of(self, values: Sequence[Any]) -> Array:
+    def codes_of(self, values: Sequence[Any]) -> Array:
         """The code of each value, or -1."""
         return np.fromiter(map(self._code_of, values), np.intp, len(values))
 
@@ -118,47 +119,41 @@ class Codebook:
             return self._lookup.item(label)
         return -1 if label is None else self._others.get(label, -1)
 
-    def admit(self, labels: Sequence[Label], undo: Undo) -> Array:
-        """The codes of labels that come from elsewhere than a column, learning any new ones."""
+    def admit(self, labels: Sequence[Label]) -> None:
+        """Learn labels that come from elsewhere than a column."""
         if labels != self._last_admitted:  # shards and steps tend to have the same labels
-            codes = np.array(self._learn(labels, undo), np.intp)
+            codes = np.array(self._learn(labels), np.intp)
             if len(codes) and smallest(codes) < 0:
                 label = labels[int(codes.argmin())]
                 raise ValueError(f"cannot add {label!r}: {self._objection(label)}")
-            self._last_admitted, self._last_codes = labels, codes
-        return self._last_codes
+            self._last_admitted = labels
 
-    def admit_range(self, classes: int, undo: Undo) -> None:
+    def admit_range(self, classes: int) -> None:
         if classes > self.own_codes:
-            self.admit(range(classes), undo)
+            self.admit(range(classes))
 
-    def _learn(self, values: Iterable[Any], undo: Undo) -> list[int]:
+    def _learn(self, values: Iterable[Any]) -> list[int]:
         """The code of each value, new if need be; -1 for those that cannot have one."""
-        fresh: list[Label] = []
         codes = []
         for value in values:
             code = self._code_of(value)
             label = as_label(value) if code < 0 else None
             if label is not None and self._objection(label) is None:
-                if not fresh:
-                    undo.append(partial(self._forget, fresh))
                 code = self._free_code(label)
                 self._assign(label, code)
-                fresh.append(label)
             codes.append(code)
         self._extend_own_codes()
         return codes
 
-    def _learn_small(self, unknown: Array, undo: Undo) -> None:
+    def _learn_small(self, unknown: Array) -> None:
         """`_learn` for sorted new integers; in bulk if none can clash or be its own code."""
         bulk = (
             len(unknown)
             if self._declared is not None or self._others
             else unknown.searchsorted(_OWN_CODE_LIMIT)
         )
-        self._learn(unknown[:bulk].tolist(), undo)
+        self._learn(unknown[:bulk].tolist())
         if fresh := unknown[bulk:].tolist():
-            undo.append(partial(self._forget, fresh))
             self._lookup[unknown[bulk:]] = np.arange(len(fresh)) + len(self.labels)
             self.labels += fresh
             self._count += len(fresh)
@@ -170,13 +165,13 @@ class Codebook:
         if self._count >= MAX_LABELS:
             return f"that makes {self._too_many()}"
         if self._code_of(twin(label)) >= 0:
-            return f"{twin(label)!r} is also one of the {self._noun}; use one type for both"
+            return f"{twin(label)!r} is also one of the labels; use one type for both"
         return None
 
     def _refusal(
         self, column: LabelColumn, bad: Array, name: str, rows: Selection, hint: str
     ) -> ValueError:
-        value = value_at(column, (int(bad.argmax()),))
+        value = value_at(column, first_true(bad))
         label = as_label(value)
         if label is not None:
             return rows.refusal(name, column, bad, self._objection(label) or "")
@@ -197,19 +192,6 @@ class Codebook:
             self._lookup[label] = code
         else:
             self._others[label] = code
-
-    def _forget(self, labels: list[Label]) -> None:
-        for label in labels:
-            code = self._code_of(label)
-            self.labels[code] = None
-            self.own_codes = min(self.own_codes, code)
-            if self._others.pop(label, None) is None:
-                self._lookup[int(label)] = -1
-        self._count -= len(labels)
-        self._cache = IntegerCache()
-        self._last_admitted, self._last_codes = (), np.empty(0, np.intp)
-        while self.labels and self.labels[-1] is None:
-            self.labels.pop()
 
     def _reserve(self, label: int) -> None:
         if label >= len(self._lookup):

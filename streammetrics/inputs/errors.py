@@ -1,19 +1,16 @@
-"""The errors of a refused batch, and the way to take back what it had begun."""
+"""The errors of a refused batch."""
 
-from collections.abc import Callable
-from typing import Any, TypeAlias
-
-# Steps that take back what checking a batch or a merge learned, run in reverse if it is refused.
-Undo: TypeAlias = list[Callable[[], None]]
-
-
-def take_back(undo: Undo) -> None:
-    while undo:
-        undo.pop()()
+from typing import Any
 
 
 class BadValueError(ValueError):
-    """One value made a batch unusable. `position` indexes the array as it was passed."""
+    """One value made a batch unusable. `position` indexes the array as it was passed.
+
+    `batch` is None, unless the batch was on a device and was refused after its `update` had
+    returned. Then it is the number of that update, counted from 0.
+    """
+
+    batch: int | None = None
 
     def __init__(self, argument: str, position: tuple[int, ...], value: Any, reason: str) -> None:
         super().__init__(argument, position, value, reason)
@@ -24,7 +21,12 @@ class BadValueError(ValueError):
 
     def __str__(self) -> str:
         index = f"[{', '.join(map(str, self.position))}]" if self.position else ""
-        return f"{self.argument}{index} is {shorten(repr(self.value))}: {self.reason}"
+        message = f"{self.argument}{index} is {shorten(repr(self.value))}: {self.reason}"
+        return message if self.batch is None else left_out(self.batch, message)
+
+
+def left_out(batch: int, message: str) -> str:
+    return f"batch {batch} (counting from 0) was left out: {message}"
 
 
 class ShapeError(ValueError):

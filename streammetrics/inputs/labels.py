@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from streammetrics.inputs.arrays import Array, chunks, is_missing, library_of, to_array
+from streammetrics.inputs.arrays import CHUNK, Array, chunks, in_place, is_missing, library_of
+from streammetrics.inputs.ops import lookup, ops, to_host
 
 Label: TypeAlias = int | str
 NOT_A_LABEL = "it must be an integer or a string"
@@ -67,7 +68,7 @@ class Coded:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.codes.shape
+        return tuple(self.codes.shape)
 
     def with_codes(self, codes: Array) -> "Coded":
         return Coded(codes, self.values, self.mixed)
@@ -75,12 +76,15 @@ class Coded:
     def compacted(self) -> "Coded":
         """The same column with only the values that occur."""
         occurs = np.zeros(len(self.values), dtype=bool)
-        for part in chunks(len(self.codes)):
-            occurs[self.codes[part]] = True
+        codes: Any = self.codes
+        if not isinstance(codes, np.ndarray):
+            codes = np.flatnonzero(to_host(codes.long().bincount()))
+        for part in chunks(len(codes), max(len(occurs), CHUNK)):
+            occurs[codes[part]] = True
             if occurs.all():
                 return self
         values = [self.values[code] for code in np.flatnonzero(occurs).tolist()]
-        return Coded((occurs.cumsum() - 1).take(self.codes), values, self.mixed)
+        return Coded(lookup(occurs.cumsum() - 1, self.codes), values, self.mixed)
 
 
 # An array here holds integers or booleans, which stand for themselves.
@@ -91,9 +95,11 @@ def to_coded_or_array(values: Any, name: str) -> Coded | Array:
     """A data frame's text, categories or nullable values as codes; anything else as an array."""
     if isinstance(values, Coded):
         return values
+    if type(values) is np.ndarray and values.dtype.kind in "fiub":
+        return values
     encode = _ENCODERS.get(library_of(values))
     coded = encode(values) if encode else None
-    return to_array(values, name) if coded is None else coded
+    return in_place(values, name) if coded is None else coded
 
 
 def to_label_column(values: Any, name: str) -> LabelColumn:
@@ -103,6 +109,8 @@ def to_label_column(values: Any, name: str) -> LabelColumn:
     array = to_coded_or_array(values, name)
     if isinstance(array, Coded):
         return array
+    if not isinstance(array, np.ndarray):
+        return _tensor_labels(array, name)
     if array.dtype.kind in "iub":
         return array
     if array.dtype.kind == "f":
@@ -114,11 +122,27 @@ def to_label_column(values: Any, name: str) -> LabelColumn:
     return coded.with_codes(coded.codes.reshape(array.shape))
 
 
+def _tensor_labels(tensor: Any, name: str) -> Any:
+    if not tensor.is_floating_point():
+        return tensor
+    if ((tensor == tensor.floor()) & (tensor.abs() < 2.0**62)).all():
+        return tensor.long()
+    column = to_label_column(to_host(tensor), name)  # a fraction or NaN, maybe in a dropped row
+    move = ops(tensor).asarray
+    return column.with_codes(move(column.codes)) if isinstance(column, Coded) else move(column)
+
+
 def factorize(array: Array) -> Coded:
     """A flat array as indices into its distinct values."""
+    if not isinstance(array, np.ndarray):
+        values, codes = array.unique(return_inverse=True)
+        return Coded(codes, values.tolist())
+    if array.dtype.kind == "M":
+        coded = factorize(array.astype(np.int64))
+        return Coded(coded.codes, list(np.array(coded.values, np.int64).astype(array.dtype)))
     if array.dtype.kind not in "Uiuf" or array.dtype.itemsize % 4 or len(array) < 512:
-        # tolist() would turn dates into plain integers.
-        return _factorize_objects(list(array) if array.dtype.kind in "Mm" else array.tolist())
+        # tolist() would turn durations into plain integers.
+        return _factorize_objects(list(array) if array.dtype.kind == "m" else array.tolist())
     codes, leaders = zip(*(_group_by_hash(array[part]) for part in chunks(len(array))), strict=True)
     # Few values are left by now, unless nearly all are distinct.
     values, merged = np.unique(np.concatenate(leaders), return_inverse=True)
@@ -187,6 +211,9 @@ def _from_polars(column: Any) -> Coded | None:
             column = column.cast(polars.Enum(column.drop_nulls().unique().cast(polars.String)))
         codes = column.to_physical().cast(polars.Int64).fill_null(-1)
         return _with_missing(codes.to_numpy(), column.dtype.categories.to_list())
+    if column.dtype.is_temporal():  # NumPy would drop its time zone
+        codes = column.rank("dense").cast(polars.Int64).fill_null(0) - 1
+        return _with_missing(codes.to_numpy(), column.drop_nulls().unique().sort().to_list())
     return (
         _factorize_objects(column.to_list())
         if column.has_nulls() or "128" in str(column.dtype)
@@ -201,7 +228,8 @@ def _from_arrow(column: Any) -> Coded | None:
     if not types.is_dictionary(column.type):
         if types.is_nested(column.type) or types.is_null(column.type):
             return None
-        if types.is_primitive(column.type) and not column.null_count:
+        plain = types.is_primitive(column.type) and not types.is_temporal(column.type)
+        if plain and not column.null_count:
             return None
     encoded = column.dictionary_encode()
     if hasattr(encoded, "combine_chunks"):

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from streammetrics.inputs.arrays import (
-    CHUNK,
     Array,
     as_numbers,
     chunks,
@@ -17,6 +16,7 @@ from streammetrics.inputs.arrays import (
     smallest,
     to_array,
 )
+from streammetrics.inputs.ops import ops, pass_length
 from streammetrics.inputs.ranking import FEW_CLASSES, column_winners
 
 # Stands in for an infinite logit, so that differences stay defined.
@@ -24,8 +24,7 @@ _HUGE = 1e300
 
 
 def sigmoid(logits: Array) -> Array:
-    with np.errstate(over="ignore"):
-        probabilities: Array = 1 / (1 + np.exp(-logits.astype(np.float64)))
+    probabilities: Array = 1 / (1 + ops(logits).exp(-logits))
     return probabilities
 
 
@@ -36,7 +35,12 @@ class ClassColumns:
     """
 
     def __init__(self, table: Array) -> None:
-        self._few = table.shape[1] <= FEW_CLASSES
+        self.xp = ops(table)
+        self._few = self.xp is np and table.shape[1] <= FEW_CLASSES
+        if self.xp is not np:
+            wide = self.xp.astype(table, self.xp.float64).contiguous().clip_(-_HUGE, _HUGE)
+            self.values, self.flat = wide.T, wide.ravel()
+            return
         self.values = table.T.astype(np.float64, order="C" if self._few else "F")
         self.flat = self.values.ravel("K")
         if largest(self.flat) > _HUGE or smallest(self.flat) < -_HUGE:
@@ -50,15 +54,27 @@ class ClassColumns:
         """Where in `flat` each row has the given class."""
         count, rows = self.values.shape
         class_step, row_step = (rows, 1) if self._few else (1, count)
-        cells: Array = classes.astype(np.intp) * class_step + np.arange(
-            0, rows * row_step, row_step
-        )
+        firsts = self.xp.arange(0, rows * row_step, row_step)
+        cells: Array = self.xp.astype(classes, self.xp.intp) * class_step + firsts
         return cells
 
     def sum(self, values: Array) -> Array:
         """Over the classes, in an order that does not depend on the number of rows."""
+        if self.xp is not np:
+            return _sum_by_halves(values)
         total: Array = reduce(np.add, values) if self._few else values.sum(0)
         return total
+
+
+def _sum_by_halves(values: Any) -> Any:
+    """A device picks the order of its own sums by the shape of the whole batch."""
+    while len(values) > 1:
+        half = len(values) // 2
+        sums = values[:half] + values[half : 2 * half]
+        if len(values) % 2:
+            sums[0] += values[-1]
+        values = sums
+    return values[0]
 
 
 def log_odds(logits: Any) -> Array:
@@ -70,29 +86,30 @@ def log_odds(logits: Any) -> Array:
     table = as_numbers(to_array(logits, "logits"))
     if table.ndim != 2 or table.shape[1] < 2 or np.isnan(table).any():
         raise ValueError("logits must be numbers, not NaN, of shape (rows, two or more classes)")
-    return log_odds_by_class(table).T
+    with np.errstate(all="ignore"):
+        return log_odds_by_class(table).T
 
 
 def log_odds_by_class(table: Array) -> Array:
     """The same for checked logits, as (classes, rows)."""
-    odds = np.empty(table.shape[::-1])
-    for part in chunks(len(table), CHUNK // table.shape[1]):
+    odds: Array = ops(table).empty(table.shape[::-1], ops(table).float64)
+    for part in chunks(len(table), pass_length(table) // table.shape[1]):
         odds[:, part] = _log_odds(ClassColumns(table[part]))
     return odds
 
 
 def _log_odds(columns: ClassColumns) -> Array:
-    logits, winner = columns.values, columns.cells(columns.winners())
+    xp, logits, winner = columns.xp, columns.values, columns.cells(columns.winners())
     first = columns.flat.take(winner)
     columns.flat[winner] = -np.inf
-    second = logits.max(0)
+    second = xp.amax(logits, 0)
     # Measured from the runner-up, the losers' sum cannot underflow.
     others = logits - second
-    losers = columns.sum(np.exp(others, out=others))
-    np.subtract(losers, others, out=others)
-    others *= np.exp(second - first)
+    losers = columns.sum(xp.exp(others, out=others))
+    xp.subtract(losers, others, out=others)
+    others *= xp.exp(second - first)
     others += 1
     logits -= first
-    logits -= np.log(others, out=others)
-    columns.flat[winner] = first - second - np.log(losers)
+    logits -= xp.log(others, out=others)
+    columns.flat[winner] = first - second - xp.log(losers)
     return logits

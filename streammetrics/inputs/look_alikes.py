@@ -7,10 +7,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from streammetrics.inputs.arrays import Array, as_numbers, to_array
+from streammetrics.inputs.arrays import Array, as_numbers, is_tensor, to_array
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.errors import BadValueError, ShapeError
 from streammetrics.inputs.labels import NOT_A_LABEL, Coded, LabelColumn
+from streammetrics.inputs.ops import beside, to_host
 
 A = TypeVar("A")
 R = TypeVar("R")
@@ -49,26 +50,26 @@ def refuse_one_hot(truth: LabelColumn, predictions: Any, class_axis: int = -1) -
     """For truth and predictions of one shape, whose entries are about to be counted as rows."""
     if len(truth.shape) < 2:
         return
-    entries = _numbers(truth) if isinstance(truth, Coded) else truth
+    entries = beside(_numbers(truth), truth.codes) if isinstance(truth, Coded) else truth
     for axis in _likely_class_axes(entries.ndim, class_axis):
         if is_one_hot(entries, axis):  # before predictions are converted
             with np.errstate(invalid="ignore", over="ignore"):
-                if is_one_hot_beyond_chance(
-                    entries, _numbers(predictions).reshape(entries.shape), axis
-                ):
-                    raise ValueError(_one_hot_advice(entries.shape, axis))
+                numbers = predictions if is_tensor(predictions) else _numbers(predictions)
+                numbers = beside(numbers, entries).reshape(entries.shape)
+                if is_one_hot_beyond_chance(entries, numbers, axis):
+                    raise ValueError(_one_hot_advice(tuple(entries.shape), axis))
 
 
 def names_real_cause(
     *, multilabel: bool = False
 ) -> Callable[[Callable[[A, Batch], R]], Callable[[A, Batch], R]]:
-    """Makes a `_prepare` look at the whole of a refused batch for a better reason."""
+    """Makes a `check` look at the whole of a refused batch for a better reason."""
 
-    def decorate(prepare: Callable[[A, Batch], R]) -> Callable[[A, Batch], R]:
-        @wraps(prepare)
+    def decorate(check: Callable[[A, Batch], R]) -> Callable[[A, Batch], R]:
+        @wraps(check)
         def explained(accumulator: A, batch: Batch) -> R:
             try:
-                return prepare(accumulator, batch)
+                return check(accumulator, batch)
             except (BadValueError, ShapeError) as error:
                 raise real_cause(error, batch, multilabel=multilabel) from None
 
@@ -82,9 +83,12 @@ def real_cause(error: BadValueError | ShapeError, batch: Batch, *, multilabel: b
     if isinstance(error, BadValueError) and not _may_mislead(error):
         return error
     try:
-        truth = _numbers(batch.y_true)
-        predictions = _numbers(batch.y_pred if batch.y_score is None else batch.y_score)
-    except ValueError:
+        given = batch["y_score" if "y_score" in batch else "y_pred"]
+        truth = _numbers(batch["y_true"])
+        # Class scores stay on their device, where their shape must tell enough.
+        wide = batch.device and len(given.shape) > truth.ndim
+        predictions = np.broadcast_to(0.5, tuple(given.shape)) if wide else _numbers(given)
+    except (ValueError, NotImplementedError):  # a meta tensor has no values
         return error
     if isinstance(error, ShapeError):
         if multilabel:
@@ -159,7 +163,7 @@ def _numbers(column: Any) -> Array:
     """A column on the host, with NaN for all that is not a number."""
     if isinstance(column, Coded):
         values = np.fromiter(column.values, object, len(column.values))
-        return as_numbers(values).take(column.codes)
+        return as_numbers(values).take(to_host(column.codes))
     return as_numbers(to_array(column, "a column"))
 
 

@@ -16,11 +16,11 @@ DEVICE_CHUNK = 1 << 24
 
 def ops(array: Any) -> Any:
     """NumPy, or its spellings for tensors on the device of `array`."""
-    return np if isinstance(array, np.ndarray) else _torch_ops(array.device)
+    return np if isinstance(array, np.ndarray) else device_ops(array.device)
 
 
 @cache
-def _torch_ops(device: Any) -> Any:
+def device_ops(device: Any) -> Any:
     from streammetrics.inputs.torch_ops import TorchOps
 
     return TorchOps(device)
@@ -33,3 +33,27 @@ def to_host(array: Any) -> Array:
 def pass_length(array: Any) -> int:
     """How many values to work on at a time."""
     return CHUNK if isinstance(array, np.ndarray) else DEVICE_CHUNK
+
+
+def beside(array: Any, other: Any) -> Array:
+    """`array` where `other` is: on the host, or on its device."""
+    return to_host(array) if isinstance(other, np.ndarray) else ops(other).asarray(array)
+
+
+def lookup(table: Array, codes: Array) -> Array:
+    """`table[codes]`, for a table on the host and codes anywhere."""
+    if isinstance(codes, np.ndarray):
+        return table.take(codes)
+    return ops(codes).asarray(table).take(codes.long())
+
+
+def equals(column: Array, number: int) -> Array:
+    """Which values are `number`, even if it is past the range of their type."""
+    xp = ops(column)
+    column = column.view(xp.uint8) if column.dtype == xp.bool else column
+    if xp is not np and not column.is_floating_point():  # type: ignore[attr-defined]
+        limits = xp.iinfo(column.dtype)
+        if not limits.min <= number <= limits.max:  # PyTorch would wrap it
+            return xp.zeros_like(column, dtype=xp.bool)
+    same: Array = column == number
+    return same

@@ -21,6 +21,8 @@ def as_scores(given: Array) -> Array:
     """Scores as float32 or float64, with NaN for each that must be refused."""
     if given.dtype in SCORE_TYPES:
         return given
+    if not isinstance(given, np.ndarray):
+        return _tensor_as_scores(given)
     with np.errstate(over="ignore"):
         scores = as_numbers(given)
     if given.dtype.kind == "O":
@@ -36,6 +38,14 @@ def as_scores(given: Array) -> Array:
     rounded = np.zeros(given.shape, bool)
     rounded[suspects] = [_is_too_precise(value) for value in given[suspects].tolist()]
     return np.where(rounded, np.nan, scores)
+
+
+def _tensor_as_scores(given: Any) -> Any:
+    """On a device, 16-bit scores stay as they are."""
+    scores = as_numbers(given)
+    if scores is given or given.itemsize < 8:
+        return scores
+    return scores.where((scores.long() == given) & (scores < 2.0**63), np.nan)  # type: ignore[attr-defined]
 
 
 def why_not_a_score(value: Any) -> str:

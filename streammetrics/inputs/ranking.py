@@ -1,7 +1,7 @@
 """Class scores reduced to one integer per row: the winner, or the place of the true class.
 
-On a tie the earlier class comes first. A row with a NaN gets -1, and is refused only if it is
-kept. The device versions use only operations that PyTorch and JAX spell alike.
+On a tie the earlier class comes first. On the host, a row with a NaN gets -1. A JAX array on an
+accelerator is reduced there, and only the integers move.
 """
 
 from functools import partial
@@ -11,22 +11,28 @@ from typing import Any
 import numpy as np
 
 from streammetrics.inputs.arrays import Array, chunks, largest, smallest, to_array
-from streammetrics.inputs.errors import BadValueError
-from streammetrics.inputs.precision import as_scores, why_not_a_score
-from streammetrics.inputs.rows import Selection, value_at
+from streammetrics.inputs.ops import ops
+from streammetrics.inputs.precision import as_scores
+from streammetrics.inputs.scores import faults
 
 _BLOCK = 1 << 17  # scores per pass
 # NumPy's cost per row outweighs the work in a short row, so few classes are scanned as columns.
 FEW_CLASSES = 24
 
 
-def winners(scores: Any, name: str, rows: Selection) -> Array:
-    """The index of the highest score in each kept row. The class axis is last."""
+def winners(scores: Any) -> Array:
+    """The index of the highest score in each row. The class axis is last."""
     if isinstance(scores, np.ndarray):
-        found = _winners(as_scores(scores))
-    else:
-        found = to_array((scores.argmax(-1) + 1) * ~(scores != scores).any(-1) - 1, name)
-    return _refuse_nan(rows.take(found), scores, name, rows)
+        return _winners(as_scores(scores))
+    return to_array((scores.argmax(-1) + 1) * ~(scores != scores).any(-1) - 1, "scores")
+
+
+def winners_on_device(scores: Any, truth: None) -> tuple[Any, Any]:
+    """Each row's `faults` and winner, for a tensor. One pass gives both."""
+    xp = ops(scores)
+    top, found = as_scores(scores).max(-1)
+    narrow = xp.int16 if scores.shape[-1] < 1 << 15 else xp.int32
+    return faults(top[..., None]), xp.astype(found, narrow)
 
 
 def _winners(scores: Array) -> Array:
@@ -67,21 +73,20 @@ def column_winners(columns: Array) -> Array:
     return found if smallest(best) else np.where(best, found, -1)
 
 
-def places(scores: Any, truth: Array, limit: int, name: str, rows: Selection) -> Array:
-    """How many classes come before the true one, in each kept row. The class axis is last.
+def places(table: Any, truth: Array, limit: int) -> Array:
+    """How many classes come before the true one, in each row.
 
     A place of `limit` or more may be given as any other such place.
     """
-    table = rows.take_table(scores)
     if not isinstance(table, np.ndarray):
-        found = to_array(_places_on_device(table, truth.astype(np.intp)), name)
-        return _refuse_nan(found, scores, name, rows)
+        before = _classes_before(table, truth.astype(np.intp), np.arange)
+        return to_array((before + 1) * ~(table != table).any(-1) - 1, "scores")
     classes = table.shape[1]
     found = np.empty(len(table), np.int16 if classes < 1 << 15 else np.intp)
     find = _places_by_column if classes <= FEW_CLASSES else partial(_places_by_row, limit=limit)
     for part in chunks(len(table), 2 * _BLOCK // classes):
         found[part] = find(as_scores(table[part]), truth[part])
-    return _refuse_nan(found, scores, name, rows)
+    return found
 
 
 def _places_by_column(table: Array, truth: Array) -> Array:
@@ -132,19 +137,13 @@ def _row_counts(mask: Array) -> Array:
     return counts
 
 
-def _places_on_device(table: Any, truth: Array) -> Any:
-    own = np.arange(len(truth)), truth
-    score = table[own][:, None]
-    place_from_one = (table > score).sum(-1) + (table == score).cumsum(-1)[own]
-    return place_from_one * ~(table != table).any(-1) - 1
+def places_on_device(table: Any, truth: Any) -> tuple[Any, Any]:
+    """Each row's `faults` and place, for a tensor."""
+    table = as_scores(table)
+    return faults(table), _classes_before(table, truth, ops(table).arange)
 
 
-def _refuse_nan(found: Array, scores: Any, name: str, rows: Selection) -> Array:
-    if smallest(found) >= 0:
-        return found
-    row = int((found < 0).argmax())
-    flat = row if rows.kept is None else rows.kept[row]
-    given = to_array(scores[tuple(map(int, np.unravel_index(flat, scores.shape[:-1])))], name)
-    column = int(np.isnan(as_scores(given)).argmax())
-    value = value_at(given, (column,))
-    raise BadValueError(name, (*rows.position(row), column), value, why_not_a_score(value))
+def _classes_before(table: Any, truth: Any, arange: Any) -> Any:
+    own = table[arange(len(table)), truth][:, None]
+    earlier = arange(table.shape[1]) < truth[:, None]
+    return ((table > own) | ((table == own) & earlier)).sum(-1)

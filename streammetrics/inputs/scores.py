@@ -8,16 +8,14 @@ import numpy as np
 from streammetrics.inputs.arrays import (
     SCORE_TYPES,
     Array,
-    is_jax_array,
+    in_place,
     largest,
-    library_of,
     smallest,
-    to_array,
 )
-from streammetrics.inputs.errors import ShapeError
-from streammetrics.inputs.labels import to_coded_or_array
+from streammetrics.inputs.errors import BadValueError, ShapeError
+from streammetrics.inputs.ops import ops
 from streammetrics.inputs.precision import as_scores, why_not_a_score
-from streammetrics.inputs.rows import Selection, same_shape
+from streammetrics.inputs.selection import Selection, first_true, same_shape, value_at
 
 _NOT_A_PROBABILITY = (
     'a probability is between 0 and 1; for other scores set scale="logit" (or "raw", for ROC)'
@@ -32,8 +30,8 @@ def checked_scores(given: Array, name: str, rows: Selection, *, probability: boo
     scores = as_scores(given)
     top = largest(scores)
     if isnan(top):
-        bad = np.isnan(scores)
-        raise rows.refusal(name, given, bad, why_not_a_score(given[bad][0]))
+        bad = scores != scores
+        raise rows.refusal(name, given, bad, why_not_a_score(value_at(given, first_true(bad))))
     if probability and (top > 1 or smallest(scores) < 0):
         raise rows.refusal(name, given, (scores < 0) | (scores > 1), _NOT_A_PROBABILITY)
     return scores
@@ -41,7 +39,9 @@ def checked_scores(given: Array, name: str, rows: Selection, *, probability: boo
 
 def sum_is_not_one(table: Array) -> Array:
     """A mask of the rows that cannot be class probabilities."""
-    off: Array = abs(np.einsum("ij->i", table) - 1) > _SUM_TOLERANCE
+    on_host = isinstance(table, np.ndarray)
+    sums = np.einsum("ij->i", table) if on_host else table.sum(-1, dtype=ops(table).float32)
+    off: Array = abs(sums - 1) > _SUM_TOLERANCE
     return off
 
 
@@ -54,68 +54,65 @@ def row_scores(
     values: Any, name: str, rows: Selection, hint: str, *, probability: bool = False
 ) -> Array:
     """One checked score for each kept row. `hint` is added to the error for another shape."""
-    given = to_array(values, name)
+    given = in_place(values, name)
     if given.shape != rows.shape:
         rows.require_shape(name, given.shape, hint)
-    given = rows.take(given)
-    return checked_scores(given, name, rows, probability=probability) if rows.count else given
+    if not rows.count:
+        return given
+    return checked_scores(rows.take(given), name, rows, probability=probability)
 
 
 def reaches(scores: Array, threshold: float) -> Array:
     """Which scores are positive. A plain float would be rounded to the type of the scores."""
-    return scores >= np.float64(threshold)
+    return (scores if isinstance(scores, np.ndarray) else scores.double()) >= np.float64(threshold)
 
 
-def on_device(values: Any) -> bool:
-    """Whether an array lives on an accelerator, where it should be reduced before it moves."""
-    if library_of(values) == "torch":
-        return not values.is_cpu
-    return is_jax_array(values) and any(d.platform != "cpu" for d in values.devices())
+def faults(table: Any, *, probabilities: bool = False) -> Any:
+    """For each row of a tensor: 0, or a number that is higher the sooner the host would refuse."""
+    xp, top = ops(table), table.amax(-1)
+    found = xp.astype(top.isnan(), xp.int8) * 3
+    if not probabilities:
+        return found
+    outside = xp.astype((top > 1) | (table.amin(-1) < 0), xp.int8) * 2
+    return found.maximum(outside).maximum(xp.astype(sum_is_not_one(table), xp.int8))
 
 
-def to_class_scores(values: Any, name: str) -> Any:
-    """An array, left on its accelerator if it is on one."""
-    stays = type(values) is not np.ndarray and on_device(values)
-    return values if stays else to_array(values, name)
+def row_refusal(name: str, position: tuple[int, ...], given: Array) -> BadValueError:
+    """The error for a row of class scores that has a fault."""
+    scores = as_scores(given)
+    bad = np.isnan(scores) if isnan(largest(scores)) else (scores < 0) | (scores > 1)
+    if not bad.any():
+        reason = f"class probabilities must sum to 1, not {scores.sum():.3g}"
+        return BadValueError(name, position, scores.tolist(), reason)
+    column = int(bad.argmax())
+    value = value_at(given, column)
+    reason = why_not_a_score(value) if isnan(scores[column]) else _NOT_A_PROBABILITY
+    return BadValueError(name, (*position, column), value, reason)
 
 
-def to_labels_or_scores(values: Any, name: str) -> Any:
-    """Predictions in a form that has a shape, which then tells labels from class scores."""
-    if type(values) is np.ndarray and values.dtype.kind != "O":
-        return values
-    return values if on_device(values) else to_coded_or_array(values, name)
-
-
-def classes_last(scores: Any, name: str, rows: Selection, class_axis: int) -> Any:
-    """A view of class scores with the class axis last. They may be on any device."""
+def classes_last(scores: Any, name: str, rows: Selection, class_axis: int) -> tuple[Any, int, bool]:
+    """A view of class scores with the class axis last; its length; and if it was not the first."""
     shape = tuple(scores.shape)
     if class_axis == -1 and shape[:-1] == rows.shape and shape and shape[-1] > 1:
-        return scores
+        return scores, shape[-1], len(shape) > 1
+    has_values = hasattr(scores, "swapaxes")  # unlike scores that are already reduced
     spare_axis = len(shape) == len(rows.shape) + 2 or (class_axis == -1 and len(shape) > 2)
     if spare_axis and shape[-1] == 1:
-        scores, shape = scores[..., 0], shape[:-1]
+        scores, shape = scores[..., 0] if has_values else scores, shape[:-1]
     if len(shape) > (1 if rows.shape else 0) and -len(shape) <= class_axis < len(shape):
         axis = class_axis % len(shape)
         before, after = shape[:axis], shape[axis + 1 :]
         # Truth may keep a class axis of length 1, as segmentation masks often do.
         fits = same_shape(before + after, rows.shape) or (*before, 1, *after) == rows.shape
-        if fits and (shape[axis] > 1 or not rows.count):
-            for step in range(axis, len(shape) - 1):
+        if fits and (shape[axis] > 1 or rows.is_empty):
+            for step in range(axis, len(shape) - 1) if has_values else ():
                 scores = scores.swapaxes(step, step + 1)
-            return scores
-    if not rows.count and (0 in shape or same_shape(shape, rows.shape)):
-        return scores  # a column of lists has no class axis if its lists are all missing
+            return scores, shape[axis], axis > 0
+    if rows.is_empty and (0 in shape or same_shape(shape, rows.shape)):
+        return scores, 0, False  # a column of lists has no class axis if its lists are all missing
     if len(shape) <= len(rows.shape):
         rows.require_shape(name, shape)
     raise ShapeError(
         f"{name} has shape {shape}, but y_true has shape {rows.shape}; class scores need the "
         f"axes of y_true and one more, of two or more classes, at class_axis={class_axis}"
     )
-
-
-def class_table(values: Any, rows: Selection, class_axis: int, probability: bool) -> Array:
-    """Checked class scores of the kept rows, as (rows, classes)."""
-    scores: Array = classes_last(to_array(values, "y_score"), "y_score", rows, class_axis)
-    if not rows.count:
-        return scores
-    return checked_scores(rows.take_table(scores), "y_score", rows, probability=probability)

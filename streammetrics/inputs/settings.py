@@ -10,10 +10,14 @@ from streammetrics.inputs.errors import shorten
 from streammetrics.inputs.labels import Label, as_label, sort_labels, twin
 
 
+def shown(value: Any) -> str:
+    return shorten(repr(value))
+
+
 def one_label(name: str, value: Any) -> Label:
     label = as_label(value)
     if label is None:
-        raise ValueError(f"{name} takes integers or strings, got {shorten(repr(value))}")
+        raise ValueError(f"{name} takes integers or strings, got {shown(value)}")
     return label
 
 
@@ -31,8 +35,7 @@ def declared_labels(values: Any) -> tuple[Label, ...] | None:
     unordered = isinstance(values, Mapping | set | frozenset)  # a dict's order may not be its ids'
     if unordered or isinstance(values, str | Integral):
         raise ValueError(
-            f"labels must list the classes in order, as in labels=range(10), "
-            f"got {shorten(repr(values))}"
+            f"labels must list the classes in order, as in labels=range(10), got {shown(values)}"
         )
     if isinstance(values, range) and values[MAX_LABELS:]:
         values = values[: MAX_LABELS + 1]

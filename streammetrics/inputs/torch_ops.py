@@ -6,6 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+_TYPES = {
+    *(torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64),
+    *(torch.float16, torch.bfloat16, torch.float32, torch.float64),
+}
+
 
 class TorchOps:
     """Names that are not defined here are spelled and behave alike in both libraries."""
@@ -17,6 +22,12 @@ class TorchOps:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(torch, name)
+
+    @staticmethod
+    def can_count(tensor: Tensor) -> bool:
+        """Sparse, masked and other unusual tensors are read on the host."""
+        dense = tensor.layout is torch.strided and not tensor.is_nested
+        return dense and tensor.dtype in _TYPES and not hasattr(tensor, "get_mask")
 
     def asarray(self, values: Any) -> Tensor:
         if not isinstance(values, Tensor):

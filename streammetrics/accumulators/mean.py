@@ -1,0 +1,63 @@
+"""MeanAccumulator: the weighted mean of any numbers, such as a loss."""
+
+from collections.abc import Mapping
+from math import nan
+from typing import Any
+
+import numpy as np
+
+from streammetrics.accumulators.base import Accumulator
+from streammetrics.inputs.arrays import Array
+from streammetrics.inputs.batch import Batch
+from streammetrics.inputs.rows import Rows
+from streammetrics.parts import Part, State, Totals
+from streammetrics.results import Metrics
+
+
+class MeanAccumulator(Accumulator[Metrics]):
+    """The `mean` and `sum` of finite values, each times its weight. They are added exactly.
+
+    Call `update(values, sample_weight=None)`, or pass a batch that has the column. In a batch
+    that has `y_true`, a single value, such as the batch's mean loss, counts once for each sample.
+
+    Args:
+        column: The name of the values in a batch. By default it is "values".
+
+    >>> MeanAccumulator().update([1e100, 3, -1e100]).compute().mean
+    1.0
+    """
+
+    kind = "mean"
+
+    def __init__(self, column: str | None = None) -> None:
+        if column is not None and not isinstance(column, str):
+            raise ValueError(f"column must be the name of a column of the batch, got {column!r}")
+        self._column = column or "values"
+        self.positional, self.columns_needed = (self._column,), frozenset([self._column])
+        super().__init__(column=column)
+
+    def start(self) -> Mapping[str, Part]:
+        return {"sum": Totals(), "weight": Totals()}
+
+    def check(self, batch: Batch) -> Rows:
+        rows = batch.select(self._column, spreads=True)
+        values = rows.numbers(self._column)
+        rows.require(self._column, np.isfinite(values), "values must be finite")
+        return rows.keep(values=values)
+
+    def count(self, rows: Rows, state: Mapping[str, Any]) -> None:
+        state["sum"].add(rows, rows["values"])
+        state["weight"].add(rows)
+
+    def result(self, state: State, zero_division: float) -> Metrics:
+        total = float(state["sum"])
+        return Metrics(state.n, mean=total / float(state["weight"]) if state.n else nan, sum=total)
+
+    def column(self, state: State, metric: str, zero_division: float) -> Array | None:
+        if metric not in ("mean", "sum"):
+            return None
+        with np.errstate(invalid="ignore"):
+            values: Array = state["sum"].floats() / (
+                state["weight"].floats() if metric == "mean" else 1
+            )
+        return values

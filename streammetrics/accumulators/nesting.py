@@ -1,0 +1,57 @@
+"""What the containers share: how they take in the accumulators that they wrap."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+
+from streammetrics.accumulators.base import Accumulator
+from streammetrics.inputs.arrays import Array
+from streammetrics.inputs.rows import Rows
+from streammetrics.parts.state import Pattern, State
+from streammetrics.results.base import Result
+
+R_co = TypeVar("R_co", bound=Result, covariant=True)
+
+MAX_DEPTH = 16
+
+
+class Container(Accumulator[R_co]):
+    """It keeps the same contract as its members, with their states as its parts."""
+
+    works_on_device = True  # each member is handed the batch in the form that it needs
+    depth: int
+
+    def adopt(self, members: dict[str, Any], key: str | None = None) -> dict[str, Any]:
+        """Empty copies of the members. The container takes the columns that they take."""
+        for name, member in members.items():
+            if not isinstance(member, Accumulator):
+                raise ValueError(
+                    f"{name} must be an accumulator, such as ConfusionAccumulator(), got {member!r}"
+                )
+        inside = list(members.values())
+        self.depth = 1 + max(x.depth if isinstance(x, Container) else 0 for x in inside)
+        if self.depth > MAX_DEPTH:
+            raise ValueError(f"containers nest at most {MAX_DEPTH} deep; is one wrapped in a loop?")
+        self.keys_needed = frozenset([key] if key else []).union(*(x.keys_needed for x in inside))
+        self.positional = max((member.positional for member in inside), key=len)
+        others = (x.positional for x in inside if x.positional != self.positional)
+        self.columns_needed = frozenset().union(*(x.columns_needed for x in inside), *others)
+        return {name: member.empty() for name, member in members.items()}
+
+
+def pattern_of(member: Accumulator[Any]) -> Pattern:
+    return Pattern.counting(member.start(), member.count)
+
+
+def with_keys(rows: Rows, keys: list[Any]) -> Rows:
+    """A template's rows, as a keyed part takes them."""
+    keyed: Rows = rows.selection.keep(keys=dict(enumerate(keys)), template=rows.columns)
+    return keyed
+
+
+def column_of(
+    member: Accumulator[Any], state: State, zero_division: float, metric: str
+) -> Array | None:
+    if metric == "n":
+        return state.rows.astype(np.float64)
+    return member.column(state, metric, zero_division) if state.n else None

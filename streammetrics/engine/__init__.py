@@ -1,0 +1,1 @@
+"""What every accumulator shares: staging, commit, devices, merging and saving."""

@@ -1,0 +1,195 @@
+"""Batches of tensors on an accelerator, which wait there unread and are checked in bulk."""
+
+import sys
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streammetrics.inputs.arrays import as_numbers, is_tensor, to_array
+from streammetrics.inputs.batch import Batch, Preview
+from streammetrics.inputs.class_scores import Reduced
+from streammetrics.inputs.labels import Coded, to_coded_or_array, to_label_column
+from streammetrics.inputs.ops import device_ops, ops, to_host
+from streammetrics.inputs.rows import Columns, joined, mapped
+
+ROOM = 256 << 20  # bytes that may wait
+REDUCED_FROM = 4 << 20  # bytes of class scores; smaller tables are cheaper to copy
+_OVERHEAD = 1 << 15  # charged for each batch, which bounds their number too
+_NUMBERS = ("y_score", "sample_weight")
+_COUNTED = ("y_true", "y_pred", *_NUMBERS)
+
+
+class Plan(NamedTuple):
+    """What a preview found out about every batch of one layout."""
+
+    form: Hashable  # what batches must share to be joined, or None if each stands alone
+    load: float  # the share of the room that one takes
+
+
+class Unread(NamedTuple):
+    """A batch that waits, with the number of its update."""
+
+    columns: Columns
+    form: Hashable
+    device: Any
+    number: int
+
+    def copy(self) -> "Unread":
+        return Unread(_each_once(_copied, self.columns), self.form, self.device, self.number)
+
+
+def is_on_device(tensor: Any) -> bool:
+    return not tensor.is_cpu
+
+
+def has_float64(device: Any) -> bool:
+    return bool(device.type not in ("mps", "xla"))
+
+
+def device_of(columns: Columns) -> Any:
+    """The device that a batch should wait on, or None. Its other tensors become arrays."""
+    device, arrays = None, {}
+    for name, column in columns.items():
+        if type(column) is dict:
+            device = device_of(column) or device
+        elif type(column) is not np.ndarray and is_tensor(column):
+            if is_on_device(column) and device_ops(place := column.device).can_count(column):
+                device = place
+                continue
+            if id(column) not in arrays:
+                arrays[id(column)] = column, to_array(column, name)
+            columns[name] = arrays[id(column)][1]
+    return device
+
+
+def readable(columns: Columns) -> Columns:
+    """Columns as tensors without gradients, or as plain arrays or codes."""
+    return _each_once(_readable, columns)
+
+
+def _readable(name: str, column: Any) -> Any:
+    if is_tensor(column):
+        return column.detach() if column.requires_grad else column
+    column = to_array(column, name) if name in _NUMBERS else to_coded_or_array(column, name)
+    if isinstance(column, np.ndarray) and (column.dtype.kind not in "fib" or column.itemsize > 8):
+        return as_numbers(column) if name in _NUMBERS else to_label_column(column, name)
+    return column
+
+
+def _each_once(change: Callable[[str, Any], Any], columns: Columns) -> Columns:
+    """A column that has two names, as predictions do, stays one."""
+    changed, last, result = {}, None, None
+    for name, column in columns.items():
+        if column is not last:
+            last = column
+            result = _each_once(change, column) if type(column) is dict else change(name, column)
+        changed[name] = result
+    return changed
+
+
+def _copied(name: str, column: Any) -> Any:
+    kind = type(column)
+    if kind is Coded:
+        return Coded(column.codes.copy(), list(column.values), column.mixed)
+    return column if kind is Reduced else column.copy() if kind is np.ndarray else column.clone()
+
+
+def layout_of(columns: Columns) -> tuple[Any, ...]:
+    """All that a preview can tell apart."""
+    layout: list[Any] = [columns.get("y_pred") is columns.get("y_score")]
+    for name, column in columns.items():
+        kind = type(column)
+        if kind is dict:
+            layout += name, layout_of(column)
+        else:
+            layout += name, kind, column.shape, kind is Coded or (column.dtype, column.device)
+    return tuple(layout)
+
+
+def preview_of(columns: Columns, device: Any) -> Batch:
+    scores = [columns[name] for name in ("y_pred", "y_score") if name in columns]
+    large = any(is_tensor(x) and x.ndim > 1 and x.nbytes >= REDUCED_FROM for x in scores)
+    reduces = large and has_float64(device)
+    columns = _moved(columns, device) if reduces else columns
+    return Batch(columns, device_ops(device), Preview(reduces))
+
+
+def reduced(columns: Columns, preview: Preview) -> Columns:
+    """The columns, with a few values for each row in place of class scores if those will do."""
+    if preview.needs_scores or not preview.reductions:
+        return columns
+
+    def stand_in(name: str, column: Any) -> Any:
+        if id(column) not in preview.reductions:
+            return column
+        wanted = preview.reductions[id(column)]
+        return Reduced(tuple(column.shape), {key: reduce() for key, reduce in wanted.items()})
+
+    return _each_once(stand_in, columns)
+
+
+def plan_for(columns: Columns, preview: Preview) -> Plan:
+    flat = _flattened(columns)
+    distinct = {id(column): column for column in flat.values()}.values()
+    size = sum(x.codes.nbytes if type(x) is Coded else x.nbytes for x in distinct)
+    lengths = {column.shape[0] for column in flat.values() if column.shape}
+    scalars = {name for name, column in flat.items() if not column.shape}
+    alone = any(type(column) is Reduced for column in distinct) or not preview.has_rows_first
+    if alone or len(lengths) > 1 or (lengths and not scalars.isdisjoint(_COUNTED)):
+        return Plan(None, (size + _OVERHEAD) / ROOM)
+    first_rows = _each_once(lambda _, x: mapped(lambda y: y[:0] if y.ndim else y, x), columns)
+    return Plan(layout_of(first_rows), (size + _OVERHEAD) / ROOM)
+
+
+def _flattened(columns: Columns) -> dict[Any, Any]:
+    by = columns.get("by")
+    named = {("by", name): keys for name, keys in by.items()} if type(by) is dict else {}
+    return {name: column for name, column in columns.items() if type(column) is not dict} | named
+
+
+def batch_of(batches: Sequence[Unread]) -> Batch:
+    """Waiting batches of one form as one, ready for `check`."""
+    device, columns = batches[0].device, batches[0].columns
+    if len(batches) > 1:
+        columns = _joined([batch.columns for batch in batches], _lengths(batches))
+    if has_float64(device):
+        return Batch(_moved(columns, device), device_ops(device))
+    return Batch(_each_once(lambda _, column: mapped(to_host, column), columns))
+
+
+def _lengths(batches: Sequence[Unread]) -> list[int] | None:
+    """The rows of each batch, if some column has one value for a whole batch and another not."""
+    flat = _flattened(batches[0].columns)
+    name = next((name for name, column in flat.items() if column.shape), None)
+    if name is None or all(column.shape for column in flat.values()):
+        return None
+    return [_flattened(batch.columns)[name].shape[0] for batch in batches]
+
+
+def _joined(batches: Sequence[Columns], lengths: list[int] | None) -> Columns:
+    def join(name: str, first: Any) -> Any:
+        parts = [batch[name] for batch in batches]
+        if first.shape:
+            return joined(parts)
+        whole = joined([mapped(lambda value: value.reshape(1), part) for part in parts])
+        if lengths is None:
+            return whole
+        return mapped(lambda x: ops(x).repeat(x, ops(x).asarray(lengths)), whole)
+
+    flat = {name: column for name, column in batches[0].items() if type(column) is not dict}
+    nested = [name for name in batches[0] if name not in flat]
+    return _each_once(join, flat) | {x: _joined([b[x] for b in batches], lengths) for x in nested}
+
+
+def _moved(columns: Columns, device: Any) -> Columns:
+    """With the columns that are counted all on the device. Keys follow their rows later."""
+    counted = {name: columns[name] for name in _COUNTED if name in columns}
+    move = device_ops(device).asarray
+    return columns | _each_once(lambda _, column: mapped(move, column), counted)
+
+
+def wait_for(device: Any) -> None:
+    """Batches may have been copied on other streams than the one that now reads them."""
+    if device.type == "cuda":
+        sys.modules["torch"].cuda.synchronize(device)

@@ -1,0 +1,218 @@
+"""The one place where an accumulator changes.
+
+All that it holds is one tuple of values that never change, and every change is one assignment of
+a new tuple. So an interrupt, a failed allocation or a fork at any moment leaves whole batches.
+The exception is the memory of the checks, which is marked as forgotten while it is in use.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakSet
+
+from streammetrics.engine import device
+from streammetrics.engine.device import Unread
+from streammetrics.engine.folding import FORGOTTEN, Contract, Fold, checked, compacted, room_for
+from streammetrics.engine.screen import Screen
+from streammetrics.inputs.batch import Batch
+from streammetrics.inputs.rows import Columns, Rows
+from streammetrics.parts.part import Part
+from streammetrics.parts.state import State
+
+T = TypeVar("T")
+
+_OVERHEAD = 400  # bytes of Python objects that a waiting batch holds
+_MOST_PLANS = 1024
+_FOLDS_REMEMBERED = 256  # so that a memory sheds the labels that have left a window
+
+
+class Books(NamedTuple):
+    """What changes only in a fold."""
+
+    start: Mapping[str, Part]
+    state: State
+    room: int  # bytes
+    folds: int = 0
+    refused: tuple[tuple[int, ValueError], ...] = ()  # device batches not yet reported
+
+
+class Ledger:
+    """Each method is handed its accumulator, so that no cycle keeps a large state alive.
+
+    `_now` has the books, the memory, its screen, a linked list of what waits, the share of the
+    room that this takes, and the number of updates.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()  # a signal handler may read while its thread updates
+        self._now: tuple[Any, Any, Screen | None, Any, float, int] = _blank(None)
+        self._plans: dict[Any, device.Plan] = {}
+        self.has_warned = False
+        _LEDGERS.add(self)
+
+    def add_pair(self, owner: Contract, truth: Any, values: Any) -> bool:
+        """Let two arrays wait unchecked, if the accumulator's screen passes them."""
+        with self._lock:
+            books, memory, screen, waiting, load, updates = self._now
+            pair = None if screen is None else screen.passed(truth, values)
+            if pair is None:
+                return False
+            load += (len(pair[2]) + len(pair[3]) + _OVERHEAD) / books.room
+            if load < 1:
+                self._now = books, memory, screen, (pair, waiting), load, updates + 1
+            else:
+                self._settle(owner, [pair], 1)
+                self._report()
+        return True
+
+    def add(self, owner: Contract, columns: Columns) -> None:
+        place = device.device_of(columns)
+        with self._lock:
+            if place is not None:
+                self._add_unread(owner, device.readable(columns), place)
+            else:
+                tables = self._consult(owner, lambda x: checked(owner, Batch(columns), x))
+                size = sum([rows.nbytes for rows in tables]) + 4 * _OVERHEAD
+                self._accept(owner, tables, size / self._now[0].room, 1)
+            self._report()
+
+    def _add_unread(self, owner: Contract, columns: Columns, place: Any) -> None:
+        layout = device.layout_of(columns)
+        plan = self._plans.get(layout)
+        if plan is None:
+            batch = device.preview_of(columns, place)
+            self._consult(owner, lambda memory: checked(owner, batch, memory))
+            assert batch.preview is not None
+            columns = device.reduced(columns, batch.preview)
+            plan = device.plan_for(columns, batch.preview)
+            if not batch.preview.reduces and len(self._plans) < _MOST_PLANS:
+                self._plans[layout] = plan
+        self._accept(owner, [Unread(columns, plan.form, place, self._now[5])], plan.load, 1)
+
+    def merge(self, owner: Contract, state: State) -> None:
+        with self._lock:
+            self._consult(owner, lambda memory: owner.admit(state, memory))
+            self._accept(owner, [state], (state.nbytes + 10 * _OVERHEAD) / self._now[0].room, 0)
+
+    def state(self, owner: Contract, *, reports: bool = True) -> State:
+        """All that was added. It raises for a device batch that turns out to be bad."""
+        with self._lock:
+            self._open(owner)
+            if self._now[3] is not None:
+                self._settle(owner)
+            if reports:
+                self._report()
+            state: State = self._now[0].state
+            return state
+
+    def replace(self, owner: Contract, state: State | None) -> None:
+        """Start again from a state that the owner could have counted, or from none."""
+        with self._lock:
+            books = None if state is None else Books(owner.start(), state, room_for(state))
+            self._plans = {}
+            self._now, self.has_warned = _blank(books), False
+
+    def restart(self, owner: Contract, change_settings: Callable[[], None]) -> None:
+        """Keep the rows, under settings that are no finer than before."""
+        with self._lock:
+            self._open(owner)
+            change_settings()
+            start = owner.start()
+            self._now = self._now[0]._replace(start=start), *self._now[1:]
+            self._settle(owner, [State.of(start)])
+
+    def _open(self, owner: Contract) -> None:
+        if self._now[0] is None:
+            state = State.of(owner.start())
+            self._now = _blank(Books(state.parts, state, room_for(state)))
+
+    def _consult(self, owner: Contract, ask: Callable[[Any], T]) -> T:
+        """Run a check, which may teach the memory something or raise.
+
+        A memory may know of rows that have expired or were refused. So it has the last word only
+        when it is fresh from the state, and equal accumulators act alike.
+        """
+        while True:
+            is_fresh = self._now[1] is FORGOTTEN
+            if is_fresh:
+                self._open(owner)
+                self._settle(owner, recalls=True)
+            books, memory, _, waiting, load, updates = self._now
+            self._now = books, FORGOTTEN, None, waiting, load, updates
+            try:
+                answer = ask(memory)
+            except ValueError:
+                if is_fresh:
+                    raise
+                continue
+            screen = None if books.refused else owner.screen(memory)
+            self._now = books, memory, screen, waiting, load, updates
+            return answer
+
+    def _accept(self, owner: Contract, items: Sequence[Any], load: float, updates: int) -> None:
+        """Let copies of the items wait; or, if they fill the room, count them with the rest."""
+        books, memory, screen, waiting, earlier_load, earlier = self._now
+        if earlier_load + load >= 1:
+            self._settle(owner, items, updates)
+            return
+        for item in items:
+            waiting = item if isinstance(item, State) else item.copy(), waiting
+        self._now = books, memory, screen, waiting, earlier_load + load, earlier + updates
+
+    def _settle(
+        self, owner: Contract, new: Sequence[Any] = (), updates: int = 0, *, recalls: bool = False
+    ) -> None:
+        books, memory, screen = self._now[:3]
+        fold = Fold(owner, books.start, books.state, memory)
+        fold.run([*self._compact(), *new])
+        is_old = books.folds % _FOLDS_REMEMBERED == _FOLDS_REMEMBERED - 1
+        memory = fold.recalled() if recalls else FORGOTTEN if is_old else fold.memory
+        refused = (*books.refused, *sorted(fold.refused.items()))
+        screen = None if refused or memory is FORGOTTEN else screen
+        books = Books(books.start, fold.state, room_for(fold.state), books.folds + 1, refused)
+        self._now = books, memory, screen, None, 0.0, self._now[5] + updates
+
+    def _compact(self) -> list[Any]:
+        """What waits, oldest first. Small tables are joined for good, which frees them."""
+        books, _, _, linked, load, updates = self._now
+        tables, others, waiting = [], [], linked
+        while linked is not None:
+            item, linked = linked
+            (tables if type(item) is Rows else others).append(item)
+        items = [*compacted(tables, books.room), *reversed(others)]
+        if len(tables) > 16:
+            waiting = None
+            for item in items:
+                waiting = item, waiting
+        self._now = books, FORGOTTEN, None, waiting, load, updates
+        return items
+
+    def _report(self) -> None:
+        books = self._now[0]
+        if not books.refused:
+            return
+        (_, error), *others = books.refused
+        if others:
+            numbers = ", ".join(str(number) for number, _ in others[:20])
+            more = f" and {len(others) - 20:,} more" if len(others) > 20 else ""
+            error.add_note(f"These batches were left out too: {numbers}{more}")
+        self._now = books._replace(refused=()), *self._now[1:]
+        raise error
+
+
+def _blank(books: Books | None) -> tuple[Any, Any, None, None, float, int]:
+    return books, FORGOTTEN, None, None, 0.0, 0
+
+
+_LEDGERS: WeakSet[Ledger] = WeakSet()
+
+
+def _unlock_all() -> None:
+    """A forked child has none of the threads that may have held a lock."""
+    for ledger in _LEDGERS:
+        ledger._lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock_all)

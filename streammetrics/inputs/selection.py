@@ -1,0 +1,241 @@
+"""Which rows of a batch count: all but those that weigh nothing or are ignored."""
+
+import sys
+from collections.abc import Sequence
+from math import inf, prod
+from typing import Any, overload
+
+import numpy as np
+
+from streammetrics.inputs.arrays import Array, as_numbers, in_place, is_tensor, largest, smallest
+from streammetrics.inputs.errors import BadValueError, ShapeError
+from streammetrics.inputs.labels import (
+    Coded,
+    Label,
+    LabelColumn,
+    as_label,
+    to_label_column,
+    twin,
+    why_not_a_label,
+)
+from streammetrics.inputs.ops import equals, lookup, ops, to_host
+from streammetrics.inputs.precision import as_scores, why_not_a_score
+from streammetrics.inputs.rows import Rows
+
+
+class Selection:
+    """The `count` rows of a batch that are kept, from `Batch.select`.
+
+    Read their columns with `numbers` and `labels`, refuse bad ones with `require`, and hand on
+    what `count` needs with `keep`. Errors give positions in the arrays as they were passed.
+    """
+
+    __slots__ = (
+        "_columns",
+        "_values_later",
+        "count",
+        "device",
+        "ignore",
+        "kept",
+        "mask",
+        "shape",
+        "weights",
+    )
+
+    def __init__(
+        self,
+        columns: dict[str, Any],
+        shape: tuple[int, ...],
+        mask: Array | None,
+        device: Any = None,
+        *,
+        values_later: bool = False,
+    ) -> None:
+        """`shape` is the shape of the rows; `mask` is flat, or None to keep them all."""
+        self._columns = columns
+        self._values_later = values_later
+        self.shape = shape
+        self.device = device  # the operations of the device that the columns are on, if any
+        self.count = 0 if values_later else prod(shape)
+        self.kept: Array | None = None
+        self.weights: Array | None = None
+        self.mask = mask  # with `values_later`, all that can be known of the kept rows
+        self.ignore: Sequence[Label] = ()
+        if "sample_weight" in columns:
+            given = in_place(columns["sample_weight"], "sample_weight")
+            self.require_shape("sample_weight", given.shape)
+            if self.count:
+                self._keep_weighted(given.ravel(), mask)
+            elif device and is_tensor(given):
+                self.mask = (given.ravel() != 0) & (True if mask is None else mask)
+        elif mask is not None and self.count:
+            self._keep(mask)
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it is known that no row counts."""
+        return 0 in self.shape if self._values_later else not self.count
+
+    def numbers(self, name: str) -> Array:
+        """A column with one number per row, as float64. NaN and missing values are refused."""
+        given = self._column(in_place(self._columns[name], name), name)
+        numbers = as_scores(given)
+        if (bad := np.isnan(numbers)).any():
+            reason = why_not_a_score(given[bad][0]).replace("scores", "values")
+            raise self.refusal(name, given, bad, reason)
+        return numbers.astype(np.float64, copy=False)
+
+    def labels(self, name: str) -> Array:
+        """A column with one label per row: integers, or objects that are integers or strings."""
+        column = self._column(to_label_column(self._columns[name], name), name)
+        if not isinstance(column, Coded):
+            return column.astype(np.int64) if column.dtype == bool else column
+        labels = np.array([as_label(value) for value in column.values], object)
+        if (bad := np.equal(labels, np.array(None)).take(column.codes)).any():
+            raise self.refusal(name, column, bad, why_not_a_label(value_at(column, bad.argmax())))
+        return labels.take(column.codes)
+
+    def _column(self, column: Any, name: str) -> Any:
+        self.require_shape(name, column.shape)
+        return self.take(column) if self.count else np.empty(0, np.int64)
+
+    def require(self, name: str, valid: Array, reason: str) -> None:
+        """Refuse the batch unless a mask over the kept rows is all true. It blames `name`."""
+        if not valid.all():
+            given = self.take(in_place(self._columns[name], name))
+            raise self.refusal(name, given, ~valid, reason)
+
+    def keep(self, **columns: Any) -> Rows:
+        """The kept rows with these columns, each an array with an entry for every one of them."""
+        rows = Rows(self.count, columns, self.weights)
+        rows.selection = self
+        return rows
+
+    def _keep(self, mask: Array) -> None:
+        if not mask.all():
+            self.mask, self.kept = mask, ops(mask).flatnonzero(mask)
+            self.count = len(self.kept)
+
+    def _keep_weighted(self, given: Array, mask: Array | None) -> None:
+        if given.dtype == ops(given).bool:
+            self._keep(given if mask is None else mask & given)
+            return
+        weights = as_numbers(given)
+        if not smallest(weights) > 0:
+            mask = weights != 0 if mask is None else mask & (weights != 0)
+        if mask is not None:
+            self._keep(mask)
+        self.weights = weights = self.take(weights)
+        if self.count and not (largest(weights) < inf and (mask is None or smallest(weights) > 0)):
+            bad = ~((weights > 0) & (weights < inf))
+            reason = "weights must be finite numbers, zero or above"
+            raise self.refusal("sample_weight", self.take(given), bad, reason)
+
+    def spread_shape(self, name: str, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """How to broadcast a column whose entries cover a row, a sample or the whole batch."""
+        leading = shape[:1] + without_trailing_ones(shape[1:])
+        if leading != self.shape[: len(leading)]:
+            self.require_shape(name, shape)
+            leading = ()
+        return leading + (1,) * (len(self.shape) - len(leading))
+
+    def spread(self, name: str, column: LabelColumn) -> LabelColumn:
+        """Such a column, with an entry for each kept row."""
+        codes = column.codes if isinstance(column, Coded) else column
+        codes = self.device.asarray(codes) if self.device else to_host(codes)
+        if codes.shape != self.shape:
+            spread = codes.reshape(self.spread_shape(name, tuple(codes.shape)))
+            codes = ops(codes).broadcast_to(spread, self.shape)
+        return self.take(column.with_codes(codes) if isinstance(column, Coded) else codes)
+
+    def require_shape(self, name: str, shape: tuple[int, ...], hint: str = "") -> None:
+        """`hint` is added to the error for a shape with more axes."""
+        if shape != self.shape and not same_shape(shape := tuple(shape), self.shape):
+            hint = hint if len(shape) > len(self.shape) else ""
+            rows = "the rows of y_true" if "y_true" in self._columns else "the rows"
+            raise ShapeError(f"{name} has shape {shape}, but {rows} have shape {self.shape}{hint}")
+
+    @overload
+    def take(self, column: Array) -> Array: ...
+    @overload
+    def take(self, column: Coded) -> Coded: ...
+    def take(self, column: LabelColumn) -> LabelColumn:
+        """The kept rows of a column with one value per row, flat."""
+        if isinstance(column, Coded):
+            return column.with_codes(self.take(column.codes))
+        flat = column if column.ndim == 1 else column.reshape(-1)
+        return flat if self.kept is None else flat.take(self.kept)
+
+    def take_table(self, table: Any) -> Any:
+        """The kept rows of an array whose last axis is classes, as (rows, classes)."""
+        flat = table.reshape(-1, table.shape[-1])
+        return flat if self.kept is None else flat[self.kept]
+
+    def refusal(self, name: str, column: LabelColumn, bad: Array, reason: str) -> BadValueError:
+        """The error for the first true entry of `bad`, a mask over the kept rows of `column`."""
+        row, *rest = index = first_true(bad)
+        return BadValueError(name, (*self.position(row), *rest), value_at(column, index), reason)
+
+    def position(self, row: int) -> tuple[int, ...]:
+        flat = row if self.kept is None else int(self.kept[row])
+        return tuple(int(index) for index in np.unravel_index(flat, self.shape))
+
+
+def first_true(mask: Array) -> tuple[int, ...]:
+    flat = int(mask.view(ops(mask).uint8).argmax())
+    return tuple(int(index) for index in np.unravel_index(flat, tuple(mask.shape)))
+
+
+def value_at(column: LabelColumn, index: Any) -> Any:
+    if isinstance(column, Coded):
+        value = column.values[column.codes[index]]
+    else:
+        value = column[index] if isinstance(column, np.ndarray) else column[index].item()
+    return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+
+
+def without_trailing_ones(shape: tuple[int, ...]) -> tuple[int, ...]:
+    while shape and shape[-1] == 1:
+        shape = shape[:-1]
+    return shape
+
+
+def same_shape(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
+    if first == second or (0 in first and 0 in second):
+        return True
+    return without_trailing_ones(first) == without_trailing_ones(second)
+
+
+def not_ignored(truth: LabelColumn, ignore: Sequence[Label]) -> Array:
+    """A flat mask of the entries whose truth is not in `ignore`."""
+    if isinstance(truth, Coded):
+        ignored = set(ignore)
+        counted = np.array([as_label(value) not in ignored for value in truth.values], bool)
+        return lookup(counted, truth.codes.ravel())
+    flat, xp = truth.reshape(-1), ops(truth)
+    masks = (equals(flat, label) for label in ignore if isinstance(label, int))
+    dropped = next(masks, None)
+    if dropped is None:
+        return xp.ones(len(flat), xp.bool)
+    for mask in masks:
+        dropped |= mask
+    return ~dropped
+
+
+def first_ignored(ignore: Sequence[Label]) -> int:
+    """No integer from 0 up to this one, exclusive, is ignored."""
+    return min((x for x in ignore if isinstance(x, int) and x >= 0), default=sys.maxsize)
+
+
+def refuse_mistyped(
+    name: str, truth: LabelColumn, rows: Selection, ignore: Sequence[Label]
+) -> None:
+    """A label that differs from an ignored one in type alone was surely meant to be ignored."""
+    for label in ignore if rows.count else ():
+        other = twin(label)
+        if other is not None and (isinstance(truth, Coded) or isinstance(other, int)):
+            kept = rows.take(truth)
+            mistyped = ~not_ignored(kept, [other])
+            if mistyped.any():
+                reason = f"ignore has {label!r}; use numbers or strings for both"
+                raise rows.refusal(name, kept, mistyped, reason)

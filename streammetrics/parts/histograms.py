@@ -1,0 +1,147 @@
+"""Histograms: the scores of positive and negative rows, in bounded memory."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from streammetrics.counting.bins import Bins
+from streammetrics.counting.cuts import Limits
+from streammetrics.counting.runs import blocks, lengths_of, offsets, summed_counts
+from streammetrics.counting.scored_rows import ScoredRows, bins_of
+from streammetrics.counting.sorting import order_of
+from streammetrics.inputs.arrays import Array
+from streammetrics.inputs.codebook import MAX_LABELS
+from streammetrics.inputs.rows import Rows
+from streammetrics.parts.part import Draft, Layout, Part
+from streammetrics.state_format import read_count, require
+
+DEFAULT_BINS = 1 << 16
+MAX_BINS = 1 << 28
+# This many classes, or groups, have a full budget each. More of them share that much.
+FULL_BUDGETS = 16
+BINS_PER_REACH = 256
+_FEWEST_BINS = 1 << 10
+
+
+@dataclass(slots=True)
+class Histograms(Part):
+    """`width` histograms for each slot, where the rows decide the width.
+
+    `draft.add(rows, scores, outcomes)` counts one score per row, or a table of them.
+    """
+
+    max_bins: int | None = None  # of each histogram; by default they share a budget
+    focus: tuple[float, ...] = ()
+    width: int = 0
+    bins: Bins = field(default_factory=lambda: Bins.empty(0))
+    patience = 1 << 24
+
+    @property
+    def nbytes(self) -> int:  # type: ignore[override]
+        return self.bins.nbytes
+
+    def flagged(self, fractional: bool) -> Bins:
+        return replace(self.bins, tally=self.bins.tally.flagged(fractional))
+
+    def draft(self, layout: Layout) -> "HistogramsDraft":
+        return HistogramsDraft(self, layout)
+
+    def take(self, slots: Array) -> "Histograms":
+        histograms = (slots[:, None] * self.width + np.arange(self.width)).ravel()
+        return replace(self, bins=self.bins.take(histograms))
+
+    def fields(self) -> dict[str, Any]:
+        return {"width": self.width, "bins": self.bins}
+
+    def read(self, fields: dict[str, Any], occupied: Array) -> "Histograms":
+        width = read_count(fields["width"], MAX_LABELS if occupied.any() else 0)
+        bins = Bins.from_fields(fields["bins"], len(occupied) * width, self.focus)
+        has_bins = lengths_of(bins.starts).reshape(len(occupied), width).any(1)
+        require((has_bins == occupied).all(), "bins do not match the rows")
+        return replace(self, width=width, bins=bins)
+
+
+def budgets(max_bins: int | None, width: int, shares: Array) -> Array:
+    """The most bins for each histogram of each slot. Shares only grow, so budgets only shrink."""
+    if max_bins is not None:
+        return np.full(len(shares), max_bins)
+    per_class = DEFAULT_BINS * FULL_BUDGETS // max(width, FULL_BUDGETS)
+    shared: Array = per_class * FULL_BUDGETS // np.maximum(shares, FULL_BUDGETS)
+    return shared.clip(_FEWEST_BINS)
+
+
+class HistogramsDraft(Draft):
+    """Keeps what it is given, and then works through it in blocks that bound the temporaries."""
+
+    def __init__(self, start: Histograms, layout: Layout) -> None:
+        self._start = start
+        self._layout = layout
+        self._width = 0
+        self._rows: list[ScoredRows] = []
+        self._parts: list[tuple[Bins, Array, Array]] = []  # with slots by target, and the targets
+
+    def add(self, rows: Rows, scores: Array, outcomes: Array) -> None:
+        """`outcomes` is 1 or True for a positive, 0 for a negative and -1 for an entry left out."""
+        scores, outcomes = scores.reshape(rows.count, -1), outcomes.reshape(rows.count, -1)
+        self._width = scores.shape[1]
+        self._rows.append(ScoredRows(rows.slots, scores, outcomes, rows.weights))
+
+    def absorb(self, part: Histograms, targets: Array) -> None:
+        self._width = part.width
+        order = order_of(targets) if (targets[1:] < targets[:-1]).any() else np.arange(len(targets))
+        self._parts.append((part.bins, order, targets.take(order)))
+
+    def finish(self) -> Histograms:
+        width, slots = self._width, self._layout.slots
+        if not width:
+            return self._start
+        own = [(to, lengths_of(bins.starts[::width])[order]) for bins, order, to in self._parts]
+        sizes = summed_counts(slots, own) + sum(rows.per_slot(slots) for rows in self._rows) * width
+        max_bins = budgets(self._start.max_bins, width, self._layout.shares)
+        block = max((rows.block_size for rows in self._rows), default=ScoredRows.HOST_BLOCK)
+        made = self._blocks(sizes, max_bins, block)
+        if sizes.sum() <= block or len(sizes) * width == 1:
+            return replace(self._start, width=width, bins=next(made))
+        # An end keeps at most `reach` cuts of each height but the top one, which has three.
+        ends = 2 + 2 * len(self._start.focus)
+        most = width * (max_bins + ends * 66 * (max_bins // BINS_PER_REACH))
+        bins = Bins.join(made, int(np.minimum(sizes, most).sum()))
+        return replace(self._start, width=width, bins=bins)
+
+    def _blocks(self, sizes: Array, max_bins: Array, block: int) -> Iterator[Bins]:
+        """The new bins, for several small slots or some columns of a large one at a time."""
+        spans, width = list(blocks(offsets(sizes), block)), self._width
+        dealt = [rows.deal(spans) for rows in self._rows]
+        for first, last in spans:
+            rows = [own for hand in dealt if (own := next(hand)) is not None]
+            step = width if last - first > 1 else max(width * block // max(sizes[first], 1), 1)
+            step = max([step, *(own.fewest_columns for own in rows)])
+            for start in range(0, width, step):
+                columns = range(start, min(start + step, width))
+                yield self._block(rows, first, last, columns, max_bins[first:last])
+
+    def _block(
+        self, rows: list[ScoredRows], first: int, last: int, columns: range, max_bins: Array
+    ) -> Bins:
+        max_bins, places = max_bins.repeat(len(columns)), np.arange(len(columns))
+        levels = np.zeros(len(max_bins), np.int32)
+        reach = (max_bins // BINS_PER_REACH).astype(np.int32)
+        parts = []
+        for bins, order, targets in self._parts:
+            own = slice(*targets.searchsorted([first, last]))
+            if own.stop > own.start:
+                part = bins.take((order[own, None] * self._width + columns.start + places).ravel())
+                to = ((targets[own, None] - first) * len(columns) + places).ravel()
+                coarse = np.flatnonzero(part.levels)
+                np.maximum.at(levels, to[coarse], part.levels[coarse])
+                np.minimum.at(reach, to[coarse], part.reach[coarse])
+                parts.append((part, to))
+        limits = Limits(max_bins, levels, reach, self._start.focus)
+        counted = list(bins_of(rows, columns, limits))
+        if len(counted) == 1 and not parts:
+            return counted[0]
+        parts += [(bins, np.arange(len(levels))) for bins in counted]
+        levels = np.maximum.reduce([levels, *(bins.levels for bins in counted)])
+        return Bins.sum(parts, limits._replace(levels=levels))

@@ -1,0 +1,165 @@
+"""Pairs: how often each label met each other one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from streammetrics.counting.cells import Cells
+from streammetrics.counting.sparse import Counter, Sparse, summed
+from streammetrics.counting.tally import Tally
+from streammetrics.inputs import settings
+from streammetrics.inputs.arrays import Array, chunks
+from streammetrics.inputs.codebook import Codebook
+from streammetrics.inputs.labels import Label, sort_labels
+from streammetrics.inputs.ops import ops, pass_length
+from streammetrics.inputs.rows import Rows
+from streammetrics.parts.part import Draft, Layout, Part
+from streammetrics.state_format import require
+
+
+@dataclass(slots=True)
+class Pairs(Part):
+    """A sparse square table for each slot, keyed by (slot * side + row) * side + column.
+
+    Its labels are the declared ones, or else those that occur in any slot, sorted.
+    """
+
+    labels: tuple[Label, ...] = ()
+    declared: bool = False
+    totals: Sparse = field(default_factory=Sparse.empty)
+
+    @property
+    def nbytes(self) -> int:  # type: ignore[override]
+        return self.totals.nbytes
+
+    @property
+    def patience(self) -> int:  # type: ignore[override]
+        return min(64 * len(self.labels) ** 2 + (1 << 19), 1 << 25)
+
+    def cells(self, fractional: bool) -> Cells:
+        """The table of a part with one slot."""
+        return Cells(len(self.labels), self.totals.keys, self.totals.tally.flagged(fractional))
+
+    def coordinates(self) -> tuple[Array, Array, Array]:
+        """The slot, row and column of each cell."""
+        return _coordinates(self.totals.keys, len(self.labels))
+
+    def draft(self, layout: Layout) -> "PairsDraft":
+        return PairsDraft(self, layout.slots)
+
+    def take(self, slots: Array) -> "Pairs":
+        return replace(self, totals=self.totals.take(slots, len(self.labels) ** 2)).compacted()
+
+    def compacted(self) -> "Pairs":
+        """Without the discovered labels that no cell has."""
+        side, keys = len(self.labels), self.totals.keys
+        if self.declared:
+            return self
+        if len(keys) > 4 * side and np.diff(keys.searchsorted(np.arange(side + 1) * side)).all():
+            return self  # each label has a row in the first slot
+        slots, rows, columns = self.coordinates()
+        used = np.zeros(side, bool)
+        used[rows] = used[columns] = True
+        if used.all():
+            return self
+        labels = tuple(self.labels[index] for index in np.flatnonzero(used).tolist())
+        places = used.cumsum() - 1
+        keys = (slots * len(labels) + places.take(rows)) * len(labels) + places.take(columns)
+        return Pairs(labels, False, Sparse(keys, self.totals.tally))
+
+    def fields(self) -> dict[str, Any]:
+        return {"labels": () if self.declared else self.labels, "cells": self.totals}
+
+    def read(self, fields: dict[str, Any], occupied: Array) -> "Pairs":
+        labels = self.labels if self.declared else settings.saved_labels(fields["labels"])
+        totals = Sparse.from_fields(fields["cells"], len(occupied) * len(labels) ** 2)
+        pairs, has_cells = Pairs(labels, self.declared, totals), np.zeros(len(occupied), bool)
+        has_cells[pairs.coordinates()[0]] = True
+        require((has_cells == occupied).all(), "cells do not match the rows")
+        require(pairs.compacted() is pairs, "a label is unused")
+        return pairs
+
+
+class PairsDraft(Draft):
+    def __init__(self, start: Pairs, slots: int) -> None:
+        self._start = start
+        self._slots = slots
+        self._counters: dict[Codebook, Counter] = {}
+        self._tables: list[tuple[Sequence[Any], Array, Tally]] = []
+
+    def add(self, rows: Rows, first: Array, second: Array, codebook: Codebook) -> None:
+        """Count each row's weight under its two labels, given as codes."""
+        side = len(codebook.labels)
+        if codebook not in self._counters:
+            self._counters[codebook] = Counter(self._size(side))
+        counter = self._counters[codebook]
+        if side == 2 and rows.slots is None and rows.weights is None:
+            counter.absorb(*_binary_counts(first, second))
+            return
+        for part in chunks(rows.count, max(pass_length(first), 1 << 20)):
+            keys = _cell_keys(first[part], second[part], side)
+            if rows.slots is not None:
+                keys = rows.slots[part] * side * side + keys
+            counter.add(keys, None if rows.weights is None else rows.weights[part])
+
+    def absorb(self, part: Pairs, targets: Array) -> None:
+        keys, stride = part.totals.keys, len(part.labels) ** 2
+        if len(targets) > 1 or targets[0]:
+            slots = keys // stride
+            keys = keys + (targets.take(slots) - slots) * stride
+        self._tables.append((part.labels, keys, part.totals.tally))
+
+    def _size(self, side: int) -> int:
+        size = self._slots * side * side
+        if size >= 1 << 63:
+            raise ValueError(f"{self._slots:,} groups of {side:,} labels are past the limit")
+        return size
+
+    def finish(self) -> Pairs:
+        tables, labels = self._tables, self._start.labels
+        for codebook, counter in self._counters.items():
+            counted = counter.total()
+            tables.append((tuple(codebook.labels), counted.keys, counted.tally))
+        if not self._start.declared:
+            found = {label for own in {own for own, _, _ in tables} for label in own}
+            labels = tuple(sort_labels(found - {None}))
+        parts = [(_relabelled(keys, own, labels), tally) for own, keys, tally in tables]
+        totals = summed(parts, self._size(len(labels)))
+        return Pairs(labels, self._start.declared, totals).compacted()
+
+
+def _coordinates(keys: Array, side: int) -> tuple[Array, Array, Array]:
+    lines = keys // max(side, 1)
+    slots = lines // max(side, 1)
+    return slots, lines - slots * side, keys - lines * side
+
+
+def _relabelled(keys: Array, old: Sequence[Any], new: Sequence[Label]) -> Array:
+    if old is new or old == new:
+        return keys
+    place = dict(zip(new, range(len(new)), strict=True))
+    places = np.array([place.get(label, 0) for label in old], np.int64)
+    slots, rows, columns = _coordinates(keys, len(old))
+    moved: Array = (slots * len(new) + places.take(rows)) * len(new) + places.take(columns)
+    return moved
+
+
+def _cell_keys(rows: Array, columns: Array, side: int) -> Array:
+    """row * side + column; for NumPy, in the narrowest type that holds it."""
+    xp = ops(rows)
+    narrow = np.min_scalar_type(side * side) if xp is np and side < 1 << 16 else xp.int64
+    keys: Array = xp.astype(rows, narrow)
+    keys *= side
+    keys += xp.astype(columns, narrow, copy=False)
+    return keys
+
+
+def _binary_counts(rows: Array, columns: Array) -> tuple[Array, Tally]:
+    """Three sums over bytes beat a scatter."""
+    xp = ops(rows)
+    rows, columns = (xp.astype(codes, xp.uint8, copy=False) for codes in (rows, columns))
+    row, column, both = (int(xp.count_nonzero(x)) for x in (rows, columns, rows & columns))
+    counts = np.array([len(rows) - row - column + both, column - both, row - both, both])
+    return Tally(4, {0: counts}).sparse()

@@ -1,0 +1,131 @@
+"""Totals: exact, weighted sums."""
+
+from dataclasses import dataclass, field
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from streammetrics.counting.sparse import Counter, Sparse
+from streammetrics.counting.tally import Tally
+from streammetrics.inputs.arrays import Array, distinct, largest, smallest
+from streammetrics.inputs.ops import ops
+from streammetrics.inputs.rows import Rows
+from streammetrics.parts.part import Draft, Layout, Part
+from streammetrics.state_format import read_count, require
+
+# Each total is kept as sums that only grow. The last two count rows, and a NaN is in both.
+_SUMS = ("positive", "negative", "infinite", "minus_infinite")
+_MOST_CELLS = 1 << 24
+
+
+@dataclass(slots=True)
+class Totals(Part):
+    """`size` sums, each added without rounding and rounded once, when it is read.
+
+    `draft.add(rows)` adds each row's weight, and `draft.add(rows, values)` its weight times its
+    value. With `cells=`, each row goes to the sum with that index. Read one sum with `float()`,
+    or all with `floats()`.
+    """
+
+    size: int = 1  # or 0, if the rows decide it
+    slots: int = 1
+    sums: dict[str, Sparse] = field(default_factory=dict)
+
+    @property
+    def nbytes(self) -> int:  # type: ignore[override]
+        return sum(part.nbytes for part in self.sums.values())
+
+    def tally(self, name: str = "positive") -> Tally:
+        """The exact totals, slot after slot."""
+        size = self.slots * self.size
+        return self.sums[name].dense(size) if name in self.sums else Tally(size)
+
+    def floats(self) -> Array:
+        """The sums, slot after slot. As in float addition, an infinity or NaN stays one."""
+        tally = self.tally()
+        totals = tally.less(self.tally("negative")) if "negative" in self.sums else tally.floats()
+        with np.errstate(invalid="ignore"):
+            for name, value in zip(_SUMS[2:], (inf, -inf), strict=True):
+                if name in self.sums:
+                    totals[self.sums[name].keys] += value
+        return totals
+
+    def __float__(self) -> float:
+        return float(self.floats().item())
+
+    def require_weight_in(self, rows: Array) -> None:
+        """For totals to which every row adds its weight: a check on a state that was read."""
+        slots = distinct(self.sums["positive"].keys // self.size)
+        require(len(slots) == np.count_nonzero(rows), "totals do not match the rows")
+
+    def draft(self, layout: Layout) -> "TotalsDraft":
+        return TotalsDraft(self.size, layout.slots)
+
+    def take(self, slots: Array) -> "Totals":
+        taken = {name: part.take(slots, self.size) for name, part in self.sums.items()}
+        return Totals(self.size, len(slots), {k: v for k, v in taken.items() if len(v.keys)})
+
+    def fields(self) -> dict[str, Any]:
+        return {"size": self.size, "sums": self.sums}
+
+    def read(self, fields: dict[str, Any], occupied: Array) -> "Totals":
+        size = read_count(fields["size"], max(self.size, _MOST_CELLS))
+        require(size == self.size or (not self.size and occupied.any()), "totals have another size")
+        sums = {}
+        for name, saved in fields["sums"].items():
+            part = sums[name] = Sparse.from_fields(saved, size * len(occupied))
+            require(name in _SUMS and len(part.keys), "a total is invalid")
+            require(occupied[part.keys // size].all(), "totals do not match the rows")
+        return Totals(size, len(occupied), sums)
+
+
+class TotalsDraft(Draft):
+    def __init__(self, size: int, slots: int) -> None:
+        self.size = size  # `count` sets it, if the part began with 0
+        self._slots = slots
+        self._counters: dict[str, Counter] = {}
+
+    def add(self, rows: Rows, values: Any = None, cells: Any = 0) -> None:
+        """Add one value for each row (by default 1), times its weight, to one cell or to its own."""
+        amounts = rows.weights
+        keys = cells if rows.slots is None else rows.slots * self.size + cells
+        if values is None:
+            self._add("positive", keys, amounts, rows.count)
+            return
+        values = np.full(rows.count, values) if np.isscalar(values) else values
+        xp = ops(values)
+        values = xp.astype(values, xp.float64, copy=False)
+        amounts = values if amounts is None else values * amounts
+        if smallest(amounts) >= 0 and largest(amounts) < inf:
+            self._add("positive", keys, amounts, rows.count)
+            return
+        finite = xp.isfinite(amounts)
+        masks = finite & (amounts > 0), finite & (amounts < 0)
+        masks += ~finite & ~(amounts < 0), ~finite & ~(amounts > 0)  # type: ignore[assignment]
+        for name, mask in zip(_SUMS, masks, strict=True):
+            if len(chosen := xp.flatnonzero(mask)):
+                sizes = abs(amounts[chosen]) if name in _SUMS[:2] else None
+                self._add(name, keys if isinstance(keys, int) else keys[chosen], sizes, len(chosen))
+
+    def _add(self, name: str, keys: Any, amounts: Array | None, rows: int) -> None:
+        if not isinstance(keys, int):
+            self._counter(name).add(keys, amounts)
+        else:
+            self._counter(name).add_sum(keys, np.array([rows]) if amounts is None else amounts)
+
+    def _counter(self, name: str) -> Counter:
+        if name not in self._counters:
+            self._counters[name] = Counter(self._slots * self.size)
+        return self._counters[name]
+
+    def absorb(self, part: Totals, targets: Array) -> None:
+        self.size = part.size
+        for name, sums in part.sums.items():
+            slots = sums.keys // part.size
+            keys = sums.keys + (targets.take(slots) - slots) * part.size
+            self._counter(name).absorb(keys, sums.tally)
+
+    def finish(self) -> Totals:
+        sums = {name: counter.total() for name, counter in self._counters.items()}
+        return Totals(self.size, self._slots, {k: v for k, v in sums.items() if len(v.keys)})
