@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
+import numpy as np
+
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.accumulators.counts import Counts
 from streammetrics.accumulators.keyed import Keyed, KeyedCounts, KeyedState, merged_result
@@ -71,12 +73,25 @@ class Grouped(Keyed[GroupedResult[R]]):
 
     def _result(self, state: KeyedState, zero_division: float) -> GroupedResult[R]:
         template = self._template.empty()
+        result_at = partial(_result_at, template, state.states, zero_division)
         return GroupedResult(
             state.n,
-            dict(zip(state.keys, state.states, strict=True)),
-            partial(template._result, zero_division=zero_division),
+            (self._key or "by",),
+            (np.array(state.keys, object),),
+            result_at,
             partial(merged_result, template, state.states, zero_division),
+            partial(_fast_column, state.states, result_at),
         )
+
+
+def _result_at(template: Accumulator[R], states: list[Any], zero_division: float, index: int) -> R:
+    return template._result(states[index], zero_division)
+
+
+def _fast_column(states: list[Any], result_at: Callable[[int], Any], metric: str) -> Array | None:
+    if metric == "crowded":
+        return np.array([len(result_at(index).crowded) for index in range(len(states))], float)
+    return np.array([state.n for state in states], float) if metric == "n" else None
 
 
 class _GroupCounts(KeyedCounts):

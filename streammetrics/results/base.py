@@ -1,11 +1,10 @@
 """What every result can do: stay frozen, print, and turn into plain values."""
 
 import math
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from functools import cached_property
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,6 +12,9 @@ from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.errors import shorten
 from streammetrics.inputs.labels import Label, as_label
 from streammetrics.results import text
+from streammetrics.results.metrics.names import dotted_paths, label_keys, split_label_key
+from streammetrics.results.metrics.names import logger_keys as logger_keys
+from streammetrics.results.records import UNDEFINED, LongTable, Member, Reading, Record
 
 T = TypeVar("T")
 
@@ -33,33 +35,108 @@ class Frozen:
         raise AttributeError(f"{type(self).__name__} is frozen; cannot delete {name}")
 
 
+class Reader(NamedTuple):
+    """Reads one metric from any result of one kind."""
+
+    quantity: str  # the metric without its member, group or class, such as "recall"
+    read: Callable[[Any], Reading]
+
+    def through(self, step: Callable[[Any], Any]) -> "Reader":
+        """The same for a container, from which `step` takes the result."""
+        return Reader(self.quantity, lambda result: self.read(step(result)))
+
+
 class Result(Frozen, ABC):
-    """The metrics of `n` rows. Later updates of the accumulator do not change it."""
+    """The metrics of `n` rows. Later updates of the accumulator do not change it.
+
+    A subclass needs only `scalars()`. Results are frozen, so it passes its attributes to
+    `super().__init__(n, name=value)`, or is a frozen dataclass with a field `n`.
+    """
 
     n: int
+    # The scores to pass as `focus`, if bins that hold many scores leave a metric in doubt.
+    crowded: tuple[float, ...] = ()
+
+    def __init__(self, n: int, **attributes: Any) -> None:
+        self._set(n=int(n), **attributes)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        hint = "" if "n" in vars(self) else "; pass it as super().__init__(n, name=value)"
+        raise AttributeError(f"{type(self).__name__} is frozen; cannot set {name}{hint}")
 
     @abstractmethod
     def scalars(self) -> dict[str, float]:
         """The main metrics as Python floats under unique ASCII keys, for loggers."""
+
+    def bounds(self) -> dict[str, tuple[float, float]]:
+        """For each key of `scalars()` that crowded bins leave in doubt, its exact value's range."""
+        return {}
+
+    def headline(self) -> dict[str, float]:
+        """The few metrics that stand for this result in a table of groups."""
+        others = {"n", *_bound_keys(self.bounds())}
+        return {name: value for name, value in self.scalars().items() if name not in others}
 
     def to_dict(self) -> dict[str, Any]:
         """The metrics as JSON-ready values keyed by attribute name, with None for NaN and inf."""
         ready: dict[str, Any] = _json_ready(self._fields())
         return ready
 
-    def headline(self) -> dict[str, float]:
-        """The few metrics that stand for this result in a table of groups."""
-        return {name: value for name, value in self.scalars().items() if name != "n"}
+    def records(self) -> list[dict[str, Any]]:
+        """A dict for each number: its groups' keys, member, metric, label, value, low and high."""
+        return self._long_table().rows()
 
-    @abstractmethod
-    def _fields(self) -> dict[str, Any]: ...
+    def to_frame(self) -> Any:
+        """`records()` as a pandas DataFrame."""
+        return self._long_table().frame()
+
+    def headline_records(self) -> list[Record]:
+        """The headline with its members and bounds, from which tables are made."""
+        return _as_records(self.headline(), self.bounds())
+
+    def _fields(self) -> dict[str, Any]:
+        return {"n": self.n} | {key: value for key, value in self.scalars().items() if key != "n"}
+
+    def _records(self) -> list[Record]:
+        """The numbers over all rows."""
+        return _as_records({"n": self.n} | self.scalars(), self.bounds())
+
+    def _long_table(self) -> LongTable:
+        """The numbers over all rows, and those of each group."""
+        return LongTable.of(self._records())
+
+    def _groupings(self) -> list[tuple[Member, Any]]:
+        """The outermost grouped results in this one, and where they are."""
+        return []
+
+    def _reader(self, name: str) -> Reader | None:
+        """How to read a key of `scalars()` or a path into `to_dict()`, if this result has it."""
+        if name in self.headline():  # cheaper than all the scalars
+            return Reader(name, lambda result: _reading(result.headline(), result.bounds(), name))
+        if found := self._scalar_reader(name):
+            return found
+        # _fields() still has its infinities, and a subclass may add to to_dict().
+        for tree in ("_fields", "to_dict"):
+            if name in dotted_paths(getattr(self, tree)(), name):
+                quantity = next((s for s in name.split(".")[::-1] if not s.isdecimal()), name)
+                return Reader(quantity, partial(_read_path, tree, name))
+        return None
+
+    def _scalar_reader(self, name: str) -> Reader | None:
+        if name == "n":
+            return Reader(name, lambda result: Reading(float(result.n)))
+        if name not in self.scalars():
+            return None
+        return Reader(name, lambda result: _reading(result.scalars(), result.bounds(), name))
+
+    def _shown_headline(self) -> list[list[str]]:
+        return [[text.printable(r.name), r.reading.shown()] for r in self.headline_records()]
 
     def __str__(self) -> str:
-        lines = [[name, text.metric(value)] for name, value in self.headline().items()]
-        return text.grid([["rows", f"{self.n:,}"], *lines])
+        return text.grid([["rows", f"{self.n:,}"], *self._shown_headline()])
 
     def __repr__(self) -> str:
-        values = "".join(f", {name}={value:.4f}" for name, value in self.headline().items())
+        values = "".join(f", {name}={value}" for name, value in self._shown_headline())
         return f"{type(self).__name__}(n={self.n}{values})"
 
     def _repr_html_(self) -> str:
@@ -75,6 +152,7 @@ class PerLabel(Result, Generic[T]):
     """A result with a part for each label: `result[label]`."""
 
     labels: tuple[Label, ...]
+    _label_metrics: tuple[str, ...]  # the attributes of each part that scalars() lists
 
     @abstractmethod
     def _part(self, index: int) -> T: ...
@@ -99,33 +177,69 @@ class PerLabel(Result, Generic[T]):
         parts = [(label, self._part(index)) for index, label in enumerate(listed)]
         return [(f"{name}_{label}", getattr(part, name)) for label, part in parts for name in names]
 
+    def _label_reading(self, label: Label, metric: str) -> Reading:
+        if label not in self:
+            return UNDEFINED
+        part = self[label]
+        bounds = part.bounds() if isinstance(part, Result) else {}
+        return Reading(getattr(part, metric), *bounds.get(metric, ()))
+
+    def _recorded_indices(self) -> Iterable[int]:
+        """The classes that may have a defined metric."""
+        return range(len(self.labels))
+
+    def _records(self) -> list[Record]:
+        listed = self.labels if len(self.labels) <= MOST_LISTED else ()
+        keys = [key for metric in self._label_metrics for key in label_keys(metric, listed)]
+        of_labels = {*keys, *_bound_keys(keys)}
+        records = [record for record in super()._records() if record.metric not in of_labels]
+        for label in map(self.labels.__getitem__, self._recorded_indices()):
+            own = [Record((), m, label, self._label_reading(label, m)) for m in self._label_metrics]
+            if not all(math.isnan(record.reading.value) for record in own):
+                records += own
+        return records
+
+    def _reader(self, name: str) -> Reader | None:
+        # By the class and not by its key, which can depend on the other classes of a result.
+        found = split_label_key(name, self._label_metrics, self.labels)
+        if found is None:
+            return super()._reader(name)
+        metric, label = found[0], self.labels[found[1]]
+        return Reader(metric, lambda result: result._label_reading(label, metric))
+
 
 class UnknownKeyError(KeyError, ValueError):
     """A result was asked for a label, group, member or k that it does not have."""
 
     def __init__(self, key: Any, noun: str, known: Iterable[Any]) -> None:
         super().__init__(key, noun, tuple(known))
+        self.noun = noun
 
     def __str__(self) -> str:
         key, noun, known = self.args
         return f"there is no {noun} {key!r}; this result has {shorten(repr(list(known)))}"
 
 
-def logger_keys(items: Iterable[tuple[str, float]]) -> dict[str, float]:
-    """Keys that every logger keeps whole: 猫 becomes u732b, and a repeated key gets a number."""
-    scalars: dict[str, float] = {}
-    for name, value in items:
-        key = stem = re.sub(r"[^A-Za-z0-9_.-]", _escape, name)
-        repeats = 1
-        while key in scalars:
-            repeats += 1
-            key = f"{stem}.{repeats}"
-        scalars[key] = float(value)
-    return scalars
+def _reading(
+    values: dict[str, float], bounds: dict[str, tuple[float, float]], name: str
+) -> Reading:
+    return Reading(float(values.get(name, math.nan)), *bounds.get(name, ()))
 
 
-def _escape(match: re.Match[str]) -> str:
-    return "_" if match[0] == " " else f"u{ord(match[0]):04x}"
+def _read_path(tree: str, path: str, result: Result) -> Reading:
+    fields = getattr(result, tree)()
+    paths = [path, f"{path}_bounds.0", f"{path}_bounds.1"] if result.crowded else [path]
+    return Reading(*(dotted_paths(fields, each).get(each, math.nan) for each in paths))
+
+
+def _bound_keys(keys: Iterable[str]) -> set[str]:
+    return {f"{key}_{end}" for key in keys for end in ("low", "high")}
+
+
+def _as_records(values: dict[str, float], bounds: dict[str, tuple[float, float]]) -> list[Record]:
+    ends = _bound_keys(bounds)
+    names = [name for name in values if name not in ends]
+    return [Record((), name, None, _reading(values, bounds, name)) for name in names]
 
 
 def _json_ready(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """The result of a CalibrationAccumulator."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,26 @@ import numpy as np
 from streammetrics.counting.losses import Losses
 from streammetrics.inputs.arrays import Array
 from streammetrics.results.base import Result, ratio
+
+
+def _log_loss(losses: Losses, classes: int) -> Any:
+    return ratio(losses.log_loss, losses.weight)
+
+
+def _brier(losses: Losses, classes: int) -> Any:
+    # Half of the sum over classes was counted. scikit-learn halves it only for two classes.
+    return ratio(losses.brier, losses.weight) * (2 if classes > 2 else 1)
+
+
+def _ece(losses: Losses, classes: int) -> Any:
+    return ratio(abs(losses.hits - losses.confidence).sum(-1), losses.weight)
+
+
+_FORMULAS: dict[str, Callable[[Losses, int], Any]] = {
+    "log_loss": _log_loss,
+    "brier": _brier,
+    "ece": _ece,
+}
 
 
 class CalibrationResult(Result):
@@ -18,11 +39,8 @@ class CalibrationResult(Result):
     _losses: Losses
 
     def __init__(self, n: int, classes: int, losses: Losses) -> None:
-        # Half of the sum over classes was counted. scikit-learn halves it only for two classes.
-        brier = ratio(losses.brier, losses.weight) * (2 if classes > 2 else 1)
-        gap = abs(losses.hits - losses.confidence).sum()
-        self._set(n=n, _losses=losses, brier=float(brier), ece=float(ratio(gap, losses.weight)))
-        self._set(log_loss=float(ratio(losses.log_loss, losses.weight)))
+        metrics = {name: float(formula(losses, classes)) for name, formula in _FORMULAS.items()}
+        self._set(n=n, _losses=losses, **metrics)
 
     def reliability_curve(self) -> tuple[Array, Array]:
         """`frequency, forecast` for each bin that has rows, as scikit-learn's calibration_curve."""
@@ -42,3 +60,20 @@ class CalibrationResult(Result):
     def _fields(self) -> dict[str, Any]:
         curve = {"reliability_curve": self.reliability_curve(), "bin_support": self.bin_support}
         return {"n": self.n, **self.headline(), **curve}
+
+
+def calibration_column(metric: str, classes: int, totals: Array) -> Array | None:
+    """The metric of each group, from a row of its tally's totals; None if there is no fast way."""
+    if metric not in _FORMULAS:
+        return None
+    values: Array = _FORMULAS[metric](_losses_of(totals), classes)
+    return values
+
+
+def _losses_of(totals: Array) -> Losses:
+    """`losses.read` for many groups: each field gains a first axis."""
+    bins = (totals.shape[1] - 4) // 3
+    outcomes, confidence = totals[:, : 2 * bins], totals[:, 2 * bins : 3 * bins]
+    log_loss, brier, infinite_losses, _ = totals[:, 3 * bins :].T
+    sums: list[Any] = [outcomes.sum(1), np.where(infinite_losses > 0, np.inf, log_loss), brier]
+    return Losses._make([*sums, outcomes[:, ::2], outcomes[:, 1::2], confidence])

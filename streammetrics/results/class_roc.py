@@ -55,6 +55,7 @@ class AverageROC(Frozen):
 class ClassROCResult(PerLabel[ROCResult]):
     """`result[label]` is that class against the rest; `macro`, `weighted`, `micro` sum them up."""
 
+    _label_metrics = _METRICS
     exact: bool  # whether every class's result is
     _classes: list[ROCResult]
     _averaged: list[ROCResult]

@@ -1,7 +1,7 @@
 """What the multiclass and multilabel confusion results share: rates, averages and the report."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -23,10 +23,12 @@ from streammetrics.results.rates import (
 
 # Past this many labels, to_dict() has only the classes and cells that occur.
 MOST_DENSE_LABELS = 1_000
-_MAIN_RATES = ("precision", "recall", "f1")
+MAIN_RATES = ("precision", "recall", "f1")
+AVERAGED_SCALARS = (*MAIN_RATES, "jaccard")
 
 
 class ClassificationResult(PerLabel[ClassRates]):
+    _label_metrics = MAIN_RATES
     _zero_division: float
 
     @property
@@ -105,7 +107,7 @@ class ClassificationResult(PerLabel[ClassRates]):
         digits = settings.whole_number("digits", digits, 0, 30)
         names = [text.printable(self.labels[index]) for index in self._averaged.tolist()]
         outcomes = self._outcomes.select(self._averaged)
-        rates = np.array([evaluate(RATES[name].of, outcomes) for name in _MAIN_RATES])
+        rates = np.array([evaluate(RATES[name].of, outcomes) for name in MAIN_RATES])
         rates[np.isnan(rates)] = self._zero_division
         width = max(*map(text.width, [*names, "weighted avg"]), digits)
 
@@ -122,7 +124,7 @@ class ClassificationResult(PerLabel[ClassRates]):
         if accuracy is not None:
             lines.append(line("accuracy", (None, None, accuracy), self._total_support))
         for name in ("micro", "macro", "weighted")[accuracy is not None :]:
-            values = [getattr(getattr(self, name), rate) for rate in _MAIN_RATES]
+            values = [getattr(getattr(self, name), rate) for rate in MAIN_RATES]
             lines.append(line(f"{name} avg", values, self._total_support))
         return "\n".join(lines) + "\n"
 
@@ -130,9 +132,13 @@ class ClassificationResult(PerLabel[ClassRates]):
         averages = [
             (f"{name}_{rate}", getattr(getattr(self, name), rate))
             for name in AVERAGES
-            for rate in (*_MAIN_RATES, "jaccard")
+            for rate in AVERAGED_SCALARS
         ]
-        return averages + self._label_scalars(_MAIN_RATES)
+        return averages + self._label_scalars(MAIN_RATES)
+
+    def _recorded_indices(self) -> Iterable[int]:
+        indices: list[int] = np.flatnonzero(self._occurs()).tolist()
+        return indices
 
     def _rate_fields(self) -> dict[str, Any]:
         many = len(self.labels) > MOST_DENSE_LABELS

@@ -1,12 +1,14 @@
 """The result of a TopKAccumulator."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from streammetrics.counting.tally import Tally
-from streammetrics.results.base import Result, UnknownKeyError
+from streammetrics.inputs.arrays import Array
+from streammetrics.results.base import Result, UnknownKeyError, ratio
 
 
 class TopKResult(Result):
@@ -33,3 +35,13 @@ class TopKResult(Result):
 
     def _fields(self) -> dict[str, Any]:
         return {"n": self.n, "k": self.k, "accuracy": self.accuracy}
+
+
+def top_k_column(metric: str, k: Sequence[int], totals: Array) -> Array | None:
+    """The metric of each group, from a row of its tally's totals; None if there is no fast way."""
+    for place, top in enumerate(k):
+        if metric in (f"top_{top}", f"accuracy.{place}"):
+            right = totals[:, : place + 1].sum(1)
+            accuracy: Array = ratio(right, right + totals[:, place + 1 :].sum(1))
+            return accuracy
+    return None

@@ -12,9 +12,10 @@ from streammetrics.counting.tally import Tally
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels import Label
-from streammetrics.results import confusion_text, text
+from streammetrics.results import text
 from streammetrics.results.base import MOST_LISTED, logger_keys, ratio, read_only
 from streammetrics.results.classification import MOST_DENSE_LABELS, ClassificationResult
+from streammetrics.results.confusion import formulas, matrix_text
 from streammetrics.results.intervals import wilson
 from streammetrics.results.rates import Outcomes, Rates, evaluate
 
@@ -83,20 +84,8 @@ class ConfusionResult(ClassificationResult):
 
     @cached_property
     def _tallies(self) -> Tally:
-        size = len(self.labels)
         rows, columns = self._cells.coordinates()
-        diagonal = (rows == columns).nonzero()[0]
-
-        def outcomes(cells: Array) -> Array:
-            tp, fp, fn, tn = totals = np.zeros((4, size), np.int64)
-            tp[rows.take(diagonal)] = cells.take(diagonal)
-            np.add.at(fp, columns, cells)
-            np.add.at(fn, rows, cells)
-            totals[1:3] -= tp
-            np.subtract(fn.sum() + tp.sum(), tp + fp + fn, out=tn)
-            return totals.ravel()
-
-        return self._cells.tally.apply(outcomes, 4 * size)
+        return formulas.outcome_tallies(self._cells.tally, rows, columns, len(self.labels), np.sum)
 
     def _is_averaged(self) -> Array:
         averaged = self._occurs()
@@ -139,17 +128,12 @@ class ConfusionResult(ClassificationResult):
     @property
     def mcc(self) -> float:
         """The Matthews correlation; 0 if the truth or the predictions have only one class."""
-        if not self.n:
-            return math.nan
-        tp, fp, fn, tn = self._shares
-        spread = math.sqrt(((tp + fn) * (fp + tn)).sum()) * math.sqrt(((tp + fp) * (fn + tn)).sum())
-        return float(np.clip((tp * tn - fp * fn).sum() / spread, -1, 1)) if spread else 0.0
+        return float(formulas.mcc(self._shares, np.sum)) if self.n else math.nan
 
     @property
     def kappa(self) -> float:
         """Cohen's kappa."""
-        tp, _, fn, tn = self._shares
-        return float(1 - ratio(fn.sum(), ((tp + fn) * (fn + tn)).sum()))
+        return float(formulas.kappa(self._shares, np.sum))
 
     def weighted_kappa(self, weights: str = "quadratic") -> float:
         """Kappa in which a mistake costs its distance in `labels`, "linear" or "quadratic"."""
@@ -165,7 +149,7 @@ class ConfusionResult(ClassificationResult):
 
     def table(self) -> str:
         """The matrix as text; or, if that would be too wide to read, each class's mistakes."""
-        return confusion_text.table(self.labels, *self.cells())
+        return matrix_text.table(self.labels, *self.cells())
 
     def headline(self) -> dict[str, float]:
         return {"accuracy": self.accuracy, "macro_f1": self.macro.f1}

@@ -1,0 +1,284 @@
+"""The result of a Grouped."""
+
+import warnings
+from collections.abc import Callable, ItemsView, Iterator, Mapping, Sequence, ValuesView
+from functools import cached_property, partial
+from itertools import islice
+from operator import attrgetter
+from typing import Any, TypeVar
+
+import numpy as np
+
+from streammetrics.inputs import settings
+from streammetrics.inputs.arrays import Array
+from streammetrics.inputs.labels import twin
+from streammetrics.results import text
+from streammetrics.results.base import MOST_LISTED, Reader, Result, UnknownKeyError
+from streammetrics.results.containers import group_records, prefixes, summaries
+from streammetrics.results.containers.keys import GroupKeys, Key, key_parts, key_text
+from streammetrics.results.containers.summaries import Column
+from streammetrics.results.containers.table import GroupTable
+from streammetrics.results.metrics import facts, lookup
+from streammetrics.results.metrics.lookup import Metric
+from streammetrics.results.records import UNDEFINED, LongTable, Member, Reading, Record
+
+R = TypeVar("R", bound=Result)
+
+_CROWDED_GROUPS_READ = 4
+
+
+class GroupedResult(Result, Mapping[Any, R]):
+    """`result[key]` is that group's result, and `overall` is the result of all rows.
+
+    There may be millions of groups, so a group's result is made only when it is asked for.
+
+    Args:
+        names: The name of each key column.
+        keys: The key columns, with an entry for each group.
+        result_at: Makes the result of the group at an index.
+        overall: Makes the result of all rows.
+        fast_column: A metric for every group at once, or None if it has no such way. It knows
+            "n", and "crowded" for each group's crowded bins (None if there can be none).
+    """
+
+    names: tuple[str, ...]
+    group_keys: GroupKeys
+    result_at: Callable[[int], R]
+    _overall: Callable[[], R]
+    _fast_column: Callable[[str], Array | None]
+
+    def __init__(
+        self,
+        n: int,
+        names: tuple[str, ...],
+        keys: tuple[Array, ...],
+        result_at: Callable[[int], R],
+        overall: Callable[[], R],
+        fast_column: Callable[[str], Array | None],
+    ) -> None:
+        self._set(n=n, names=names, group_keys=GroupKeys(keys), result_at=result_at)
+        self._set(_overall=overall, _fast_column=fast_column)
+
+    @cached_property
+    def overall(self) -> R:
+        return self._overall()
+
+    def __getitem__(self, key: Any) -> R:
+        index = self.group_keys.find(key)
+        if index is None:
+            # The message has room only for the first and last few.
+            ends = np.r_[: min(len(self), 80), max(len(self) - 20, 80) : max(len(self), 80)]
+            raise UnknownKeyError(key, "group", self.group_keys.take(ends))
+        return self.result_at(index)
+
+    def __contains__(self, key: object) -> bool:
+        return self.group_keys.find(key) is not None
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.group_keys)
+
+    def __len__(self) -> int:
+        return len(self.group_keys)
+
+    def values(self) -> ValuesView[R]:
+        return _Groups(self)
+
+    def items(self) -> ItemsView[Any, R]:
+        return _KeyedGroups(self)
+
+    def column(self, metric: Metric) -> Array:
+        """The metric for each group, in the order of the keys; NaN where it is undefined."""
+        values = self._fast_column(metric) if isinstance(metric, str) else None
+        if values is None:
+            return self.read_groups([metric], range(len(self)))[0].value
+        return np.array(values, np.float64)
+
+    def mean(self, metric: Metric, weight: Metric | None = None) -> float:
+        """The mean over the groups in which the metric is defined; NaN if there are none.
+
+        Each group counts equally, or by `weight`, which is a metric too, such as "n".
+        """
+        weights = np.ones(len(self)) if weight is None else self.column(weight)
+        [column] = self.bounded_columns([metric])
+        return self._disclosed("mean", summaries.mean(column, weights))
+
+    def gap(self, metric: Metric, min_rows: int = 1) -> float:
+        """The highest value less the lowest, over groups of `min_rows` or more; NaN if none."""
+        return self._disclosed("gap", summaries.gap(self._defined(metric, min_rows)[1]))
+
+    def worst(
+        self, metric: Metric, min_rows: int = 1, *, higher_is_better: bool | None = None
+    ) -> Any:
+        """The key of the worst group of `min_rows` or more; the first, if several tie.
+
+        Pass `higher_is_better` for a function, or for a metric of your own.
+        """
+        indices, column = self._defined(metric, min_rows)
+        if not len(indices):
+            raise ValueError(f"the metric is defined in no group of {min_rows:,} or more rows")
+        direction = lookup.is_higher_better(metric, self.samples(), higher_is_better)
+        place, is_certain = summaries.worst(column, direction)
+        if not is_certain:
+            doubt = f"another group may be the worst: {text.crowding(self.crowded)}"
+            warnings.warn(doubt, stacklevel=2)
+        return self.group_keys.take([indices[place]])[0]
+
+    def _defined(self, metric: Metric, min_rows: int) -> tuple[Array, Column]:
+        min_rows = settings.whole_number("min_rows", min_rows, 0, 1 << 62)
+        [column] = self.bounded_columns([metric])
+        indices = np.flatnonzero(~np.isnan(column.value) & (self.column("n") >= min_rows))
+        return indices, column.take(indices)
+
+    def _disclosed(self, summary: str, reading: Reading) -> float:
+        if reading.is_range:
+            doubt = f"the exact {summary} is only known to be {reading.shown()}"
+            warnings.warn(f"{doubt}: {text.crowding(self.crowded)}", stacklevel=3)
+        return reading.value
+
+    def samples(self) -> Iterator[R]:
+        """The results in which to look up a metric's name. Windows may leave `overall` short."""
+        yield self.overall
+        yield from islice(self.values(), MOST_LISTED)
+
+    def bounded_columns(self, metrics: Sequence[Metric]) -> list[Column]:
+        """Each metric with its bounds. The groups are read at most once for all that are slow."""
+        fast = [self._fast_bounded_column(metric) for metric in metrics]
+        slow = [metric for metric, column in zip(metrics, fast, strict=True) if column is None]
+        read = iter(self.read_groups(slow, range(len(self))) if slow else ())
+        return [next(read) if column is None else column for column in fast]
+
+    def _fast_bounded_column(self, metric: Metric) -> Column | None:
+        if not isinstance(metric, str) or (values := self._fast_column(metric)) is None:
+            return None
+        low, high = np.full((2, len(self)), np.nan)
+        crowded = self._crowded_groups
+        if len(crowded):
+            lows, highs = self._fast_column(f"{metric}_low"), self._fast_column(f"{metric}_high")
+            if lows is not None and highs is not None:
+                low, high = lows, highs
+            elif facts.can_have_bounds(lookup.reader(metric, self.samples()).quantity):
+                _, low[crowded], high[crowded] = self.read_groups([metric], crowded.tolist())[0]
+        return Column(np.asarray(values, np.float64), low, high)
+
+    def read_groups(self, metrics: Sequence[Metric], indices: Sequence[int]) -> list[Column]:
+        """Each metric with its bounds, from the results of the groups at these indices."""
+        numbers = np.empty((len(metrics), 3, len(indices)))
+        if len(indices):
+            readers = [lookup.reader(metric, self.samples()) for metric in metrics]
+            for place, part in enumerate(map(self.result_at, indices)):
+                numbers[:, :, place] = [reader.read(part) for reader in readers]
+        return [Column(*column) for column in numbers]
+
+    @cached_property
+    def _crowded_bins(self) -> Array | None:
+        return self._fast_column("crowded")
+
+    @cached_property
+    def _crowded_groups(self) -> Array:
+        """Their indices, from the group with the most crowded bins."""
+        bins = np.empty(0) if self._crowded_bins is None else self._crowded_bins
+        indices = np.flatnonzero(bins > 0)
+        return indices[np.argsort(-bins[indices], kind="stable")]
+
+    @cached_property
+    def crowded(self) -> tuple[float, ...]:  # type: ignore[override, unused-ignore]
+        if self._crowded_bins is None:
+            return ()
+        # Groups tend to crowd at the same scores, so a few speak for the rest.
+        parts = map(self.result_at, self._crowded_groups[:_CROWDED_GROUPS_READ].tolist())
+        return tuple(sorted({score for part in (self.overall, *parts) for score in part.crowded}))
+
+    def _prefixed(self) -> prefixes.Parts:
+        listed = self.items() if len(self) <= MOST_LISTED else ()
+        return [("", self.overall), *((f"{key_text(key, '_')}_", part) for key, part in listed)]
+
+    def scalars(self) -> dict[str, float]:
+        return prefixes.scalars_of(self._prefixed())
+
+    def bounds(self) -> dict[str, tuple[float, float]]:
+        return prefixes.bounds_of(self._prefixed()) if self.crowded else {}
+
+    def headline(self) -> dict[str, float]:
+        return self.overall.headline()
+
+    def headline_records(self) -> list[Record]:
+        return self.overall.headline_records()
+
+    def to_dict(self) -> dict[str, Any]:
+        groups = self.by_key_text(lambda part: part.to_dict())
+        return {"n": self.n, "overall": self.overall.to_dict(), "groups": groups}
+
+    def by_key_text(self, convert: Callable[[R], Any]) -> dict[str, Any]:
+        """Each group, converted, under its key's text. Crossed keys nest, a level for each."""
+        tree: dict[str, Any] = {}
+        for key, part in self.items():
+            *outer, last = map(str, key_parts(key))
+            branch = tree
+            for name in outer:
+                branch = branch.setdefault(name, {})
+            branch[last] = convert(part)
+        return tree
+
+    def split_path(self, path: str) -> Iterator[tuple[Key, str]]:
+        """Each way to read a path into `by_key_text` as a key and the rest. Keys may hold dots."""
+        for parts, rest in _leading_keys(path, len(self.names)):
+            if parts in self:
+                yield parts, rest
+
+    def _reader(self, name: str) -> Reader | None:
+        found = self.overall._reader(name)
+        if found is None and name.startswith("overall."):
+            found = self.overall._reader(name.removeprefix("overall."))
+        if found:
+            return found.through(attrgetter("overall"))
+        if name.startswith("groups."):
+            for key, rest in self.split_path(name.removeprefix("groups.")):
+                if found := self[key]._reader(rest) or self.overall._reader(rest):
+                    return Reader(found.quantity, partial(_read_group, key, found))
+        return self._scalar_reader(name)
+
+    def _records(self) -> list[Record]:
+        return self.overall._records()
+
+    def _long_table(self) -> LongTable:
+        groups, sizes = group_records.of_all(self.overall, self.values(), self._fast_bounded_column)
+        keys = [column.repeat(sizes) for column in self.group_keys.columns]
+        return LongTable.join([self.overall._long_table(), *groups]).in_groups(self.names, keys)
+
+    def _groupings(self) -> list[tuple[Member, Any]]:
+        return [((), self)]
+
+    def __str__(self) -> str:
+        table = GroupTable.of(self)
+        note = f"\n\nRanges hold the exact values: {text.crowding(self.crowded)}"
+        return table.text() + note * table.has_ranges()
+
+
+class _Groups(ValuesView[R]):
+    """Goes by index, to spare a search for each key."""
+
+    _mapping: GroupedResult[R]
+
+    def __iter__(self) -> Iterator[R]:
+        return map(self._mapping.result_at, range(len(self)))
+
+
+class _KeyedGroups(ItemsView[Any, R]):
+    _mapping: GroupedResult[R]
+
+    def __iter__(self) -> Iterator[tuple[Any, R]]:
+        return zip(self._mapping, self._mapping.values(), strict=True)
+
+
+def _read_group(key: Key, reader: Reader, result: GroupedResult[Any]) -> Reading:
+    return reader.read(result[key]) if key in result else UNDEFINED
+
+
+def _leading_keys(path: str, count: int) -> Iterator[tuple[tuple[Any, ...], str]]:
+    if not count:
+        yield (), path
+        return
+    for dot in (place for place, char in enumerate(path) if char == "."):
+        for parts, rest in _leading_keys(path[dot + 1 :], count - 1):
+            for part in (path[:dot], twin(path[:dot])):
+                yield (part, *parts), rest

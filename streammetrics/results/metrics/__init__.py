@@ -1,0 +1,1 @@
+"""How a metric is named, found in a result, and judged."""

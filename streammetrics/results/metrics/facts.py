@@ -1,0 +1,35 @@
+"""What is known of each metric, such as whether higher or lower is better."""
+
+import re
+
+_HIGHER_IS_BETTER = {
+    **dict.fromkeys(("accuracy", "balanced_accuracy", "subset_accuracy", "top_k"), True),
+    **dict.fromkeys(("mcc", "kappa", "f1", "jaccard", "fowlkes_mallows"), True),
+    **dict.fromkeys(("precision", "recall", "specificity", "npv"), True),
+    **dict.fromkeys(("informedness", "markedness"), True),
+    **dict.fromkeys(("positive_likelihood_ratio", "diagnostic_odds_ratio"), True),
+    **dict.fromkeys(("auc", "average_precision", "ks"), True),
+    **dict.fromkeys(("fpr", "fnr", "fdr", "false_omission_rate", "eer"), False),
+    **dict.fromkeys(("negative_likelihood_ratio", "prevalence_threshold"), False),
+    **dict.fromkeys(("hamming_loss", "log_loss", "brier", "ece"), False),
+}
+_FROM_BINS = ("auc", "average_precision", "ks", "eer")
+_TOTALS = ("n", "support", "correct", "tp", "fp", "fn", "tn", "sum")
+
+
+def known_direction(quantity: str) -> bool | None:
+    """Whether higher is better for a quantity such as "macro_f1"; None if that is not known."""
+    return _HIGHER_IS_BETTER.get(_plain(re.sub(r"_(low|high|bounds)$", "", quantity)))
+
+
+def can_have_bounds(quantity: str) -> bool:
+    return _plain(quantity) in _FROM_BINS
+
+
+def is_total(quantity: str) -> bool:
+    """Whether it grows with the rows."""
+    return quantity in _TOTALS
+
+
+def _plain(quantity: str) -> str:
+    return re.sub(r"^top_\d+$", "top_k", re.sub(r"^(macro|weighted|micro)_", "", quantity))
