@@ -13,6 +13,8 @@ from importlib.resources import files
 from itertools import count
 from typing import Any, NamedTuple
 
+import numpy as np
+
 try:
     import jinja2
     import matplotlib.style
@@ -33,8 +35,11 @@ from streammetrics.results.class_roc import ClassROCResult
 from streammetrics.results.classification import ClassificationResult
 from streammetrics.results.confusion import ConfusionResult
 from streammetrics.results.containers import CollectionResult, GroupedResult
+from streammetrics.results.containers.keys import key_text
+from streammetrics.results.containers.table import GroupTable, Heading
 from streammetrics.results.multilabel import MultilabelConfusionResult
 from streammetrics.results.rates import AVERAGES
+from streammetrics.results.records import Reading
 from streammetrics.results.roc import ROCResult, bounds_text
 
 _MOST_ROWS = 1_000
@@ -71,6 +76,8 @@ def page(
     if not isinstance(result, Result):
         raise TypeError(f"page needs a result from compute(), got {type(result).__name__}")
     section = _section(result, _Options(over_time))
+    if result.crowded and "crowded" not in dict(notes):
+        notes = [*notes, ("crowded", f"some metrics are ranges: {text.crowding(result.crowded)}")]
     numbers = count()
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
@@ -179,15 +186,16 @@ def _rates_table(result: ClassificationResult) -> _Table:
 def _class_table(
     result: PerLabel[Any], metrics: Sequence[str], cells: Callable[[Any], list[str]]
 ) -> _Table:
-    support = slices.largest({label: result[label].support for label in result}, _MOST_ROWS)
-    rows = [(label, *cells(result[label]), _total(total)) for label, total in support.items()]
+    supports = np.array([result[label].support for label in result], np.float64)
+    labels = [result.labels[index] for index in slices.largest(supports, _MOST_ROWS)]
+    rows = [(label, *cells(result[label]), _total(result[label].support)) for label in labels]
     totals = [(f"{name} average", *cells(getattr(result, name)), "") for name in AVERAGES]
     caption = _caption("classes", len(rows), len(result.labels), "largest")
     return _Table(caption, ("Class", *map(_name, metrics), "Support"), rows, totals)
 
 
 def _roc(result: ROCResult) -> _Section:
-    auc, precision = _ranking_cards(result, "", exact=result.exact)
+    auc, precision = _ranking_cards(result, result, "")
     auc = auc._replace(remarks=[*auc.remarks, *_interval(result.auc_interval)])
     rates = ("precision", "recall", "fpr", "f1")
     rows = []
@@ -197,7 +205,11 @@ def _roc(result: ROCResult) -> _Section:
             rows.append((name, repr(point.threshold), *(_number(getattr(point, r)) for r in rates)))
     caption = "Thresholds (positive at or above)"
     return _Section(
-        cards=[auc, precision, *_cards(result, ("ks", "eer"))],
+        cards=[
+            auc,
+            precision,
+            *(_Card(_name(m), _figure(result, m, result)) for m in ("ks", "eer")),
+        ],
         plots=_curves(result),
         tables=[_Table(caption, ("Choice", "Threshold", *map(_name, rates)), rows)],
     )
@@ -206,27 +218,31 @@ def _roc(result: ROCResult) -> _Section:
 def _class_roc(result: ClassROCResult) -> _Section:
     def cells(part: Any) -> list[str]:
         bounds = [] if result.exact else ["".join(_bounds(*part.auc_bounds))]
-        return [_number(part.auc), *bounds, _number(part.average_precision)]
+        return [_figure(part, "auc", result), *bounds, _figure(part, "average_precision", result)]
 
     metrics = ("auc", *(() if result.exact else ("exact_auc",)), "average_precision")
     return _Section(
-        cards=_ranking_cards(result.macro, "macro_", exact=result.exact),
+        cards=_ranking_cards(result, result.macro, "macro_"),
         plots=_curves(result),
         tables=[_class_table(result, metrics, cells)],
     )
 
 
-def _ranking_cards(part: Any, prefix: str, *, exact: bool) -> list[_Card]:
-    return [
-        _Card(
-            _name(prefix + name),
-            _number(getattr(part, name)),
-            []
-            if exact
-            else [f"exact value {b}" for b in _bounds(*getattr(part, f"{name}_bounds"))],
-        )
-        for name in ("auc", "average_precision")
-    ]
+def _ranking_cards(result: ROCResult | ClassROCResult, part: Any, prefix: str) -> list[_Card]:
+    def card(metric: str) -> _Card:
+        remarked = not result.exact and not result.crowded
+        bounds = _bounds(*getattr(part, f"{metric}_bounds")) if remarked else []
+        remarks = [f"exact value {between}" for between in bounds]
+        return _Card(_name(prefix + metric), _figure(part, metric, result), remarks)
+
+    return [card("auc"), card("average_precision")]
+
+
+def _figure(part: Any, metric: str, whole: Result) -> str:
+    """A ranking metric of a class, an average or a whole result; its range if that is crowded."""
+    crowded = (part if isinstance(part, Result) else whole).crowded
+    bounds = getattr(part, f"{metric}_bounds") if crowded else ()
+    return Reading(getattr(part, metric), *bounds).shown(undefined="undefined")
 
 
 def _curves(result: ROCResult | ClassROCResult) -> list[_Plot]:
@@ -247,64 +263,83 @@ def _calibration(result: CalibrationResult) -> _Section:
 
 
 def _groups(result: GroupedResult[Any], options: _Options) -> _Section:
-    times = _times(result) if options.over_time else []
-    sizes = {key: part.n for key, part in result.items()}
-    listed = times[-_MOST_ROWS:] or list(slices.largest(sizes, _MOST_ROWS))
-    drawn = [] if options.in_group else times or list(slices.largest(sizes, slices.MOST_GROUPS))
-    headlines = {key: _named_headline(result[key]) for key in {*listed, *drawn}}
-    overall = _named_headline(result)
+    def choose(grouped: GroupedResult[Any], most: int) -> list[int]:
+        return _times(grouped, options)[-most:] or slices.largest(grouped.column("n"), most)
 
-    def row(key: Any, n: int, headline: dict[str, float]) -> list[Any]:
-        return [key, f"{n:,}", *(_number(headline[name]) for name in overall)]
-
-    def plot(name: str) -> _Plot:
-        series = slices.Series(name, drawn, [headlines[key][name] for key in drawn], overall[name])
-        if times:
-            return _Plot(partial(slices.draw_line, series), slices.LINE_SIZE)
-        rows = [sizes[key] for key in drawn]
-        draw = partial(slices.draw_dots, series, rows=rows, groups=len(result))
-        return _Plot(draw, slices.dots_size(drawn))
-
+    listed, times = choose(result, _MOST_ROWS), _times(result, options)
+    detailed = len(listed) <= _MOST_DETAILED and not options.in_group
+    # Inner groups are in each group's own section if it has one, and else in this table.
+    groups = GroupTable.of(result, choose, _MOST_ROWS, nested=not detailed)
+    headings = _in_reading_order(result, groups.headings)
+    title = "Group" if groups.title == "group" else groups.title
     noun, order = ("periods", "latest") if times else ("groups", "largest")
     table = _Table(
         _caption(noun, len(listed), len(result), order),
-        ("Time" if times else "Group", "Rows", *overall),
-        [row(key, sizes[key], headlines[key]) for key in listed],
-        [row("overall", result.n, overall)],
+        ("Time" if times else title, "Rows", *map(_column_name, headings)),
+        # The caption says how many of the outermost groups are left out.
+        [
+            line.cells(headings, "undefined")
+            for line in groups.groups
+            if line.depth or line.n is not None
+        ],
+        [groups.overall[0].cells(headings, "undefined")],
     )
     section = _Section("Over time" if times else "Slices", tables=[table])
-    section.plots = [plot(name) for name in overall if drawn]
-    if len(listed) <= _MOST_DETAILED and not options.in_group:
+    if listed and not options.in_group:
+        section.plots = _group_plots(result, headings, times)
+    if detailed:
         inner = options._replace(in_group=True)
         section.parts = [
-            replace(_section(result[key], inner), heading=key, folded=True) for key in listed
+            replace(_section(result.result_at(index), inner), heading=key_text(key), folded=True)
+            for key, index in zip(result.group_keys.take(listed), listed, strict=True)
         ]
     return section
 
 
-def _times(result: GroupedResult[Any]) -> list[Any]:
-    """The keys in order if they are times. In a nested result only some levels may be."""
-    if all(isinstance(key, str) for key in result):
+def _group_plots(
+    result: GroupedResult[Any], headings: list[Heading], times: list[int]
+) -> list[_Plot]:
+    sizes = result.column("n")
+    drawn = times or slices.largest(sizes, slices.MOST_GROUPS)
+    paths = [".".join((*member, metric)) for member, metric in headings]
+    plots = []
+    for heading, series in zip(headings, slices.series_of(result, drawn, paths), strict=True):
+        series = series._replace(name=_column_name(heading))
+        if times:
+            plots.append(_Plot(partial(slices.draw_line, series), slices.LINE_SIZE))
+        else:
+            rows = sizes[drawn].astype(np.int64).tolist()
+            draw = partial(slices.draw_dots, series, rows=rows, groups=len(result))
+            plots.append(_Plot(draw, slices.dots_size(series.keys)))
+    return plots
+
+
+def _times(result: GroupedResult[Any], options: _Options) -> list[int]:
+    """The groups in order if their keys are times. In a nested result only some levels may be."""
+    if options.over_time and all(isinstance(key, str) for key in result):
         with suppress(ValueError):
-            return slices.in_time_order(list(result))
+            return slices.time_order(list(result))
     return []
 
 
+def _in_reading_order(result: Result, headings: list[Heading]) -> list[Heading]:
+    while isinstance(result, GroupedResult):
+        result = result.overall
+    if not isinstance(result, CollectionResult):
+        return headings
+    return [pair for name in _members(result) for pair in headings if pair[0][0] == name]
+
+
+def _column_name(heading: Heading) -> str:
+    member, metric = heading
+    return ": ".join((*member, _name(metric)))
+
+
 def _headline(result: Result) -> list[_Card]:
-    return [_Card(name, _number(value)) for name, value in _named_headline(result).items()]
-
-
-def _named_headline(result: Result) -> dict[str, float]:
-    """`headline()`, under names for people and not for loggers."""
-    if isinstance(result, GroupedResult):
-        return _named_headline(result.overall)
-    if isinstance(result, CollectionResult):
-        return {
-            f"{member}: {name}": value
-            for member in _members(result)
-            for name, value in _named_headline(result[member]).items()
-        }
-    return {_name(name): value for name, value in result.headline().items()}
+    return [
+        _Card(_name(record.metric), record.reading.shown(undefined="undefined"))
+        for record in result.headline_records()
+    ]
 
 
 def _cards(result: Result, metrics: Iterable[str]) -> list[_Card]:
@@ -331,7 +366,7 @@ def _name(metric: str) -> str:
 
 
 def _number(value: float) -> str:
-    return "undefined" if math.isnan(value) else text.metric(value)
+    return Reading(value).shown(undefined="undefined")
 
 
 def _total(value: float) -> str:

@@ -2,26 +2,30 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from streammetrics.inputs.arrays import Array
+from streammetrics.inputs.arrays import Array, run_starts
 from streammetrics.plots import canvas
 from streammetrics.plots.thinning import outline
-from streammetrics.results.base import Result, UnknownKeyError
+from streammetrics.results.base import Result
 from streammetrics.results.containers import GroupedResult
-
-Metric: TypeAlias = str | Callable[[Any], float]
+from streammetrics.results.containers.keys import key_text
+from streammetrics.results.containers.summaries import Column
+from streammetrics.results.metrics import facts, lookup
+from streammetrics.results.metrics.lookup import Metric
+from streammetrics.results.records import UNDEFINED, Reading
 
 MOST_GROUPS = 40
 LINE_SIZE = (6.8, 3.0)
 _MOST_MARKED = 400
+_BAND: dict[str, Any] = {"color": "0.55", "alpha": 0.15, "linewidth": 0, "zorder": 0}
 _SOURCE = "a Grouped, or a dict of results"
 _dates: Any = dates  # the module has no annotations
 
@@ -31,8 +35,8 @@ class Series(NamedTuple):
 
     name: str
     keys: Sequence[Any]
-    values: Sequence[float]
-    overall: float
+    column: Column
+    overall: Reading
 
 
 def by_group(
@@ -42,14 +46,18 @@ def by_group(
 
     Args:
         result: The result of a `Grouped`, or a dict of results.
-        metric: A key of a group's `scalars()`, or a function of a group's result. The default
-            is the first headline metric, such as accuracy or AUC.
+        metric: A key of a group's `scalars()`, a dotted path into its `to_dict()`, or a function
+            of its result. The default is the first headline metric, such as accuracy or AUC.
     """
     _require_groups(result, "by_group")
-    rows = largest({key: part.n for key, part in result.items()}, MOST_GROUPS)
-    series = _series(result, list(rows), metric)
-    ax = canvas.axes(ax, dots_size(list(rows)))
-    draw_dots(series, ax, rows=list(rows.values()), groups=len(result))
+    if isinstance(result, GroupedResult):
+        sizes = result.column("n")
+    else:
+        sizes = np.array([part.n for part in result.values()])
+    drawn = largest(sizes, MOST_GROUPS)
+    series = _series(result, drawn, metric)
+    ax = canvas.axes(ax, dots_size(series.keys))
+    draw_dots(series, ax, rows=sizes[drawn].astype(np.int64).tolist(), groups=len(result))
     return ax
 
 
@@ -65,25 +73,26 @@ def over_time(
     `result` and `metric` are as in `by_group`. `label` names the line among others.
     """
     _require_groups(result, "over_time")
-    series = _series(result, in_time_order(list(result)), metric)
+    series = _series(result, time_order(list(result)), metric)
     ax = canvas.axes(ax, LINE_SIZE)
     draw_line(series, ax, label=label)
     return ax
 
 
-def largest(sizes: Mapping[Any, Any], most: int) -> dict[Any, Any]:
-    """The `most` largest entries, in the order that they had."""
-    kept = set(sorted(sizes, key=sizes.__getitem__, reverse=True)[:most])
-    return {key: size for key, size in sizes.items() if key in kept}
+def largest(sizes: Array, most: int) -> list[int]:
+    """The indices of the `most` largest sizes, ascending. Of equal sizes the earlier are kept."""
+    kept: list[int] = np.sort(np.argsort(-sizes, kind="stable")[:most]).tolist()
+    return kept
 
 
-def in_time_order(keys: Sequence[Any]) -> list[Any]:
-    """ValueError unless the keys are all numbers or all times."""
-    return sorted(keys) if _are_steps(keys) else sorted(keys, key=_time)
+def time_order(keys: Sequence[Any]) -> list[int]:
+    """The indices that sort the keys. ValueError unless they are all numbers or all times."""
+    places = keys if _are_steps(keys) else [_time(key) for key in keys]
+    return sorted(range(len(keys)), key=places.__getitem__)
 
 
 def dots_size(keys: Sequence[Any]) -> canvas.Inches:
-    longest = max((len(canvas.shown(key)) for key in keys), default=0)
+    longest = max((len(canvas.shown(key_text(key))) for key in keys), default=0)
     return 4.8 + 0.07 * longest, 1.4 + 0.22 * max(len(keys), 2)
 
 
@@ -97,22 +106,31 @@ def draw_dots(series: Series, ax: Axes, *, rows: Sequence[int], groups: int) -> 
         canvas.say(ax, "No rows")
         return
     pitch = canvas.points_across(ax)[1] / drawn
-    ax.plot(series.values, range(drawn), "o", markersize=min(6, pitch))
-    if math.isfinite(series.overall):
-        ax.axvline(series.overall, **canvas.GUIDE)
-        remarks.append(f"Dotted: {series.overall:.3f} over all rows")
+    values, low, high = series.column
+    ranged = low < high
+    [dots] = ax.plot(np.where(ranged, np.nan, values), range(drawn), "o", markersize=min(6, pitch))
+    if ranged.any():
+        style = _bar_style(dots.get_color(), min(4, pitch))
+        ax.hlines(ranged.nonzero()[0], low[ranged], high[ranged], **style)
+        remarks.append("Bars: ranges left by crowded scores")
+    if series.overall.is_range:
+        ax.axvspan(series.overall.low, series.overall.high, **_BAND)
+        remarks.append(f"Shaded: {series.overall.shown(3)} over all rows")
+    elif math.isfinite(series.overall.value):
+        ax.axvline(series.overall.value, **canvas.GUIDE)
+        remarks.append(f"Dotted: {series.overall.shown(3)} over all rows")
     ax.set_xlabel("\n".join(remarks))
-    if not np.isfinite(series.values).any():
+    if not np.isfinite(values).any():
         ax.set_xticks([])
     else:
         ax.xaxis.set_major_locator(MaxNLocator(4))
         ax.ticklabel_format(axis="x", useOffset=False)
-    canvas.name_ticks(ax.yaxis, canvas.shown_apart(series.keys), pitch)
-    facts = [
-        f"{'undefined' if math.isnan(value) else f'{value:.3f}'}  (n={n:,})"
-        for value, n in zip(series.values, rows, strict=True)
+    canvas.name_ticks(ax.yaxis, canvas.shown_apart(map(key_text, series.keys)), pitch)
+    notes = [
+        f"{reading.shown(3, 'undefined')}  (n={n:,})"
+        for reading, n in zip(series.column.readings(), rows, strict=True)
     ]
-    canvas.name_ticks(ax.secondary_yaxis("right").yaxis, facts, pitch)
+    canvas.name_ticks(ax.secondary_yaxis("right").yaxis, notes, pitch)
     ax.grid(axis="y", alpha=0.25)
 
 
@@ -135,25 +153,42 @@ def draw_line(series: Series, ax: Axes, *, label: str | None = None) -> None:
     ends = (x[0], x[-1]) if x[0] < x[-1] else (x[0] - margin, x[0] + margin)
     ax.update_datalim([(end, 0) for end in ends], updatey=False)
 
-    y = np.array(series.values, np.float64)
-    defined = np.isfinite(y)
+    y, low, high = series.column
+    defined, ranged = np.isfinite(y), low < high
     if not defined.all():
         ax.set_xlabel(f"{ax.get_xlabel()}; undefined at {(~defined).sum():,} of {len(y):,}")
     if not defined.any():
         ax.set_yticks([])
-    elif len(y) > _MOST_MARKED:
-        x, y = x[defined], y[defined]
-        kept = outline(np.floor((x - ends[0]) / (ends[1] - ends[0]) * _MOST_MARKED), y)
+    strips = np.floor((x - ends[0]) / (ends[1] - ends[0]) * _MOST_MARKED)
+    bars = _widest_bars(strips[ranged], x[ranged], low[ranged], high[ranged])
+    y, bare = np.where(ranged, np.nan, y), defined & ~ranged
+    if bare.any() and len(y) > _MOST_MARKED:
+        kept = bare.nonzero()[0][outline(strips[bare], y[bare])]
         x, y = x[kept], y[kept]
     entry = None if label is None else f" {canvas.shown(label)}"  # never starts with "_"
     marker = "." if len(y) <= _MOST_MARKED else ""
     [line] = ax.plot(x, y, marker=marker, linewidth=1.2, label=entry)
-    if math.isfinite(series.overall):
-        ax.axhline(series.overall, **canvas.GUIDE).set_color(line.get_color())
+    if ranged.any():
+        ax.vlines(*bars, **_bar_style(line.get_color(), 2))
+        ax.set_xlabel(f"{ax.get_xlabel()}\nBars: ranges left by crowded scores")
+    if series.overall.is_range:
+        ax.axhspan(series.overall.low, series.overall.high, **_BAND).set_color(line.get_color())
+    elif math.isfinite(series.overall.value):
+        ax.axhline(series.overall.value, **canvas.GUIDE).set_color(line.get_color())
     if not are_steps:
         _keep_within_calendar(ax)
     if label is not None:
         canvas.legend(ax, loc="best")
+
+
+def _widest_bars(strips: Array, x: Array, low: Array, high: Array) -> tuple[Array, Array, Array]:
+    """One bar for each strip of the axis, which covers all the ranges in it."""
+    starts = run_starts(strips).nonzero()[0]
+    return x[starts], np.minimum.reduceat(low, starts), np.maximum.reduceat(high, starts)
+
+
+def _bar_style(color: Any, width: float) -> dict[str, Any]:
+    return {"color": color, "linewidth": width, "capstyle": "round"}  # a short bar still shows
 
 
 def _time_axis(ax: Axes, times: list[datetime]) -> Array:
@@ -185,28 +220,43 @@ def _require_groups(result: Any, plot: str) -> None:
                 raise TypeError(f"plots.{plot} needs results as values, got {type(part).__name__}")
 
 
-def _series(result: Mapping[Any, Result], keys: Sequence[Any], metric: Metric | None) -> Series:
-    overall = result.overall if isinstance(result, GroupedResult) else None
-    if callable(metric):
-        name, read = getattr(metric, "__name__", "").replace("<lambda>", ""), metric
-    else:
-        name, read = _reader(list(result.values()) if overall is None else [overall], metric)
-    values = [float(read(result[key])) for key in keys]
-    # A count over all rows is no yardstick for one group's.
-    compared = overall is not None and len(keys) and name != "n" and not name.endswith("_n")
-    return Series(name, keys, values, float(read(overall)) if compared else math.nan)
+def _series(result: Mapping[Any, Result], indices: list[int], metric: Metric | None) -> Series:
+    grouped = result if isinstance(result, GroupedResult) else None
+    samples = list(result.values()) if grouped is None else [grouped.overall]
+    if metric is None:
+        metric = next(iter(samples[0].headline()), "n") if samples else ""
+    name = lookup.name_of(metric)
+    if not indices:
+        return Series(name, [], Column.of([]), UNDEFINED)
+    if grouped is None:
+        keys, read = list(result), lookup.reader(metric, samples).read
+        column = Column.of([read(samples[index]) for index in indices])
+        return Series(name, [keys[index] for index in indices], column, UNDEFINED)
+    [series] = series_of(grouped, indices, [metric])
+    return series
 
 
-def _reader(samples: list[Result], metric: str | None) -> tuple[str, Callable[[Any], float]]:
-    headline = samples[0].headline() if samples else {}
-    name = next(iter(headline), "") if metric is None else metric
-    if name in headline or not samples:
-        return name, lambda part: part.headline().get(name, math.nan)
-    known = {key: None for sample in samples for key in sample.scalars()}
-    if name not in known:
-        raise UnknownKeyError(name, "metric", known)
-    # A group has no scalars for a class that it never saw.
-    return name, lambda part: part.scalars().get(name, math.nan)
+def series_of(
+    result: GroupedResult[Any], indices: list[int], metrics: Sequence[Metric]
+) -> list[Series]:
+    """Each metric for the groups at these indices, reading no other group."""
+    is_all = len(indices) == len(result)
+    columns = (
+        [column.take(np.array(indices, np.intp)) for column in result.bounded_columns(metrics)]
+        if is_all
+        else result.read_groups(metrics, indices)
+    )
+    keys = result.group_keys.take(indices)
+    return [
+        Series(lookup.name_of(metric), keys, column, _yardstick(result, metric))
+        for metric, column in zip(metrics, columns, strict=True)
+    ]
+
+
+def _yardstick(result: GroupedResult[Any], metric: Metric) -> Reading:
+    """The value over all rows, unless it is a total, which no one group compares with."""
+    reader = lookup.reader(metric, result.samples())
+    return UNDEFINED if facts.is_total(reader.quantity) else reader.read(result.overall)
 
 
 def _are_steps(keys: Sequence[Any]) -> bool:
@@ -216,11 +266,19 @@ def _are_steps(keys: Sequence[Any]) -> bool:
 def _time(key: Any) -> datetime:
     spelled = key.isoformat() if isinstance(key, date) else key
     try:
-        is_month = re.fullmatch(r"\d{4}-\d\d", spelled)
-        moment = datetime.fromisoformat(spelled + "-01" if is_month else spelled)
+        moment = datetime.fromisoformat(_start_of_period(spelled))
     except (TypeError, ValueError):
         raise ValueError(
             f"over_time needs keys that are all numbers or all ISO 8601 times, got {key!r}; "
             "by_group draws other keys"
         ) from None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _start_of_period(spelled: str) -> str:
+    """The first day of a year, quarter, month or week as pandas spells it. Other text stays."""
+    if quarter := re.fullmatch(r"(\d{4})Q([1-4])", spelled):
+        return f"{quarter[1]}-{3 * int(quarter[2]) - 2:02}-01"
+    if re.fullmatch(r"\d{4}(-\d\d)?", spelled):
+        return f"{spelled}-01-01"[:10]
+    return spelled.partition("/")[0]

@@ -4,8 +4,7 @@ import math
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Sequence
 from typing import Any
 
 from streammetrics.files import FilePath, write_atomically
@@ -14,11 +13,15 @@ from streammetrics.replay.columns import ROLES, listing
 from streammetrics.replay.paths import shown
 from streammetrics.replay.state import State
 from streammetrics.results import text
-from streammetrics.results.base import MOST_LISTED, Result
-from streammetrics.results.containers import CollectionResult, GroupedResult
+from streammetrics.results.base import Result, UnknownKeyError
+from streammetrics.results.containers import CollectionResult, GroupedResult, table
+from streammetrics.results.metrics import lookup
+from streammetrics.results.metrics.names import dotted_paths
+from streammetrics.results.records import Reading
 
 _LOGS_NAMED = 3
 _ORDER = ("confusion", "roc", "calibration")
+_NOT_IN_TABLE = ("brier", "ece")  # to keep its lines short
 
 
 class Report:
@@ -49,8 +52,7 @@ class Report:
             result = result.overall
         if not isinstance(result, CollectionResult):
             return {self._kind: result}
-        names = sorted(result, key=lambda name: (*_ORDER, name).index(name))
-        return {name: result[name] for name in names}
+        return {name: result[name] for name in sorted(result, key=_rank)}
 
     def __getitem__(self, name: str) -> Any:
         return self._members(self.result)[name]
@@ -61,10 +63,9 @@ class Report:
     def _groups(self, result: Any) -> dict[str, Any]:
         if not isinstance(result, GroupedResult):
             return {}
-        groups = {
-            str(key): {"rows": part.n} | self._metrics(part) | self._groups(part)
-            for key, part in result.items()
-        }
+        groups = result.by_key_text(
+            lambda part: {"rows": part.n} | self._metrics(part) | self._groups(part)
+        )
         return {"groups": groups}
 
     def to_dict(self) -> dict[str, Any]:
@@ -83,22 +84,37 @@ class Report:
             "interrupted": self.interrupted,
         }
 
-    @cached_property
-    def _numbers(self) -> dict[str, float]:
-        numbers: dict[str, float] = {}
-        _flatten({"rows": self.rows} | self._metrics(self.result), "", numbers)
-        return numbers
-
     def value(self, path: str) -> float:
-        """The number at a dotted path of `to_dict()`, such as "roc.auc"; NaN if it is undefined."""
-        if path.startswith("groups.") and path not in self._numbers:
-            _flatten(self._groups(self.result), "", self._numbers)
-        if path not in self._numbers:
-            ending = "." + path.rpartition(".")[2]
-            near = [name for name in self._numbers if name.endswith(ending)]
-            known = sorted(near or self._numbers, key=lambda name: name.count("."))
-            raise ValueError(f"the report has no {path!r}; it has {', '.join(known[:16])}")
-        return self._numbers[path]
+        """The number at a dotted path of `to_dict()`, such as "roc.auc"; NaN if it is undefined.
+
+        A key of the results' `scalars()`, such as "roc_auc", also names it.
+        """
+        return self.reading(path).value
+
+    def reading(self, path: str) -> Reading:
+        """`value(path)`, with `low` and `high` if crowded bins leave it in doubt."""
+        found = self._find(self.result, path)
+        if found is None:
+            paths = dotted_paths({"rows": self.rows} | self._metrics(self.result))
+            near = [name for name in paths if name.endswith("." + path.rpartition(".")[2])]
+            known = ", ".join(sorted(near or paths, key=lambda name: name.count("."))[:16])
+            groups = ", and the same under groups.KEY" * isinstance(self.result, GroupedResult)
+            raise ValueError(f"the report has no {path!r}; it has {known}{groups}")
+        return found
+
+    def _find(self, result: Result, path: str) -> Reading | None:
+        if path == "rows":
+            return Reading(result.n)
+        if isinstance(result, GroupedResult) and path.startswith("groups."):
+            for key, rest in result.split_path(path.removeprefix("groups.")):
+                if (found := self._find(result[key], rest)) is not None:
+                    return found
+        # With all the rows as a second sample, a class that a group lacks is undefined there.
+        samples = [CollectionResult(part.n, self._members(part)) for part in (result, self.result)]
+        try:
+            return lookup.reader(path, samples).read(samples[0])
+        except UnknownKeyError:
+            return None
 
     def notes(self) -> list[tuple[str, str]]:
         """What was read, how, and what was not counted."""
@@ -118,6 +134,10 @@ class Report:
             )
         elif "pos_label" in meaning and "pred" not in self._columns:
             notes.append(("threshold", "none; pass --threshold for a confusion matrix"))
+        if crowded := self.result.crowded:
+            focus = ",".join(map(repr, crowded[: text.MOST_FOCUS_NAMED]))
+            advice = f"replay again, adding --focus {focus}"
+            notes.append(("crowded", f"scores share bins, so some metrics are ranges; {advice}"))
         if alike := self._labels_alike():
             notes.append(("labels", f"{listing(alike)} look alike, and count as different"))
         notes += [("skipped", f"{_rows(count)} ({why})") for why, count in self._skipped.items()]
@@ -150,29 +170,23 @@ class Report:
         return "\n\n".join(sections)
 
     def _group_table(self, result: GroupedResult[Any]) -> str:
-        def headline(part: Any) -> dict[str, float]:
-            members = self._members(part).values()
-            pairs = (pair for member in members for pair in member.headline().items())
-            return {name: value for name, value in pairs if name not in ("brier", "ece")}
+        def choose(grouped: GroupedResult[Any], most: int) -> Sequence[int]:
+            by_time = "every" in self._meaning and grouped.names == ("time",)
+            return (table.last if by_time else table.first)(grouped, most)
 
-        def line(name: Any, part: Any) -> list[str]:
-            return [text.printable(name), f"{part.n:,}", *map(text.metric, headline(part).values())]
-
-        by_time = "every" in self._meaning
+        groups = table.GroupTable.of(result, choose)
+        headings = [
+            (member, metric)
+            for member, metric in sorted(groups.headings, key=lambda pair: _rank(*pair[0][:1]))
+            if not (member == ("calibration",) and metric in _NOT_IN_TABLE)
+        ]
+        uses = Counter(metric for _, metric in headings)
+        names = {
+            (member, metric): metric if uses[metric] == 1 else "_".join((*member, metric))
+            for member, metric in headings
+        }
         title = " / ".join(self._columns[role] for role in ("by", "time") if role in self._columns)
-        lines = [[text.printable(title or "group"), "rows", *headline(result)]]
-        keys = list(result)
-        latest = by_time and "by" not in self._columns
-        for key in keys[-MOST_LISTED:] if latest else keys[:MOST_LISTED]:
-            lines.append(line(key, part := result[key]))
-            if isinstance(part, GroupedResult):
-                room = max(MOST_LISTED // len(keys), 3)
-                lines += [line(f"  {inner}", part[inner]) for inner in list(part)[-room:]]
-                if len(part) > room:
-                    lines.insert(-room, _more(len(part) - room, len(lines[0]), "  "))
-        if len(keys) > MOST_LISTED:
-            lines.insert(1 if latest else len(lines), _more(len(keys) - MOST_LISTED, len(lines[0])))
-        return text.grid(lines)
+        return groups.text(title, names)
 
     def html(self) -> str:
         """One self-contained page."""
@@ -187,18 +201,8 @@ class Report:
         write_atomically(path, self.html().encode(errors="backslashreplace"))
 
 
-def _flatten(value: Any, path: str, numbers: dict[str, float]) -> None:
-    """A list's entries go by their `label` if they have one, and else by their place."""
-    if isinstance(value, Mapping):
-        for key, part in value.items():
-            if key not in ("matrix", "cells", "label", "labels"):
-                _flatten(part, f"{path}{key}.", numbers)
-    elif isinstance(value, list):
-        for place, part in enumerate(value):
-            key = part.get("label", place) if isinstance(part, dict) else place
-            _flatten(part, f"{path}{key}.", numbers)
-    elif value is None or isinstance(value, int | float):
-        numbers[path[:-1]] = math.nan if value is None else value
+def _rank(member: str = "") -> int:
+    return (*_ORDER, member).index(member)
 
 
 def _rows(count: int) -> str:
@@ -207,7 +211,3 @@ def _rows(count: int) -> str:
 
 def _heading(name: str) -> str:
     return f"== {text.printable(name)} =="
-
-
-def _more(count: int, width: int, indent: str = "") -> list[str]:
-    return [f"{indent}({count:,} more in --json)"] + [""] * (width - 1)
