@@ -12,6 +12,8 @@ import pytest
 from sklearn import metrics
 
 import streammetrics as sm
+from streammetrics.results import CollectionResult, Metrics
+from tests.results.helpers import grouped
 
 matplotlib = pytest.importorskip("matplotlib")
 pytest.importorskip("jinja2")
@@ -226,3 +228,24 @@ def test_import_says_what_to_install(missing):
 def test_an_accumulator_is_refused():
     with pytest.raises(TypeError, match=r"compute\(\), got ROCAccumulator"):
         page(sm.ROCAccumulator(), title="Report")
+
+
+def test_results_of_any_kind_are_shown_as_text():
+    def part(n, value):
+        return CollectionResult(n, {"a.b": Metrics(n, **{"<i>猫": value}), "none": Metrics(n)})
+
+    result = grouped({("<b>", 30): part(1, 0.25)}, part(1, 0.5), ("<script>", "age"))
+    seen = Page(page(result, title="Report"))
+    assert not {"b", "i", "script"} & set(seen.texts)
+    assert seen.rows[0][0] == "<script>, age" and "0.5000" in seen.texts["dd"]
+    assert seen.rows[1:] == [["<b>, 30", "1", "0.2500"], ["overall", "1", "0.5000"]]
+
+
+def test_many_groups_list_their_inner_groups_in_the_table():
+    acc = sm.Grouped(sm.Grouped(sm.TopKAccumulator(k=1), key="site"), key="user")
+    acc.update([0] * 30, [[0.9, 0.1]] * 30, by={"user": range(30), "site": ["a"] * 30})
+    assert read(acc).rows[3:6] == [
+        ["user / site", "Rows", "Top 1"],
+        ["0", "1", "1.0000"],
+        ["  a", "1", "1.0000"],
+    ]

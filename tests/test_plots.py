@@ -9,6 +9,8 @@ import pytest
 from sklearn import metrics
 
 import streammetrics as sm
+from streammetrics.results import Metrics
+from tests.results.helpers import Blurred, grouped
 
 matplotlib = pytest.importorskip("matplotlib")
 
@@ -183,9 +185,9 @@ def test_labels_stay_text(ax, plot, parse_math):
     truth, scores = class_rows(len(ODD_LABELS))
     truth = np.array(ODD_LABELS)[truth]
     acc = sm.MulticlassROCAccumulator if plot in CURVES else sm.ConfusionAccumulator
-    grouped = computed(sm.Grouped(acc(labels=ODD_LABELS)), truth, scores, by=truth)
+    slices = computed(sm.Grouped(acc(labels=ODD_LABELS)), truth, scores, by=truth)
     with matplotlib.rc_context({"text.parse_math": parse_math}):
-        seen = texts(plot(grouped if plot is plots.by_group else grouped.overall, ax))
+        seen = texts(plot(slices if plot is plots.by_group else slices.overall, ax))
     assert set(ODD_LABELS) <= {text.split(": ")[-1] for text in seen}
 
 
@@ -304,3 +306,31 @@ def test_a_long_series_keeps_its_spike(ax):
 def test_over_time_refuses_other_keys():
     with pytest.raises(ValueError, match="ISO 8601 times, got 'north'"):
         plots.over_time(accuracy_by(["north"], [1]))
+
+
+@pytest.mark.parametrize("key", ["2024", "2024Q1", "2024-01", "2024-01-01/2024-01-07"])
+def test_a_period_is_drawn_at_its_start(ax, key):
+    [x] = plots.over_time(accuracy_by([key], [1]), ax).lines[0].get_xdata()
+    assert dates.num2date(x).date() == date(2024, 1, 1)
+
+
+def test_a_metric_may_be_a_dotted_path(ax):
+    plots.by_group(accuracy_by(["a", "a", "b"], [1, 0, 1]), ax, metric="classes.1.fnr")
+    np.testing.assert_array_equal(ax.lines[0].get_xdata(), [0.5, 0])
+
+
+def test_by_group_draws_crossed_keys_and_results_of_any_kind(ax):
+    parts = {("f", 30): Metrics(1, mae=0.25), ("m", 30): Metrics(2, mae=0.5)}
+    seen = texts(plots.by_group(grouped(parts, Metrics(3, mae=0.4), ("sex", "age")), ax))
+    assert {"mae by group", "f, 30", "0.500  (n=2)", "Dotted: 0.400 over all rows"} <= set(seen)
+
+
+@pytest.mark.parametrize(("plot", "axis"), [(plots.by_group, 0), (plots.over_time, 1)])
+@pytest.mark.parametrize("as_dict", [False, True])
+def test_a_crowded_group_is_a_bar_and_not_a_dot(ax, plot, axis, as_dict):
+    parts = {1: Blurred(10, 0.5, 0.25, 0.75), 2: Blurred(30, 0.6)}
+    plot(parts if as_dict else grouped(parts, Blurred(40, 0.55, 0.45, 0.65)), ax)
+    [dots], [bar] = ax.lines, ax.collections[0].get_segments()
+    np.testing.assert_array_equal(dots.get_data()[axis], [np.nan, 0.6])
+    assert bar[:, axis].tolist() == [0.25, 0.75] and len(ax.patches) == (not as_dict)
+    assert ("0.250 to 0.750  (n=10)" in texts(ax)) == (plot is plots.by_group)

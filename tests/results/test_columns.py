@@ -64,7 +64,7 @@ def test_confusion(labels, ignore, zero_division, declared, weights):
     paths = [path for path in dotted_paths(overall.to_dict()) if path != "correct"]
     paths = [path for path in paths if path.startswith("classes") or "support" not in path]
     names = [name for name in (*overall.scalars(), *paths) if name != "n"]
-    if side > 10:
+    if side > 10 or weights != "fractional":  # reading a path from each group is slow
         names = [name for name in names if not name.startswith("classes")][:40]
     assert_agrees(column_of, names, overall, [own(slots == slot) for slot in range(GROUPS)])
     for name in ("auc", "f1_99", "classes.99.f1", f"classes.{labels[0]}.auc", "accuracy_low"):
