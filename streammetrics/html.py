@@ -286,7 +286,8 @@ def _groups(result: GroupedResult[Any], options: _Options) -> _Section:
     )
     section = _Section("Over time" if times else "Slices", tables=[table])
     if listed and not options.in_group:
-        section.plots = _group_plots(result, headings, times)
+        of_all_rows = [heading for heading in headings if heading in groups.overall[0].readings]
+        section.plots = _group_plots(result, of_all_rows, times)
     if detailed:
         inner = options._replace(in_group=True)
         section.parts = [

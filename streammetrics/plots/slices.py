@@ -173,6 +173,7 @@ def draw_line(series: Series, ax: Axes, *, label: str | None = None) -> None:
         ax.set_xlabel(f"{ax.get_xlabel()}\nBars: ranges left by crowded scores")
     if series.overall.is_range:
         ax.axhspan(series.overall.low, series.overall.high, **_BAND).set_color(line.get_color())
+        ax.set_xlabel(f"{ax.get_xlabel()}\nShaded: {series.overall.shown(3)} over all rows")
     elif math.isfinite(series.overall.value):
         ax.axhline(series.overall.value, **canvas.GUIDE).set_color(line.get_color())
     if not are_steps:

@@ -86,3 +86,13 @@ def test_a_subclass_that_assigns_is_told_what_to_do():
 
     with pytest.raises(AttributeError, match=r"super\(\).__init__"):
         Assigning()
+
+
+def test_paths_tell_the_levels_of_nested_groups_apart():
+    accumulator = sm.Grouped(sm.Grouped(sm.TopKAccumulator(1), "inner"), "outer")
+    keys = {"outer": [1, 1, 1, 2], "inner": [1, 2, 3, 2]}
+    result = accumulator.update([0, 1, 1, 0], [[1, 0]] * 4, by=keys).compute()
+    for path, value in dotted_paths(result.to_dict()).items():
+        assert lookup.read(result, path).value == value, path
+    with pytest.raises(KeyError, match="no metric"):
+        lookup.read(result, "groups.3.n")

@@ -226,16 +226,15 @@ class GroupedResult(Result, Mapping[Any, R]):
                 yield parts, rest
 
     def _reader(self, name: str) -> Reader | None:
-        found = self.overall._reader(name)
-        if found is None and name.startswith("overall."):
-            found = self.overall._reader(name.removeprefix("overall."))
-        if found:
-            return found.through(attrgetter("overall"))
-        if name.startswith("groups."):
-            for key, rest in self.split_path(name.removeprefix("groups.")):
-                if found := self[key]._reader(rest) or self.overall._reader(rest):
-                    return Reader(found.quantity, partial(_read_group, key, found))
-        return self._scalar_reader(name)
+        level, _, path = name.partition(".")
+        for key, rest in self.split_path(path) if level == "groups" else ():
+            if found := self[key]._reader(rest) or self.overall._reader(rest):
+                return Reader(found.quantity, partial(_read_group, key, found))
+        if level == "groups" and isinstance(self.overall, GroupedResult):
+            return None  # `overall` would take it for a key of the next level
+        found = self.overall._reader(path) if level == "overall" else None
+        found = found or self.overall._reader(name)
+        return found.through(attrgetter("overall")) if found else self._scalar_reader(name)
 
     def _records(self) -> list[Record]:
         return self.overall._records()
