@@ -13,6 +13,7 @@ from streammetrics.accumulators.score_counts import (
     checked_focus,
     checked_max_bins,
 )
+from streammetrics.counting.bins import Bins
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array, chunks, smallest
 from streammetrics.inputs.batch import Batch
@@ -96,7 +97,7 @@ class MulticlassROCAccumulator(_ClassROC):
 
     def _result(self, state: ClassBins, zero_division: float) -> ClassROCResult:
         labels = self._classes.labels(len(state.classes))
-        return ClassROCResult(state.n, labels, state.classes, self._ignore)
+        return ClassROCResult(state.n, labels, _joined(state), self._ignore)
 
 
 class MultilabelROCAccumulator(_ClassROC):
@@ -129,7 +130,11 @@ class MultilabelROCAccumulator(_ClassROC):
         return table.with_values(table.scores(batch.scores(table.names), "y_score"))
 
     def _result(self, state: ClassBins, zero_division: float) -> ClassROCResult:
-        return ClassROCResult(state.n, self._classes.labels(len(state.classes)), state.classes, ())
+        return ClassROCResult(state.n, self._classes.labels(len(state.classes)), _joined(state), ())
+
+
+def _joined(state: ClassBins) -> Bins:
+    return Bins.join(state.classes or [Bins.empty(0)], sum(len(c.low) for c in state.classes))
 
 
 def _transposed(table: Array) -> Array:

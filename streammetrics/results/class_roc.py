@@ -4,101 +4,93 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from streammetrics.counting.bins import Bins
 from streammetrics.inputs.labels import Label
-from streammetrics.results import text
-from streammetrics.results.base import MOST_LISTED, Frozen, PerLabel, logger_keys
-from streammetrics.results.rates import AVERAGES, weighted_mean
+from streammetrics.results import crowding, text
+from streammetrics.results.base import MOST_LISTED, Frozen, PerLabel
+from streammetrics.results.class_ranking import ClassRanking, Scalar, class_roc_column, scalars_of
+from streammetrics.results.crowding import Bounds
+from streammetrics.results.ranking import METRICS
+from streammetrics.results.rates import AVERAGES
 from streammetrics.results.roc import ESTIMATE_FIELDS, ROCResult, bounds_text
 
-_METRICS = ("auc", "average_precision")
-
-
-def _joined(parts: list[Bins]) -> Bins:
-    return Bins.join(parts or [Bins.empty()], sum(len(part.low) for part in parts))
+__all__ = ["AverageROC", "ClassROCResult", "class_roc_column"]
 
 
 class AverageROC(Frozen):
     """AUC and average precision, averaged over the classes for which they are defined."""
 
-    _classes: Sequence[ROCResult]
-    _by_support: bool
+    _classes: ClassRanking
+    _average: str
 
-    def __init__(self, classes: Sequence[ROCResult], *, by_support: bool) -> None:
-        self._set(_classes=classes, _by_support=by_support)
-
-    def _mean(self, name: str, end: int | None = None) -> float:
-        values = np.array([getattr(result, name) for result in self._classes], np.float64)
-        values = values if end is None else values.reshape(-1, 2)[:, end]
-        weights = np.array([r.support if self._by_support else 1 for r in self._classes], float)
-        defined = ~np.isnan(values)
-        return weighted_mean(values[defined], weights[defined])
+    def __init__(self, classes: ClassRanking, average: str) -> None:
+        self._set(_classes=classes, _average=average)
 
     @property
     def auc(self) -> float:
-        return self._mean("auc")
+        return _value(self._classes, Scalar(self._average, "auc"))
 
     @property
-    def auc_bounds(self) -> tuple[float, float]:
-        return self._mean("auc_bounds", 0), self._mean("auc_bounds", 1)
+    def auc_bounds(self) -> Bounds:
+        return _bounds(self._classes, Scalar(self._average, "auc"))
 
     @property
     def average_precision(self) -> float:
-        return self._mean("average_precision")
+        return _value(self._classes, Scalar(self._average, "average_precision"))
 
     @property
-    def average_precision_bounds(self) -> tuple[float, float]:
-        return self._mean("average_precision_bounds", 0), self._mean("average_precision_bounds", 1)
+    def average_precision_bounds(self) -> Bounds:
+        return _bounds(self._classes, Scalar(self._average, "average_precision"))
 
     def __repr__(self) -> str:
-        return f"AverageROC(auc={self.auc:.4f}, average_precision={self.average_precision:.4f})"
+        crowded = self._classes.of_classes("crowded_ranges").size
+        values = {name: getattr(self, name) for name in METRICS}
+        bounds = {name: getattr(self, f"{name}_bounds") for name in METRICS if crowded}
+        return f"AverageROC({crowding.figures(values, bounds)})"
 
 
 class ClassROCResult(PerLabel[ROCResult]):
     """`result[label]` is that class against the rest; `macro`, `weighted`, `micro` sum them up."""
 
     exact: bool  # whether every class's result is
-    _classes: list[ROCResult]
-    _averaged: list[ROCResult]
+    macro: AverageROC  # each class counts equally
+    weighted: AverageROC  # each class counts by its positive rows
+    _classes: ClassRanking
 
     def __init__(
-        self, n: int, labels: tuple[Label, ...], bins: Sequence[Bins], ignore: Sequence[Label]
+        self, n: int, labels: tuple[Label, ...], bins: Bins, ignore: Sequence[Label]
     ) -> None:
-        classes = [ROCResult(part) for part in bins or [Bins.empty()] * len(labels)]
-        pairs = zip(labels, classes, strict=True)
-        self._set(n=n, labels=labels, exact=all(part.exact for part in classes), _classes=classes)
-        self._set(_averaged=[part for label, part in pairs if label not in ignore])
+        classes = ClassRanking(bins, 1, labels, ignore)
+        self._set(n=n, labels=labels, exact=bins.exact, _classes=classes)
+        self._set(macro=AverageROC(classes, "macro"), weighted=AverageROC(classes, "weighted"))
 
     def _part(self, index: int) -> ROCResult:
-        return self._classes[index]
-
-    @cached_property
-    def macro(self) -> AverageROC:
-        """Each class counts equally."""
-        return AverageROC(self._averaged, by_support=False)
-
-    @cached_property
-    def weighted(self) -> AverageROC:
-        """Each class counts by its positive rows."""
-        return AverageROC(self._averaged, by_support=True)
+        return ROCResult(self._classes.bins.between(index, index + 1))
 
     @cached_property
     def micro(self) -> ROCResult:
         """Every score of every class in one ranking."""
-        return ROCResult(_joined([part._bins for part in self._averaged]).pooled())
+        bins, averaged = self._classes.bins, self._classes.averaged
+        return ROCResult((bins if averaged.all() else bins.take(averaged.nonzero()[0])).pooled())
+
+    @cached_property
+    def crowded(self) -> tuple[float, ...]:
+        """Scores to pass as `focus`: those of every class's `crowded`."""
+        if self.exact:
+            return ()
+        return crowding.focus_scores(self._classes.of_classes("crowded_ranges"))
 
     def headline(self) -> dict[str, float]:
-        return {f"macro_{name}": getattr(self.macro, name) for name in _METRICS}
+        return {f"macro_{name}": getattr(self.macro, name) for name in METRICS}
+
+    def bounds(self) -> dict[str, Bounds]:
+        """The range of each metric in `scalars()`, while any class has crowded bins."""
+        scalars = scalars_of(self.labels) if self.crowded else {}
+        return {key: _bounds(self._classes, scalar) for key, scalar in scalars.items()}
 
     def scalars(self) -> dict[str, float]:
-        averages = [
-            (f"{average}_{name}", getattr(getattr(self, average), name))
-            for average in ("macro", "weighted")  # micro would cost a sort of all the bins
-            for name in _METRICS
-        ]
-        return logger_keys([("n", self.n), *averages, *self._label_scalars(_METRICS)])
+        values = {key: _value(self._classes, s) for key, s in scalars_of(self.labels).items()}
+        return crowding.with_bounds({"n": float(self.n), **values}, self.bounds())
 
     def _fields(self) -> dict[str, Any]:
         averages = {
@@ -110,21 +102,39 @@ class ClassROCResult(PerLabel[ROCResult]):
             "n": self.n,
             "labels": self.labels,
             "exact": self.exact,
+            "crowded": self.crowded,
             **averages,
             "classes": classes,
         }
 
     def __str__(self) -> str:
-        def line(name: str, part: Any, support: str) -> list[str]:
-            return [name, text.metric(part.auc), text.metric(part.average_precision), support]
+        def line(name: str, part: Any, support: str, crowded: Sequence[float]) -> list[str]:
+            ranges = {m: getattr(part, f"{m}_bounds") for m in METRICS if crowded}
+            figures = (crowding.figure(getattr(part, m), ranges.get(m)) for m in METRICS)
+            return [name, *figures, support]
 
-        listed = self.labels if len(self.labels) <= MOST_LISTED else ()
-        lines = [["", "auc", "average_precision", "support"]]
-        for label in listed:
-            lines.append(line(text.printable(label), self[label], text.count(self[label].support)))
-        lines += [line(f"{name} avg", getattr(self, name), "") for name in AVERAGES]
+        # Pooling joins the bins that overlap, so the micro average can be crowded on its own.
+        crowded = self.crowded or self.micro.crowded
+        lines = [["", *METRICS, "support"]]
+        for label in self.labels if len(self.labels) <= MOST_LISTED else ():
+            part = self[label]
+            lines.append(line(text.printable(label), part, text.count(part.support), crowded))
+        lines += [line(f"{name} avg", getattr(self, name), "", crowded) for name in AVERAGES]
         bounds = (
             f"{a} auc {bounds_text(*getattr(self, a).auc_bounds)}" for a in ("macro", "micro")
         )
         note = "exact" if self.exact else ", ".join(bounds)
+        note += crowding.footnote(crowded, self._classes.bins.focus)
         return f"{text.grid(lines)}\n{self.n:,} rows, {len(self.labels):,} classes; {note}"
+
+    def __repr__(self) -> str:
+        return f"ClassROCResult(n={self.n}, {crowding.figures(self.headline(), self.bounds())})"
+
+
+def _value(classes: ClassRanking, scalar: Scalar) -> float:
+    return float(classes.values(scalar)[0])
+
+
+def _bounds(classes: ClassRanking, scalar: Scalar) -> Bounds:
+    low, high = classes.bounds(scalar)[:, 0].tolist()
+    return low, high

@@ -33,9 +33,14 @@ def wilson(hits: float, misses: float, confidence: float, fractional: bool) -> t
 
 
 def delong(
-    negatives: Array, positives: Array, auc: float, confidence: float, fractional: bool
+    negatives: Array,
+    positives: Array,
+    auc: float,
+    bounds: tuple[float, float],
+    confidence: float,
+    fractional: bool,
 ) -> tuple[float, float]:
-    """From each outcome's totals in bins of falling score."""
+    """From each outcome's totals in bins of falling score. It reaches out from the AUC's bounds."""
     z, variance = _z(confidence, fractional), 0.0
     for own, other, mean in ((negatives, positives, auc), (positives, negatives, 1 - auc)):
         rows = float(own.sum())
@@ -45,4 +50,4 @@ def delong(
         above = (other.cumsum() - other / 2) / other.sum()
         variance += float((own / rows * np.square(above - mean)).sum()) / (rows - 1)
     spread = z * math.sqrt(variance)
-    return max(auc - spread, 0.0), min(auc + spread, 1.0)
+    return max(bounds[0] - spread, 0.0), min(bounds[1] + spread, 1.0)

@@ -1,106 +1,207 @@
-"""AUC and average precision from bins, each with bounds that hold the exact value."""
+"""AUC and average precision of many histograms at once, with bounds that hold the exact values."""
 
-import math
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
 from streammetrics.counting.bins import Bins
-from streammetrics.inputs.arrays import Array, largest
+from streammetrics.counting.runs import blocks, lengths_of, offsets
+from streammetrics.inputs.arrays import Array
+from streammetrics.results.hits import Hits
+from streammetrics.results.segments import Segments
 
+METRICS = ("auc", "average_precision")
 # More than the rounding error of these sums, or of another library's.
-_ROUNDING = 1e-12
+ROUNDING = 1e-12
+# A bin is crowded if it leaves more than this share of the pairs unordered.
+CROWDED_SHARE = 1e-3
+
+# Neighbouring bins of evenly spread rows seldom differ in weight by more than this factor.
+_USUAL_CONTRAST = 4
+_BLOCK_BINS = 1 << 17
 
 
-class Estimate(NamedTuple):
-    value: float
-    low: float
-    high: float
+class Ranking:
+    """Arrays with a value for each histogram, which does not depend on the other histograms.
 
+    Bounds have two rows, low and high. Temporaries are as long as the bins; see `blockwise`.
+    """
 
-_UNDEFINED = Estimate(math.nan, math.nan, math.nan)
+    def __init__(self, bins: Bins) -> None:
+        self._bins = bins
 
+    @cached_property
+    def support(self) -> Array:
+        """The positive rows, or their weight."""
+        tally, histograms = self._bins.tally, Segments(self._bins.starts)
+        return tally.apply(lambda limb: histograms.sum(limb[1::2]), len(self._bins.rows)).values()
 
-def _exact(value: float) -> Estimate:
-    return Estimate(*[min(float(value), 1.0)] * 3)
+    @cached_property
+    @np.errstate(all="ignore")
+    def auc(self) -> Array:
+        if (of_counts := self._auc_of_counts()) is not None:
+            return of_counts
+        hits = self._hits
+        above = hits.scaled(hits.fp_before, hits.all_negatives)
+        below = self._all_negatives - above - self._negatives / 2
+        auc: Array = (hits.histograms.sum(self._positives * below) / self._pairs).clip(0, 1)
+        return auc
 
+    @cached_property
+    @np.errstate(all="ignore")
+    def auc_bounds(self) -> Array:
+        if self._exact:
+            return np.array([self.auc, self.auc])
+        unknown = self._hits.histograms.sum(self._unordered_pairs) / self._pairs / 2
+        return self._padded(self.auc - unknown, self.auc + unknown)
 
-def _bounded(value: float, below: float, above: float) -> Estimate:
-    value = min(float(value), 1.0)
-    low, high = value - max(float(below), 0), value + max(float(above), 0)
-    return Estimate(value, max(low - _ROUNDING, 0.0), min(high + _ROUNDING, 1.0))
+    @cached_property
+    @np.errstate(all="ignore")
+    def average_precision(self) -> Array:
+        if self._exact:
+            return self._mean(self._precision_if_tied)
+        return self._mean_where_mixed(self._likely_precision())
 
+    @cached_property
+    @np.errstate(all="ignore")
+    def average_precision_bounds(self) -> Array:
+        value = self.average_precision
+        if self._exact:
+            return np.array([value, value])
+        hits = self._hits
+        # At best a bin's positives tie ahead of its negatives.
+        best = self._mean_where_mixed(hits.tp / (hits.tp + hits.fp_before))
+        worst = self._mean_where_mixed(self._worst_precision())
+        return self._padded(np.minimum(worst, value), np.maximum(best, value))
 
-def _rescaled(totals: Array) -> Array:
-    """Near 1, by a power of two: products cannot overflow, and whole counts stay exact."""
-    exponent = math.frexp(largest(totals))[1]
-    if -100 < exponent < 100:
-        return totals
-    with np.errstate(under="ignore"):
-        scaled: Array = np.ldexp(totals, -exponent)
-    return scaled
+    @cached_property
+    @np.errstate(all="ignore")
+    def crowded_bins(self) -> Array:
+        """The indices of the bins that leave too many pairs unordered."""
+        if self._exact:
+            return np.empty(0, np.intp)
+        most = self._hits.histograms.spread(CROWDED_SHARE * self._pairs)
+        crowded: Array = self._hits.indices.compress(self._unordered_pairs > most)
+        return crowded
 
+    @property
+    def crowded(self) -> Array:
+        """How many crowded bins there are."""
+        return lengths_of(self.crowded_bins.searchsorted(self._bins.starts))
 
-class Hits(NamedTuple):
-    """The bins that hold positives, by falling score. No other bin adds to either metric."""
+    @property
+    def crowded_ranges(self) -> Array:
+        """The lowest and highest score of each crowded bin, in two rows."""
+        return np.array([self._bins.low[self.crowded_bins], self._bins.high[self.crowded_bins]])
 
-    positives: Array
-    negatives: Array
-    fp_before: Array  # the negatives of all higher bins
-    all_negatives: float
-    # Which hold several scores, the only place where the order of rows is unknown. None if exact.
-    mixed: Array | None
+    def _auc_of_counts(self) -> Array | None:
+        """The same value in four passes over the bins, if whole numbers make every step exact."""
+        if self._bins.tally.limbs.keys() != {0}:
+            return None
+        counts, histograms = self._bins.tally.limbs[0], Segments(self._bins.starts)
+        below = offsets(counts[::2])
+        edges, positives = below.take(histograms.starts), histograms.sum(counts[1::2])
+        pairs = np.multiply(positives, lengths_of(edges), dtype=np.float64)
+        if pairs.max(initial=0) >= 2**52:
+            return None
+        # Twice the pairs won, at first also against the negatives of earlier histograms. Taking
+        # those away undoes any overflow.
+        wins = below[:-1] + below[1:]
+        wins *= counts[1::2]
+        auc: Array = (histograms.sum(wins) - 2 * edges[:-1] * positives) / (2 * pairs)
+        return auc
 
-    @classmethod
-    def of(cls, bins: Bins) -> "Hits":
-        totals = bins.tally.floats()[::-1]
-        if len(totals) and totals[0] + totals[1] < 1e-200 and totals.max() < 1e-200:
-            totals = totals * 2.0**600  # too near zero to halve
-        hits = (totals[::2] > 0).nonzero()[0]
-        fp = np.zeros(len(bins.low) + 1)
-        totals[1::2].cumsum(out=fp[1:])
-        mixed = (bins.low != bins.high)[::-1][hits] if not bins.exact else None
-        return cls(totals[::2][hits], totals[1::2][hits], fp.take(hits), fp[-1], mixed)
+    @cached_property
+    def _exact(self) -> bool:
+        return self._bins.exact
 
+    @cached_property
+    def _hits(self) -> Hits:
+        return Hits(self._bins)
 
-def auc(hits: Hits) -> Estimate:
-    if not (len(hits.positives) and hits.all_negatives):
-        return _UNDEFINED
-    # Scaling by powers of two keeps products in range, and whole counts exact.
-    positives, scale = (
-        _rescaled(hits.positives),
-        2.0 ** -max(math.frexp(hits.all_negatives)[1], -999),
-    )
-    negatives, tied = hits.all_negatives * scale, hits.negatives * scale / 2
-    pairs = (positives * negatives).sum()
-    value = max((positives * (negatives - hits.fp_before * scale - tied)).sum() / pairs, 0)
-    if hits.mixed is None:
-        return _exact(value)
-    unknown = (positives * tied * hits.mixed).sum() / pairs
-    return _bounded(value, unknown, unknown)
+    # The next five are scaled, so only their ratios have meaning.
 
+    @cached_property
+    def _positives(self) -> Array:
+        return self._hits.scaled(self._hits.positives, self._hits.all_positives)
 
-def average_precision(hits: Hits, rows: int) -> Estimate:
-    own, fp_before = hits.positives, hits.fp_before
-    if not len(own):
-        return _UNDEFINED
-    tp, fp = own.cumsum(), fp_before + hits.negatives
-    recalls, tied = _rescaled(own), tp / (tp + fp)
-    total = recalls.sum()
-    as_tied = (recalls * tied).sum() / total
-    if hits.mixed is None:
-        return _exact(as_tied)
-    shares, row_weight = recalls * hits.mixed / total, (tp[-1] + hits.all_negatives) / rows
-    tp_before = np.append(0.0, tp[:-1])
-    # At best a bin's positives tie ahead of its negatives. At worst they follow them one by one,
-    # which the integral of precision over their weight bounds from below. Most likely, half of
-    # the bin's other rows come before each.
-    best = tp / (tp + fp_before)
-    with np.errstate(all="ignore"):
-        growth = own / (tp_before + fp)
+    @cached_property
+    def _negatives(self) -> Array:
+        return self._hits.scaled(self._hits.negatives, self._hits.all_negatives)
+
+    @cached_property
+    def _all_negatives(self) -> Array:
+        hits = self._hits
+        return hits.scaled(hits.histograms.spread(hits.all_negatives), hits.all_negatives)
+
+    @cached_property
+    def _pairs(self) -> Array:
+        # Summed as the pairs won are, so that a perfect ranking scores exactly 1.
+        return self._hits.histograms.sum(self._positives * self._all_negatives)
+
+    @cached_property
+    def _unordered_pairs(self) -> Array:
+        pairs: Array = self._positives * self._negatives * self._hits.mixed
+        return pairs
+
+    @cached_property
+    def _precision_if_tied(self) -> Array:
+        hits = self._hits
+        precision: Array = hits.tp / (hits.tp + (hits.fp_before + hits.negatives))
+        return precision
+
+    def _likely_precision(self) -> Array:
+        """In random order, half of a bin's other rows come before each positive.
+
+        But weight far beyond a neighbour's is most likely a tie or one heavy row: it comes at once.
+        """
+        hits = self._hits
+        row_weight = (hits.all_positives + hits.all_negatives) / self._bins.rows.astype(np.float64)
+        others = np.maximum(hits.positives - hits.histograms.spread(row_weight), 0)
+        usual = _USUAL_CONTRAST * hits.lighter_neighbour / (hits.positives + hits.negatives)
+        share_after = np.minimum(usual, 1) / 2
+        tp = hits.tp - share_after * others
+        precision: Array = tp / (tp + (hits.fp_before + (1 - share_after) * hits.negatives))
+        return precision
+
+    def _worst_precision(self) -> Array:
+        """If a bin's positives follow its negatives one by one: precision's integral over them."""
+        hits = self._hits
+        tp_before, fp = hits.tp - hits.positives, hits.fp_before + hits.negatives
+        growth = hits.positives / (tp_before + fp)
         worst = 1 - fp / (tp_before + fp) * (np.log1p(growth) / growth)
-        worst = np.where(np.isfinite(worst), worst, np.where(fp > 0, tp_before / (tp + fp), 1))
-        likely_tp = tp - (own - np.minimum(own, row_weight)) / 2
-        likely = (likely_tp / (likely_tp + (fp - hits.negatives / 2))).clip(worst, best)
-    value, low, high = (as_tied + (shares * (x - tied)).sum() for x in (likely, worst, best))
-    return _bounded(value, value - low, high - value)
+        at_extremes = np.where(fp > 0, tp_before / (hits.tp + fp), 1)
+        return np.where(np.isfinite(worst), worst, at_extremes)
+
+    def _mean_where_mixed(self, precision: Array) -> Array:
+        return self._mean(np.where(self._hits.mixed, precision, self._precision_if_tied))
+
+    def _mean(self, precision: Array) -> Array:
+        total = self._hits.histograms.sum
+        mean: Array = total(self._positives * precision) / total(self._positives)
+        return mean
+
+    def _padded(self, low: Array, high: Array) -> Array:
+        """Bounds with room for rounding, except in a histogram that is exact."""
+        bins = self._bins
+        room = ROUNDING * Segments(bins.starts).max(bins.low != bins.high)
+        return np.array([low - room, high + room]).clip(0, 1)
+
+
+def blockwise(bins: Bins, name: str) -> Array:
+    """An attribute of `Ranking`, from a few histograms at a time so that temporaries stay small."""
+    spans = list(blocks(bins.starts, _BLOCK_BINS)) or [(0, 0)]
+    return np.concatenate([getattr(Ranking(bins.between(*span)), name) for span in spans], axis=-1)
+
+
+def crowded_counts(bins: Bins) -> Array:
+    """How many crowded bins each histogram has."""
+    return np.zeros(len(bins.rows), np.int64) if bins.exact else blockwise(bins, "crowded")
+
+
+def require_finite(bins: Bins) -> None:
+    """Raise unless float64 holds the total of each histogram. Their sum may be larger."""
+    try:
+        bins.tally.require_finite()
+    except ValueError:
+        bins.tally.apply(Segments(2 * bins.starts).sum, len(bins.rows)).floats()

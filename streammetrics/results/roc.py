@@ -1,6 +1,7 @@
 """The result of a ROCAccumulator."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -8,10 +9,14 @@ import numpy as np
 
 from streammetrics.counting.bins import Bins
 from streammetrics.inputs.arrays import Array
-from streammetrics.results import ranking, text
-from streammetrics.results.base import Result, fraction, ratio
+from streammetrics.results import crowding, ranking, text
+from streammetrics.results.base import Result, fraction
+from streammetrics.results.crowding import Bounds
+from streammetrics.results.curve import Curve
 from streammetrics.results.intervals import delong
 from streammetrics.results.thresholds import OperatingPoint, Thresholds
+
+ESTIMATE_FIELDS = ("auc", "auc_bounds", "average_precision", "average_precision_bounds")
 
 
 class ROCResult(Result):
@@ -19,57 +24,57 @@ class ROCResult(Result):
 
     exact: bool  # whether every distinct score has its own bin
     _bins: Bins
+    _ranking: ranking.Ranking
 
     def __init__(self, bins: Bins) -> None:
         bins.tally.require_finite()
-        self._set(n=bins.n, exact=bins.exact, _bins=bins)
-
-    @cached_property
-    def _hits(self) -> ranking.Hits:
-        return ranking.Hits.of(self._bins)
-
-    @cached_property
-    def _auc(self) -> ranking.Estimate:
-        return ranking.auc(self._hits)
-
-    @cached_property
-    def _average_precision(self) -> ranking.Estimate:
-        return ranking.average_precision(self._hits, self.n)
+        self._set(n=bins.n, exact=bins.exact, _bins=bins, _ranking=ranking.Ranking(bins))
 
     @cached_property
     def _thresholds(self) -> Thresholds:
-        return Thresholds(self._bins)
+        return Thresholds(self._bins, self._ranking)
+
+    @cached_property
+    def _curve(self) -> Curve:
+        return Curve(*map(self._thresholds.rate, ("fpr", "recall", "fnr")))
 
     @property
     def auc(self) -> float:
         """The chance that a positive row outscores a negative one; NaN without both."""
-        return self._auc.value
+        return float(self._ranking.auc[0])
 
     @property
-    def auc_bounds(self) -> tuple[float, float]:
+    def auc_bounds(self) -> Bounds:
         """The exact AUC of the rows lies in this range, whatever binning has hidden."""
-        return self._auc[1:]
+        low, high = self._ranking.auc_bounds[:, 0].tolist()
+        return low, high
 
     @property
     def average_precision(self) -> float:
         """The mean precision at each positive row, as in scikit-learn; NaN without positives."""
-        return self._average_precision.value
+        return float(self._ranking.average_precision[0])
 
     @property
-    def average_precision_bounds(self) -> tuple[float, float]:
-        return self._average_precision[1:]
+    def average_precision_bounds(self) -> Bounds:
+        low, high = self._ranking.average_precision_bounds[:, 0].tolist()
+        return low, high
 
-    @cached_property
+    @property
     def support(self) -> float:
         """The positive rows, or their weight."""
-        positives = self._bins.tally.apply(lambda limb: limb[1::2].sum(keepdims=True), 1)
-        support: float = positives.values().item()
+        support: float = self._ranking.support.item()
         return support
 
+    @cached_property
+    def crowded(self) -> tuple[float, ...]:
+        """Scores to pass as `focus`: one in each bin that leaves over 1e-3 of pairs unordered."""
+        return () if self.exact else crowding.focus_scores(self._ranking.crowded_ranges)
+
     def auc_interval(self, confidence: float = 0.95) -> tuple[float, float]:
-        """DeLong's confidence interval for the AUC of the population that the rows came from."""
-        negatives, positives = self._bins.tally.floats().reshape(-1, 2)[::-1].T
-        return delong(negatives, positives, self.auc, confidence, self._bins.tally.fractional)
+        """DeLong's confidence interval for the population's AUC, widened by `auc_bounds`."""
+        tally = self._bins.tally
+        negatives, positives = tally.floats().reshape(-1, 2)[::-1].T
+        return delong(negatives, positives, self.auc, self.auc_bounds, confidence, tally.fractional)
 
     def roc_curve(self) -> tuple[Array, Array, Array]:
         """`fpr, tpr, thresholds`, by falling threshold."""
@@ -91,33 +96,49 @@ class ROCResult(Result):
         span = np.arange(last, first - 1, -1)
         return points.rate("fpr")[span], points.rate("fnr")[span], points.values[span]
 
+    def unknown_regions(self, x: str = "fpr", y: str = "recall") -> list[tuple[Array, Array]]:
+        """For each crowded bin, a polygon in two rates. The exact curve passes through it."""
+        return self._thresholds.crowded_outlines(x, y) if self.crowded else []
+
     def partial_auc(self, max_fpr: float) -> float:
         """The area up to `max_fpr`, scaled so that chance is 0.5 and perfect is 1 (McClish)."""
         if not fraction("max_fpr", max_fpr):
             raise ValueError("max_fpr must be above 0")
         if max_fpr == 1 or math.isnan(self.auc):
             return self.auc
-        fpr, tpr, _ = self.roc_curve()
-        stop = fpr.searchsorted(max_fpr, "right")
-        last = np.interp(max_fpr, fpr[stop - 1 : stop + 1], tpr[stop - 1 : stop + 1])
-        mean_tpr = np.trapezoid(np.append(tpr[:stop], last), np.append(fpr[:stop] / max_fpr, 1))
-        return float(0.5 * (1 + (mean_tpr - max_fpr / 2) / (1 - max_fpr / 2)))
+        return self._curve.partial_auc(max_fpr)
 
-    @property
+    def partial_auc_bounds(self, max_fpr: float) -> Bounds:
+        value = self.partial_auc(max_fpr)
+        if max_fpr == 1:
+            return self.auc_bounds
+        return self._range_of(value, lambda curve: curve.partial_auc(max_fpr))
+
+    @cached_property
     def ks(self) -> float:
         """The Kolmogorov-Smirnov statistic: the widest gap between the two score distributions."""
-        return float(abs(self._thresholds.rate("informedness")).max())
+        return self._curve.ks()
 
-    @property
+    @cached_property
+    def ks_bounds(self) -> Bounds:
+        # Both extreme curves pass through the known points, so `ks` itself is the lower bound.
+        return self._range_of(self.ks, Curve.ks)
+
+    @cached_property
     def eer(self) -> float:
         """The equal error rate: where fpr meets fnr, on the straight line between two points."""
-        if math.isnan(self.auc):
-            return math.nan
-        fpr = self._thresholds.rate("fpr")
-        excess = fpr - self._thresholds.rate("fnr")
-        after = int((excess >= 0).argmax())
-        share = ratio(excess[after], excess[after] - excess[after - 1])
-        return float(fpr[after] - share * (fpr[after] - fpr[after - 1]))
+        return math.nan if math.isnan(self.auc) else self._curve.eer()
+
+    @cached_property
+    def eer_bounds(self) -> Bounds:
+        return self._range_of(self.eer, Curve.eer)
+
+    def _range_of(self, value: float, measure: Callable[[Curve], float]) -> Bounds:
+        """From the value and those of the lowest and highest curve that the bins allow."""
+        if self.exact or math.isnan(value):
+            return value, value
+        values = [value, *map(measure, self._curve.extremes(self._thresholds.mixed()))]
+        return max(min(values) - ranking.ROUNDING, 0.0), min(max(values) + ranking.ROUNDING, 1.0)
 
     def best_threshold(
         self,
@@ -153,27 +174,50 @@ class ROCResult(Result):
     def headline(self) -> dict[str, float]:
         return {"auc": self.auc, "average_precision": self.average_precision}
 
+    def bounds(self) -> dict[str, Bounds]:
+        """The range of each metric in `scalars()`, while there are crowded bins."""
+        if not self.crowded:
+            return {}
+        return {"auc": self.auc_bounds, "average_precision": self.average_precision_bounds}
+
     def scalars(self) -> dict[str, float]:
-        return {"n": float(self.n), **self.headline()}
+        return crowding.with_bounds({"n": float(self.n), **self.headline()}, self.bounds())
 
     def _fields(self) -> dict[str, Any]:
-        names = ("n", "support", "exact", *ESTIMATE_FIELDS, "ks", "eer")
+        from_curve = ("ks", "ks_bounds", "eer", "eer_bounds")
+        names = ("n", "support", "exact", "crowded", *ESTIMATE_FIELDS, *from_curve)
         return {name: getattr(self, name) for name in names}
 
     def __str__(self) -> str:
         lines = [["rows", f"{self.n:,}", ""]]
-        for name, (value, low, high) in (
-            ("auc", self._auc),
-            ("average_precision", self._average_precision),
-        ):
-            note = "exact" if self.exact else bounds_text(low, high)
+        for name, value in self.headline().items():
+            note = "exact" if self.exact else bounds_text(*getattr(self, f"{name}_bounds"))
             lines.append([name, f"{value:.6f}", "undefined" if math.isnan(value) else note])
-        return text.grid(lines, text_columns=3)
+        return text.grid(lines, text_columns=3) + crowding.footnote(self.crowded, self._bins.focus)
+
+    def __repr__(self) -> str:
+        return f"ROCResult(n={self.n}, {crowding.figures(self.headline(), self.bounds())})"
 
 
-ESTIMATE_FIELDS = ("auc", "auc_bounds", "average_precision", "average_precision_bounds")
+def roc_column(bins: Bins, metric: str) -> Array | None:
+    """A scalar, `support` or the count of `crowded` bins for each histogram; else None.
+
+    An end of a range, such as `auc_low`, is NaN for a histogram that is not crowded.
+    """
+    ranking.require_finite(bins)
+    if metric in (*ranking.METRICS, "support"):
+        return ranking.blockwise(bins, metric)
+    if metric == "crowded":
+        return ranking.crowded_counts(bins)
+    name, _, end = metric.rpartition("_")
+    if name not in ranking.METRICS or end not in crowding.ENDS:
+        return None
+    ends = np.full(len(bins.rows), np.nan)
+    if len(crowded := ranking.crowded_counts(bins).nonzero()[0]):
+        bounds = ranking.blockwise(bins.take(crowded), f"{name}_bounds")
+        ends[crowded] = bounds[crowding.ENDS.index(end)]
+    return ends
 
 
 def bounds_text(low: float, high: float) -> str:
-    """Rounded outward, so that the printed range still holds the exact value."""
-    return f"between {np.floor(low * 1e6) / 1e6:.6f} and {np.ceil(high * 1e6) / 1e6:.6f}"
+    return f"between {' and '.join(crowding.outward((low, high), 6))}"
