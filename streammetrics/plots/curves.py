@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from streammetrics.inputs.arrays import Array
 from streammetrics.plots import canvas
@@ -15,6 +16,7 @@ from streammetrics.plots.thinning import thin_curve
 from streammetrics.results.base import MOST_LISTED
 from streammetrics.results.calibration import CalibrationResult
 from streammetrics.results.class_roc import ClassROCResult
+from streammetrics.results.crowding import outward
 from streammetrics.results.roc import ROCResult
 
 _COLUMNS, _BACKGROUND_COLUMNS = 300, 40
@@ -36,25 +38,30 @@ class _Curve(NamedTuple):
     summary: str
     bounds: Callable[[ROCResult], tuple[float, float]]
     corner: str  # the one that a good classifier leaves free for the legend
+    rates: tuple[str, str]  # on the x and the y axis
     drawstyle: str = "default"
     higher_is_better: bool = True
 
 
-_ROC = _Curve("roc", ROCResult.roc_curve, "AUC", lambda r: r.auc_bounds, "lower right")
+_ROC = _Curve(
+    "roc", ROCResult.roc_curve, "AUC", lambda r: r.auc_bounds, "lower right", ("fpr", "recall")
+)
 _PR = _Curve(
     "pr",
     lambda r: r.pr_curve()[1::-1],
     "AP",
     lambda r: r.average_precision_bounds,
     "lower left",
+    ("recall", "precision"),
     drawstyle="steps-post",  # so that the area under the line is the average precision
 )
 _DET = _Curve(
     "det",
     ROCResult.det_curve,
     "EER",
-    lambda r: (r.eer,) * 2,
+    lambda r: r.eer_bounds,
     "upper right",
+    ("fpr", "fnr"),
     higher_is_better=False,
 )
 
@@ -197,15 +204,18 @@ def _draw_background(curve: _Curve, parts: list[ROCResult], ax: Axes) -> None:
 def _draw_named(curve: _Curve, result: ROCResult, ax: Axes, name: Any, **style: Any) -> None:
     low, high = curve.bounds(result)
     value = f"{(low + high) / 2:.3f}"
-    if high - low > 0.0005:  # binning reaches the digits shown
-        value = f"{math.floor(low * 1000) / 1000:.3f} to {math.ceil(high * 1000) / 1000:.3f}"
+    if result.crowded or high - low > 0.0005:  # binning reaches the digits shown
+        value = " to ".join(outward((low, high), 3))
     entry = _entry(f"{curve.summary} {value}", name)
-    _draw_line(curve, result, ax, _COLUMNS, label=entry, **style)
+    line = _draw_line(curve, result, ax, _COLUMNS, label=entry, **style)
+    for x, y in result.unknown_regions(*curve.rates):
+        ax.fill(x, y, color=line.get_color(), alpha=0.15, linewidth=0)
 
 
-def _draw_line(curve: _Curve, result: ROCResult, ax: Axes, columns: int, **style: Any) -> None:
+def _draw_line(curve: _Curve, result: ROCResult, ax: Axes, columns: int, **style: Any) -> Line2D:
     x, y, *_ = curve.points(result)
-    ax.plot(*thin_curve(x, y, columns), drawstyle=curve.drawstyle, **style)
+    [line] = ax.plot(*thin_curve(x, y, columns), drawstyle=curve.drawstyle, **style)
+    return line
 
 
 def _undefined(ax: Axes, summary: str, reason: str, label: str | None, corner: str) -> None:
