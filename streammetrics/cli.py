@@ -133,7 +133,7 @@ def _with_negatives(argv: Sequence[str]) -> list[str]:
     """argparse would take the value in `--labels -1,1` or `--threshold -1e-3` for a flag."""
     joined: list[str] = []
     for argument in argv:
-        takes_value = joined[-1:] in (["--labels"], ["--ignore"], ["--threshold"])
+        takes_value = joined[-1:] in (["--labels"], ["--ignore"], ["--threshold"], ["--focus"])
         if takes_value and re.match(r"-[\d.]", argument):
             joined[-1] += f"={argument}"
         else:
@@ -213,6 +213,7 @@ def _add_replay_flags(parser: argparse.ArgumentParser) -> None:
     flag("--labels", metavar="A,B", type=_listed, help="all the classes, in order")
     flag("--ignore", metavar="L", type=_listed, action="extend", help="true labels to leave out")
     flag("--max-bins", metavar="N", type=int, help="of each ROC curve (default: 65536)")
+    flag("--focus", metavar="A,B", type=_listed, action="extend", help="scores that rows crowd at")
 
     flag = parser.add_argument_group("reading").add_argument
     flag("--no-header", action="store_true", help="columns are numbers from 1")

@@ -1,8 +1,10 @@
 """The options that say what a log's rows mean."""
 
 import codecs
+import math
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -28,6 +30,7 @@ class Options:
     labels: Sequence[Label] | None = None
     ignore: Label | Sequence[Label] | None = None
     max_bins: int | None = None
+    focus: float | Sequence[float] | None = None
     no_header: bool = False
     encoding: str | None = None
     skip_bad_rows: bool = False
@@ -45,6 +48,7 @@ class Options:
         if self.labels is not None:
             self.labels = settings.declared_labels(_labels(self.labels))
         self.ignore = settings.ignored_labels(_labels(self.ignore))
+        self.focus = _scores(self.focus)
         if self.encoding is not None:
             try:
                 self.encoding = codecs.lookup(self.encoding).name
@@ -94,10 +98,23 @@ def seconds(duration: str, flag: str) -> int:
     return int(match[1]) * _SECONDS[match[2]]
 
 
-def _labels(given: Any) -> list[Label]:
+def _listed(given: Any) -> list[Any]:
     if isinstance(given, str) or not isinstance(given, Iterable):
-        given = [] if given is None else [given]
-    return [label_named(str(label)) for label in given]
+        return [] if given is None else [given]
+    return list(given)
+
+
+def _labels(given: Any) -> list[Label]:
+    return [label_named(str(label)) for label in _listed(given)]
+
+
+def _scores(given: Any) -> tuple[float, ...]:
+    """In one order and spelling, so that a checkpoint's compare equal."""
+    with suppress(TypeError, ValueError):
+        scores = {float(score) + 0.0 for score in _listed(given)}  # -0.0 is 0.0
+        if all(map(math.isfinite, scores)):
+            return tuple(sorted(scores))
+    raise ValueError(f"--focus takes finite scores, as in --focus 0.3,0.5, got {given!r}")
 
 
 def _shown(value: Any) -> str:

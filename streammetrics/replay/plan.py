@@ -28,6 +28,8 @@ class Plan:
         self.threshold = options.threshold
         if self.threshold is not None and not self.one_score:
             raise ValueError("--threshold needs --score with one column")
+        if options.focus and "score" not in columns.places and not self.classes:
+            raise ValueError("--focus needs --score")
         if self.pos_label is not None and self.classes:
             raise ValueError("--pos-label needs --score with one column; these are classes")
         if self.one_score and self.pos_label is None and options.labels:
@@ -60,7 +62,9 @@ class Plan:
 
     def _members(self) -> dict[str, Accumulator[Any]]:
         options, ignore = self.options, self.options.ignored
-        bins: dict[str, Any] = {} if options.max_bins is None else {"max_bins": options.max_bins}
+        bins: dict[str, Any] = {"focus": options.focus}
+        if options.max_bins is not None:
+            bins["max_bins"] = options.max_bins
         members: dict[str, Accumulator[Any]] = {}
         if self.has_pred or self.classes:
             labels = options.labels if self.has_pred else self.classes
