@@ -52,7 +52,7 @@ class AverageROC(Frozen):
 class ClassROCResult(PerLabel[ROCResult]):
     """`result[label]` is that class against the rest; `macro`, `weighted`, `micro` sum them up."""
 
-    _label_metrics = _METRICS
+    _label_metrics = METRICS
     exact: bool  # whether every class's result is
     macro: AverageROC  # each class counts equally
     weighted: AverageROC  # each class counts by its positive rows
