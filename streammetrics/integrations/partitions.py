@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
-from streammetrics.inputs.arrays import to_array
+from streammetrics.inputs.arrays import as_numbers, to_array
 from streammetrics.inputs.errors import BadValueError, shorten
 from streammetrics.storage import from_bytes
 
@@ -38,7 +38,9 @@ class Job(Generic[A]):
         first_row = 0
         for columns in batches:
             try:
-                accumulator.update(**_map_places(self._places, columns.__getitem__, _stack))
+                arguments = _map_places(self._places, columns.__getitem__, _stack)
+                if not _weighs_nothing(arguments):
+                    accumulator.update(**arguments)
             except BadValueError as error:
                 raise self._locate(error, partition, first_row) from None
             except ValueError as error:
@@ -111,6 +113,14 @@ def _map_places(
             raise ValueError("a list of columns is empty")
         return several([column(part) for part in tree])
     return column(tree)
+
+
+def _weighs_nothing(arguments: Mapping[str, Any]) -> bool:
+    """Such a batch is passed over, as its lists may all be null and so have no shape to check."""
+    if "sample_weight" not in arguments:
+        return False
+    weights = as_numbers(to_array(arguments["sample_weight"], "sample_weight"))
+    return not weights.any()
 
 
 def _stack(columns: list[Any]) -> Any:

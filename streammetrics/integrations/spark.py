@@ -103,7 +103,7 @@ def _count(job: Job[A], batches: Iterator[Any]) -> Iterator[Any]:
     context = TaskContext.get()
     assert context is not None
     partition = context.partitionId()
-    columns = ([_unnested(column) for column in batch.columns] for batch in batches)
+    columns = map(_columns, batches)
     yield _state_row(job.count(columns, partition), partition // _STATES_PER_MERGE)
 
 
@@ -114,6 +114,22 @@ def _merge(job: Job[A], batches: Iterator[Any]) -> Iterator[Any]:
 
 def _state_row(state: bytes, branch: int) -> Any:
     return pa.record_batch({"branch": [branch], "state": [state]})
+
+
+def _columns(batch: Any) -> list[Any]:
+    """Where a column's lists are all null, they take their length from the other columns."""
+    columns = [_unnested(column) for column in batch.columns]
+    fullest = max(
+        (column.shape for column in columns if isinstance(column, np.ndarray)), key=len, default=()
+    )
+    for place, column in enumerate(batch.columns):
+        if len(fullest) > 1 and _depth(column.type) and column.null_count == len(column):
+            columns[place] = np.full(fullest[: 1 + _depth(column.type)], None)
+    return columns
+
+
+def _depth(kind: Any) -> int:
+    return 1 + _depth(kind.value_type) if isinstance(kind, pa.ListType | pa.LargeListType) else 0
 
 
 def _unnested(column: Any) -> Any:

@@ -103,6 +103,13 @@ class DataFrameTests:
         merged = accumulate(template, data, y_true="y", y_score="s", sample_weight=weight)
         assert merged == template.empty().update([0, 1], [[0.9, 0.1], [0.6, 0.4]])
 
+    def test_masked_rows_may_lack_their_list_of_labels(self, accumulate, frame):
+        rows = {"y": [[0, 1], None, None, [1, 1]], "s": [[0.2, 0.7]] * 4, "w": [1, 0, 0, 1]}
+        data = frame(cut(pa.table(rows), 2, 3))  # the second partition has no truth at all
+        template = sm.MultilabelROCAccumulator()
+        merged = accumulate(template, data, y_true="y", y_score="s", sample_weight="w")
+        assert merged == template.empty().update([[0, 1], [1, 1]], [[0.2, 0.7]] * 2)
+
     def test_booleans_decimals_and_float32(self, accumulate, frame):
         scores = np.float32([0.1, 0.7, 0.4])
         rows = {"y": [False, True, True], "s": scores, "w": list(map(Decimal, ["0.1", "2", "0.3"]))}

@@ -95,6 +95,15 @@ def test_tokens_in_array_columns(accumulate, frame):
     assert merged.compute().matrix.tolist() == [[0, 1], [1, 1]]
 
 
+def test_a_batch_of_null_lists_takes_its_shape_from_the_other_columns(accumulate, frame):
+    tokens = pa.table({"y": [[0, 1], [-100, -100]], "s": [[[0.9, 0.1], [0.2, 0.8]], None]})
+    template = sm.ConfusionAccumulator(ignore=-100)
+    assert accumulate(template, frame(cut(tokens, 1)), y_true="y", y_score="s").compute().n == 2
+    tags = frame(cut(pa.table({"y": [[0, 1], None], "s": [[0.2, 0.7]] * 2}), 1))
+    with pytest.raises(ValueError, match=r"^y_true\[0, 0\] is None.*in partition 1"):
+        accumulate(sm.MultilabelROCAccumulator(), tags, y_true="y", y_score="s")
+
+
 def test_array_columns_of_uneven_length_are_refused(accumulate, frame):
     data = frame([pa.table({"y": [0, 1], "s": [[0.5, 0.5], [0.2, 0.3, 0.5]]})])
     with pytest.raises(ValueError, match=r"several lengths: \[2, 3\]"):
