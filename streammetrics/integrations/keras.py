@@ -1,6 +1,6 @@
 """Keras 3, on any backend: `model.fit(callbacks=[MetricsCallback(template, (x, y))])`."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from typing import Any, Generic, TypeVar
 
 import keras  # type: ignore[import-untyped]
@@ -10,6 +10,7 @@ from streammetrics.accumulators.base import Accumulator
 from streammetrics.inputs.arrays import chunks, to_array
 from streammetrics.inputs.settings import whole_number
 from streammetrics.integrations import templates
+from streammetrics.integrations.outputs import OutputReader
 from streammetrics.results.base import Result
 
 R = TypeVar("R", bound=Result)
@@ -61,30 +62,51 @@ class MetricsCallback(keras.callbacks.Callback, Generic[R]):  # type: ignore[mis
         self._extract = extract
         self._scalars = scalars
         self._prefix = prefix
-        self._margin = templates.ranks_by_margin(template)
-        self._multilabel = templates.is_multilabel(template)
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
-        result = self.evaluate(self.model)
+        result = self._score(self.model)
         if logs is not None:
-            logs.update(templates.to_log(result, self._scalars, f"{self._prefix}_"))
+            scalars = templates.to_log(result, self._scalars, f"{self._prefix}_")
+            if taken := sorted(scalars.keys() & logs.keys()):
+                raise ValueError(
+                    f"{taken[0]!r} is already logged, by a compiled metric or another callback; "
+                    'remove that one, or pass MetricsCallback(..., prefix="holdout")'
+                )
+            logs.update(scalars)
+        self.result = result
 
     def evaluate(self, model: Any) -> R:
         """Score `model` on the validation data now, as after restoring the best weights."""
-        accumulator = self._template.empty()
-        one_hot = _has_one_hot_truth(model) and not self._multilabel
+        self.result = self._score(model)
+        return self.result
+
+    def _score(self, model: Any) -> R:
+        accumulator, reader = self._template.empty(), _BatchReader(self._template, model)
         for batch in self._batches:
             if not isinstance(batch, tuple | list) or len(batch) < 2:
                 raise ValueError(f"each batch of validation_data must be {_FORMS}")
-            outputs = model.predict_on_batch(keras.tree.map_structure(_model_input, batch[0]))
+            inputs = keras.tree.map_structure(_model_input, batch[0])
+            outputs = model.predict_on_batch(inputs)
             if self._extract is None:
-                templates.add_batch(accumulator, self._batch(outputs, batch, one_hot))
+                templates.add_batch(accumulator, reader.columns(inputs, outputs, batch))
             else:
                 templates.add_batch(accumulator, self._extract(outputs, batch))
-        self.result = accumulator.compute()
-        return self.result
+        reader.outputs.confirm()
+        return accumulator.compute()
 
-    def _batch(self, outputs: Any, batch: Any, one_hot: bool) -> dict[str, Any]:
+
+class _BatchReader:
+    """Reads one evaluation's batches as the model's own loss would: its axis, weights and mask."""
+
+    def __init__(self, template: Accumulator[Any], model: Any) -> None:
+        self.outputs = OutputReader(template)
+        self._model = model
+        self._multilabel = templates.is_multilabel(template)
+        follows_loss = templates.class_axis(template) == -1 and not self._multilabel
+        self._class_axis = _loss_axis(model) if follows_loss else -1
+        self._may_mask = True
+
+    def columns(self, inputs: Any, outputs: Any, batch: Any) -> dict[str, Any]:
         _, truth, weights = keras.utils.unpack_x_y_sample_weight(batch)
         if isinstance(outputs, list | tuple | Mapping) or isinstance(truth, tuple | Mapping):
             raise ValueError(
@@ -92,30 +114,57 @@ class MetricsCallback(keras.callbacks.Callback, Generic[R]):  # type: ignore[mis
                 "extract=lambda outputs, batch: (batch[1][0], outputs[0])"
             )
         truth = to_array(truth, "y_true")
-        one_hot = one_hot and truth.shape == outputs.shape
-        rows = truth.shape[:-1] if one_hot or self._multilabel else truth.shape
+        if truth.ndim == outputs.ndim:
+            truth = np.moveaxis(truth, self._class_axis, -1)
+        columns = self.outputs.columns(truth, np.moveaxis(outputs, self._class_axis, -1))
+        rows = truth.shape[:-1] if self._multilabel else columns["y_true"].shape
         if weights is not None:
             weights = _per_row(to_array(weights, "sample_weight"), rows)
-        if one_hot:
-            labelled = truth.any(-1)  # a row of zeros is padding, and no vote for class 0
-            weights = labelled if weights is None else np.where(labelled, weights, 0)
-            truth = truth.argmax(-1)
-        columns = templates.model_batch(truth, outputs, margin=self._margin)
+        mask = self._mask(inputs) if truth.ndim > 1 and outputs.ndim > 2 else None
+        for kept in (columns.get("sample_weight"), mask):
+            if kept is not None:
+                kept = _per_row(kept, rows)
+                weights = kept if weights is None else np.where(kept, weights, 0)
         return columns | {"sample_weight": weights}
 
+    def _mask(self, inputs: Any) -> Any:
+        """The time steps that are no padding, as `Embedding(mask_zero=True)` marks them."""
+        if not self._may_mask:
+            return None
+        # Predicting loses the mask, so this takes a second pass. Most models need it only once.
+        mask = _MaskOf()(self._model(inputs, training=False))
+        self._may_mask = mask is not None
+        return None if mask is None else keras.ops.convert_to_numpy(mask)
 
-def _has_one_hot_truth(model: Any) -> bool:
-    """The compiled loss tells, where shapes cannot: multilabel truth has the same shape."""
-    loss = getattr(model, "loss", None)
-    name = loss if isinstance(loss, str) else getattr(loss, "__name__", type(loss).__name__)
-    return name.lower().startswith("categorical")
+
+class _MaskOf(keras.layers.Layer):  # type: ignore[misc]
+    """Keras shows a tensor's mask only to the layer that it is passed to."""
+
+    def __init__(self) -> None:
+        super().__init__(name="mask_of")
+        self.supports_masking = True
+
+    def call(self, inputs: Any, mask: Any = None) -> Any:
+        return mask
+
+
+def _loss_axis(model: Any) -> int:
+    """Where the compiled loss looks for the classes, as in `CategoricalCrossentropy(axis=1)`."""
+    loss = keras.tree.flatten(getattr(model, "loss", None))[0]
+    axis = loss.get_config().get("axis") if isinstance(loss, keras.losses.Loss) else None
+    return axis if isinstance(axis, int) and axis else -1
 
 
 def _per_row(weights: Any, rows: tuple[int, ...]) -> Any:
     """As in Keras, a sample's weight covers all its tokens or pixels."""
-    if weights.size != rows[0] or len(weights) != rows[0]:
-        return weights
-    return np.broadcast_to(weights.reshape((-1,) + (1,) * (len(rows) - 1)), rows)
+    while weights.ndim > 1 and weights.shape[-1] == 1:
+        weights = weights[..., 0]
+    if weights.shape != rows[: weights.ndim]:
+        raise ValueError(
+            f"the weights or the mask have shape {weights.shape}, "
+            f"but the rows of y_true have shape {rows}"
+        )
+    return np.broadcast_to(weights.reshape(weights.shape + (1,) * (len(rows) - weights.ndim)), rows)
 
 
 def _model_input(values: Any) -> Any:
@@ -128,8 +177,13 @@ def _as_batches(data: Any, size: int) -> Iterable[Any]:
             "validation_data is an iterator, which would be used up after one epoch; "
             f"pass {_FORMS}, or a PyDataset, DataLoader or list of such batches"
         )
-    if isinstance(data, keras.utils.PyDataset) and data.num_batches is None:
-        raise ValueError("validation_data is an endless PyDataset; give it a length")
+    if isinstance(data, keras.utils.PyDataset):
+        return _Numbered(data)
+    batches = getattr(data, "batch_sampler", None)
+    if getattr(batches, "drop_last", False) and not _fills_batches(batches):
+        raise ValueError("validation_data loses its last samples; set drop_last=False")
+    if getattr(getattr(data, "sampler", None), "replacement", False):
+        raise ValueError("validation_data draws samples with replacement; remove its sampler")
     if isinstance(data, list) and data and all(isinstance(batch, tuple) for batch in data):
         return data
     if isinstance(data, tuple | list):
@@ -140,6 +194,22 @@ def _as_batches(data: Any, size: int) -> Iterable[Any]:
             f"got a {type(data).__name__}"
         )
     return data
+
+
+def _fills_batches(batches: Any) -> bool:
+    return isinstance(batches.sampler, Sized) and len(batches.sampler) % batches.batch_size == 0
+
+
+class _Numbered:
+    """A PyDataset's batches. Older ones have no `__iter__`, and Python would index past the end."""
+
+    def __init__(self, dataset: Any) -> None:
+        if dataset.num_batches is None:
+            raise ValueError("validation_data is an endless PyDataset; give it a length")
+        self._dataset = dataset
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self._dataset[index] for index in range(self._dataset.num_batches))
 
 
 class _Slices:

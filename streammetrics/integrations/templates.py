@@ -3,10 +3,16 @@
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-import numpy as np
-
+from streammetrics import (
+    CalibrationAccumulator,
+    ConfusionAccumulator,
+    MulticlassROCAccumulator,
+    MultilabelConfusionAccumulator,
+    MultilabelROCAccumulator,
+    ROCAccumulator,
+    TopKAccumulator,
+)
 from streammetrics.accumulators.base import Accumulator
-from streammetrics.inputs.arrays import to_array
 from streammetrics.inputs.labels import Label
 from streammetrics.results.base import Result, logger_keys
 
@@ -14,6 +20,17 @@ A = TypeVar("A", bound=Accumulator[Any])
 R = TypeVar("R", bound=Result)
 
 Scalars = Callable[[R], Mapping[str, float]]
+
+# Nothing is assumed of any other kind: not its settings, and not which columns it reads.
+_MULTILABEL = MultilabelConfusionAccumulator, MultilabelROCAccumulator
+_SINGLE_LABEL = (
+    CalibrationAccumulator,
+    ConfusionAccumulator,
+    MulticlassROCAccumulator,
+    ROCAccumulator,
+    TopKAccumulator,
+)
+_CLASSIFIERS = _SINGLE_LABEL + _MULTILABEL
 
 
 def checked_template(template: A) -> A:
@@ -31,21 +48,79 @@ def leaves(template: Accumulator[Any]) -> list[Accumulator[Any]]:
     return [leaf for member in members for leaf in leaves(member)] or [template]
 
 
+def needs_predictions(template: Accumulator[Any]) -> bool:
+    return any(isinstance(leaf, _CLASSIFIERS) for leaf in leaves(template))
+
+
 def is_multilabel(template: Accumulator[Any]) -> bool:
-    return any(leaf.kind.startswith("multilabel") for leaf in leaves(template))
+    return any(isinstance(leaf, _MULTILABEL) for leaf in leaves(template))
+
+
+def is_binary(template: Accumulator[Any]) -> bool:
+    """Whether some leaf takes one score per row, and never class scores."""
+    return any(map(_takes_one_score, leaves(template)))
+
+
+def _takes_one_score(leaf: Accumulator[Any]) -> bool:
+    if isinstance(leaf, ConfusionAccumulator):
+        return leaf.settings.get("threshold") is not None
+    if isinstance(leaf, CalibrationAccumulator):
+        return leaf.settings.get("pos_label") is not None
+    return isinstance(leaf, ROCAccumulator)
+
+
+def class_axis(template: Accumulator[Any]) -> int:
+    """The `class_axis` that some leaf sets, or else the last axis."""
+    known = [leaf for leaf in leaves(template) if isinstance(leaf, _SINGLE_LABEL)]
+    axes = (leaf.settings.get("class_axis", -1) for leaf in known)
+    return next((axis for axis in axes if axis != -1), -1)
+
+
+def ranks_by_margin(template: Accumulator[Any]) -> bool:
+    """Whether it has a binary ROC, and nothing that would misread a margin as its score."""
+    parts = leaves(template)
+    has_roc = any(isinstance(leaf, ROCAccumulator) for leaf in parts)
+    return has_roc and all(map(_accepts_margin, parts))
+
+
+def _accepts_margin(leaf: Accumulator[Any]) -> bool:
+    settings = leaf.settings
+    if isinstance(leaf, ConfusionAccumulator):
+        return settings.get("threshold") is None  # then it reads y_pred
+    one_logit = isinstance(leaf, CalibrationAccumulator) and settings.get("scale") == "logit"
+    reads_one_score = one_logit or isinstance(leaf, ROCAccumulator)
+    return reads_one_score and settings.get("pos_label") in (None, 1)
+
+
+def can_ignore(template: Accumulator[Any]) -> bool:
+    """Whether `also_ignoring` reaches every leaf. A subclass may take other arguments."""
+    return all(type(leaf) in _CLASSIFIERS for leaf in leaves(template))
 
 
 def also_ignoring(template: A, label: Label) -> A:
-    """An empty template whose every leaf ignores `label` too.
+    """An empty template in which each leaf that can do so ignores `label` too.
 
     A mask would not do: it drops whole rows, and multilabel truth is ignored entry by entry.
     """
     settings = template.settings
     members = {name: value for name, value in settings.items() if isinstance(value, Accumulator)}
-    settings |= {name: also_ignoring(member, label) for name, member in members.items()}
-    if not members:
+    if members:
+        settings |= {name: also_ignoring(member, label) for name, member in members.items()}
+    elif can_ignore(template):
         settings["ignore"] += (label,)
+    else:
+        return template.empty()
     return type(template)(**settings)
+
+
+def named_columns(batch: Any) -> Any:
+    """A tuple for `update` as the mapping that it stands for, and any other batch as it is."""
+    if hasattr(batch, "y_true") and hasattr(batch, "_asdict"):
+        return batch._asdict()
+    if not (isinstance(batch, tuple | list) and len(batch) in (2, 3)):
+        return batch
+    truth, outputs, weights = (*batch, None)[:3]
+    return {"y_true": truth, "y_pred": outputs, "y_score": outputs, "sample_weight": weights}
 
 
 def add_batch(accumulator: Accumulator[Any], batch: Any, step: int = 0) -> None:
@@ -65,31 +140,3 @@ def to_log(result: R, scalars: Scalars[R] | None, prefix: str = "") -> dict[str,
             'as in scalars=lambda result: {"auc": result.auc}'
         )
     return logger_keys((f"{prefix}{key}", value) for key, value in chosen.items())
-
-
-def ranks_by_margin(template: Accumulator[Any]) -> bool:
-    """Whether it has a binary ROC, and nothing that would misread a margin as its score."""
-    parts = leaves(template)
-    return any(leaf.kind == "roc" for leaf in parts) and all(map(_accepts_margin, parts))
-
-
-def _accepts_margin(leaf: Accumulator[Any]) -> bool:
-    settings = leaf.settings
-    if leaf.kind == "confusion":
-        return settings["threshold"] is None  # then it reads y_pred
-    one_logit = leaf.kind == "calibration" and settings["scale"] == "logit"
-    return (leaf.kind == "roc" or one_logit) and settings["pos_label"] in (None, 1)
-
-
-def model_batch(truth: Any, outputs: Any, *, margin: bool) -> dict[str, Any]:
-    """A model's outputs as a batch. With `margin`, two class scores also become one.
-
-    The second less the first ranks rows as the softmax does, whether the two are logits or
-    probabilities, so nothing is guessed from their values.
-    """
-    scores, shape = outputs, np.shape(outputs)
-    if margin and shape[-1:] == (2,) and shape != np.shape(truth):
-        columns = to_array(outputs, "y_score")
-        with np.errstate(invalid="ignore"):  # inf - inf is refused later, as a NaN score
-            scores = np.subtract(columns[..., 1], columns[..., 0], dtype=np.float64)
-    return {"y_true": truth, "y_pred": outputs, "y_score": scores}

@@ -77,6 +77,18 @@ def _checked(accumulator: A) -> A:
     return accumulator
 
 
+def world_size() -> int:
+    return _rank_and_size(None)[1]
+
+
+def from_each_rank(value: Any) -> list[Any]:
+    """Every rank's `value`, which should be small. Every rank must call it."""
+    values = [None] * dist.get_world_size()
+    with torch.inference_mode(False):
+        dist.all_gather_object(values, value)
+    return values
+
+
 def _is_distributed() -> bool:
     return dist.is_available() and dist.is_initialized()
 

@@ -1,18 +1,21 @@
 """Hugging Face Trainer: `Trainer(compute_metrics=ComputeMetrics(template))`."""
 
-import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
 from typing import Any, Generic, TypeVar
 
-from accelerate.state import GradientState  # type: ignore[import-untyped]
+import numpy as np
+import torch
 from transformers.trainer_utils import EvalPrediction
 
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.inputs.settings import one_label
-from streammetrics.integrations import templates
+from streammetrics.integrations import gathered, templates
+from streammetrics.integrations.outputs import OutputReader
 from streammetrics.results.base import Result
 
 R = TypeVar("R", bound=Result)
+
+_TRAINERS_KEYS = {"loss", "runtime", "samples_per_second", "steps_per_second"}
 
 
 class ComputeMetrics(Generic[R]):
@@ -44,63 +47,85 @@ class ComputeMetrics(Generic[R]):
         if ignore is not None:
             template = templates.also_ignoring(template, one_label("ignore", ignore))
         self.result: R | None = None
-        self._accumulator = template
+        self._template = template
         self._extract = extract
         self._scalars = scalars
-        self._margin = templates.ranks_by_margin(template)
-        self._evaluation: object = None
+        self._masked_label = None if templates.can_ignore(template) else ignore
+        self._multilabel = templates.is_multilabel(template)
+        self._unfinished: _Evaluation[R] | None = None
 
     def __call__(self, prediction: EvalPrediction, compute_result: bool = True) -> dict[str, float]:
-        evaluation = _current_evaluation()
-        if evaluation != self._evaluation:
-            self._accumulator.reset()
-        # Until this call has succeeded and more are due, the counts belong to no evaluation.
-        self._evaluation = None
-        for part in _batches(prediction):
-            batch = self._batch(part) if self._extract is None else self._extract(part)
-            templates.add_batch(self._accumulator, batch)
+        # Unless this call succeeds and more are due, the counts are not kept.
+        evaluation, self._unfinished = self._unfinished, None
+        if evaluation is None or evaluation.identity != gathered.current_evaluation():
+            evaluation = _Evaluation(self._template)
+        for part in gathered.batches(prediction):
+            templates.add_batch(evaluation.accumulator, self._batch(part, evaluation.reader))
+        within_loop = gathered.is_one_batch(prediction)
+        if within_loop:
+            evaluation.samples += gathered.count_samples(prediction)
         if not compute_result:
-            self._evaluation = evaluation
+            self._unfinished = evaluation
             return {}
-        self.result = self._accumulator.compute()
-        return templates.to_log(self.result, self._scalars)
+        if within_loop:
+            gathered.require_every_sample(evaluation.samples)
+        evaluation.reader.confirm()
+        return self._publish(evaluation.accumulator.compute())
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_evaluation": None}  # a weak reference cannot be pickled
+        return vars(self) | {"_unfinished": None}  # its weak reference cannot be pickled
 
-    def _batch(self, prediction: EvalPrediction) -> dict[str, Any]:
-        truth, outputs = prediction.label_ids, prediction.predictions
-        if isinstance(truth, tuple):
+    def _batch(self, prediction: EvalPrediction, reader: OutputReader) -> Any:
+        if self._extract is None:
+            batch = reader.columns(*_truth_and_outputs(prediction))
+        else:
+            batch = self._extract(prediction)
+        if self._masked_label is None:
+            return batch
+        columns = dict(templates.named_columns(batch))
+        return mask_padding(columns, self._masked_label, multilabel=self._multilabel)
+
+    def _publish(self, result: R) -> dict[str, float]:
+        scalars = templates.to_log(result, self._scalars)
+        if taken := sorted(_TRAINERS_KEYS & scalars.keys()):
             raise ValueError(
-                f"the model has {len(truth)} label columns; choose one with ComputeMetrics("
-                "template, extract=lambda p: (p.label_ids[0], p.predictions[0]))"
+                f"Trainer logs its own {taken[0]!r}, which would replace this one; "
+                "give it another name with scalars="
             )
-        outputs = outputs[0] if isinstance(outputs, tuple) else outputs
-        return templates.model_batch(truth, outputs, margin=self._margin)
+        self.result = result
+        return scalars
 
 
-def _current_evaluation() -> tuple[object, int]:
-    """A value that changes when an evaluation is cut short and another begins.
-
-    Trainer does not say when one begins. But Accelerate lists each pass over a loader until that
-    pass ends, so the next has either another loader or one more entry for the same.
-    """
-    passes = GradientState().dataloader_references
-    loader = passes[-1]
-    return (None, 0) if loader is None else (weakref.ref(loader), passes.count(loader))
+class _Evaluation(Generic[R]):
+    def __init__(self, template: Accumulator[R]) -> None:
+        self.identity = gathered.current_evaluation()
+        self.accumulator = template.empty()
+        self.reader = OutputReader(template)
+        self.samples = 0
 
 
-def _batches(prediction: EvalPrediction) -> Iterator[EvalPrediction]:
-    """With `eval_do_concat_batches=False`, each field is a list with one entry per batch."""
-    labels: Any = prediction.label_ids
-    if not (isinstance(labels, list) and labels and _is_batch(labels[0])):
-        yield prediction
-        return
-    fields = prediction.predictions, labels, prediction.inputs, prediction.losses
-    for index in range(len(labels)):
-        parts: list[Any] = [None if field is None else field[index] for field in fields]
-        yield EvalPrediction(*parts)
+def _truth_and_outputs(prediction: EvalPrediction) -> tuple[Any, Any]:
+    truth, outputs = prediction.label_ids, prediction.predictions
+    if isinstance(truth, tuple):
+        raise ValueError(
+            f"the model has {len(truth)} label columns; choose one with ComputeMetrics("
+            "template, extract=lambda p: (p.label_ids[0], p.predictions[0]))"
+        )
+    return truth, outputs[0] if isinstance(outputs, tuple) else outputs
 
 
-def _is_batch(item: Any) -> bool:
-    return isinstance(item, tuple) or getattr(item, "ndim", 0) > 0
+def mask_padding(columns: Mapping[str, Any], label: int, *, multilabel: bool) -> Mapping[str, Any]:
+    """The batch with no weight on rows whose truth is `label`, for kinds that cannot ignore it."""
+    truth, weights = columns.get("y_true"), columns.get("sample_weight")
+    if truth is None:
+        return columns
+    is_tensor = isinstance(truth, torch.Tensor)
+    kept = (truth if is_tensor else np.asarray(truth)) != label
+    if multilabel:
+        kept = kept.any(-1)
+    if weights is not None:
+        weights = torch.as_tensor(weights, device=kept.device) if is_tensor else np.asarray(weights)
+        if weights.squeeze().shape != kept.squeeze().shape:
+            return columns  # `update` refuses these weights, and says why
+        kept = kept * weights.reshape(kept.shape)
+    return {**columns, "sample_weight": kept}

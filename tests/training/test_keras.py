@@ -16,6 +16,7 @@ import torch
 from sklearn import metrics
 
 from streammetrics import (
+    CalibrationAccumulator,
     Collection,
     ConfusionAccumulator,
     Grouped,
@@ -58,9 +59,9 @@ class Batches(keras.utils.PyDataset):
         return X[index::3], BINARY[index::3]
 
 
-def data_loader():
+def data_loader(**options):
     tensors = torch.utils.data.TensorDataset(torch.from_numpy(X), torch.from_numpy(BINARY))
-    return torch.utils.data.DataLoader(tensors, 40)
+    return torch.utils.data.DataLoader(tensors, 40, **options)
 
 
 FORMS = {
@@ -121,6 +122,7 @@ def test_training_is_the_same_with_the_callback():
         ("sparse_categorical_crossentropy", CLASSES),
         ("categorical_crossentropy", np.eye(3)[CLASSES]),
         (keras.losses.CategoricalCrossentropy(name="mine"), np.eye(3)[CLASSES]),
+        ("kl_divergence", np.eye(3)[CLASSES]),
         (keras.losses.categorical_crossentropy, np.eye(3)[CLASSES]),
     ],
 )
@@ -134,12 +136,108 @@ def test_sparse_and_one_hot_truth_with_weights(loss, truth):
     assert_found(logs, n=101, macro_f1=f1)
 
 
-def test_two_softmax_columns_give_a_binary_roc_and_blank_truth_is_dropped():
-    model, truth = network(2, "softmax", "categorical_crossentropy"), np.eye(2)[BINARY]
+def squared_error(truth, outputs):
+    return keras.ops.mean((truth - outputs) ** 2, axis=-1)
+
+
+@pytest.mark.parametrize("loss", ["categorical_crossentropy", "binary_crossentropy", squared_error])
+def test_two_softmax_columns_give_a_binary_roc_and_blank_truth_is_dropped(loss):
+    model, truth = network(2, "softmax", loss), np.eye(2)[BINARY]
     truth[:10] = 0
     logs = last_logs(model, X, truth, MetricsCallback(ROCAccumulator(), (X, truth)))
     auc = metrics.roc_auc_score(BINARY[10:], model.predict(X, verbose=0)[10:, 1])
     assert_found(logs, n=91, auc=auc)
+
+
+def echo(shape, loss):
+    """A model whose outputs are its inputs."""
+    model = keras.Sequential([keras.Input(shape), keras.layers.Activation("linear")])
+    model.compile("sgd", loss)
+    return model
+
+
+# As many classes as pixels a side, so that no shape gives the class axis away.
+PIXELS = np.random.default_rng(1).integers(3, size=(20, 3, 3))
+CHANNELS_FIRST = np.moveaxis(np.eye(3, dtype=np.float32)[PIXELS], -1, 1)
+
+
+@pytest.mark.parametrize("truth", [CHANNELS_FIRST, PIXELS], ids=["one-hot", "sparse"])
+@pytest.mark.parametrize(
+    ("loss", "axis"),
+    [
+        (keras.losses.CategoricalCrossentropy(axis=1), -1),
+        (keras.losses.CategoricalCrossentropy(axis=1), 1),
+        (squared_error, 1),
+    ],
+)
+def test_the_class_axis_comes_from_the_template_or_the_loss(truth, loss, axis):
+    data = CHANNELS_FIRST * 0.7 + 0.1, truth, WEIGHTS[:20]
+    result = MetricsCallback(ConfusionAccumulator(class_axis=axis), data).evaluate(
+        echo((3, 3, 3), loss)
+    )
+    assert (result.n, result.accuracy) == (PIXELS.size, 1)
+
+
+def test_a_model_need_not_be_compiled():
+    model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(3)])
+    assert MetricsCallback(ConfusionAccumulator(), (X, np.eye(3)[CLASSES])).evaluate(model).n == 101
+
+
+def test_two_channels_first_give_a_binary_roc():
+    truth, scores = BINARY[:100].reshape(20, 5), 1 / (1 + np.exp(-X[:100, 0].reshape(20, 5)))
+    data = np.stack([1 - scores, scores], 1), np.stack([1 - truth, truth], 1)
+    result = MetricsCallback(ROCAccumulator(), data).evaluate(echo((2, 5), squared_error))
+    assert result.n == 100
+    assert result.auc == pytest.approx(metrics.roc_auc_score(truth.ravel(), scores.ravel()))
+
+
+@pytest.mark.parametrize("shape", [(25, 4), (5, 5, 4), (5, 5, 4, 1)])
+def test_masks_and_token_tags_count_by_entry(shape):
+    data = X[:100, 0].reshape(shape), BINARY[:100].reshape(shape)
+    result = MetricsCallback(ROCAccumulator(), data).evaluate(echo(shape[1:], "mse"))
+    assert result.n == 100
+    assert result.auc == pytest.approx(metrics.roc_auc_score(BINARY[:100], X[:100, 0]))
+
+
+@pytest.mark.parametrize(
+    ("template", "truth", "complaint"),
+    [
+        (ConfusionAccumulator(), CHANNELS_FIRST, "not one-hot along axis -1.*class_axis="),
+        (ROCAccumulator(), TAGS[:, :2], "not one-hot.*multilabel"),
+        (CalibrationAccumulator(scale="logit"), TAGS, "not one-hot.*multilabel"),
+        (ROCAccumulator(), np.eye(3)[CLASSES], "one-hot"),
+    ],
+)
+def test_truth_that_does_not_fit_the_template_is_refused(template, truth, complaint):
+    scores = np.random.default_rng(0).random(truth.shape)
+    callback = MetricsCallback(template, (scores, truth))
+    with pytest.raises(ValueError, match=complaint):
+        callback.evaluate(echo(truth.shape[1:], squared_error))
+    assert callback.result is None
+
+
+@pytest.mark.parametrize("one_hot", [False, True])
+def test_masked_time_steps_are_dropped(one_hot):
+    tokens, tags = np.random.default_rng(0).integers(4, size=(20, 5)), CLASSES[:100].reshape(20, 5)
+    keras.utils.set_random_seed(0)
+    embedding = keras.layers.Embedding(4, 4, mask_zero=True)
+    model = keras.Sequential([keras.Input((5,)), embedding, keras.layers.Dense(3, "softmax")])
+    model.compile(
+        "adam", "categorical_crossentropy" if one_hot else "sparse_categorical_crossentropy"
+    )
+    truth = np.eye(3)[tags] if one_hot else tags
+    callback = MetricsCallback(ConfusionAccumulator(), (tokens, truth), batch_size=10)
+    logs = last_logs(model, tokens, truth, callback)
+    right = model.predict(tokens, verbose=0).argmax(-1) == tags
+    assert_found(logs, n=np.count_nonzero(tokens), accuracy=right[tokens > 0].mean())
+
+
+def test_a_key_that_keras_logs_too_is_refused():
+    model, callback = network(), MetricsCallback(ROCAccumulator(), (X, BINARY))
+    model.compile("adam", "binary_crossentropy", metrics=[keras.metrics.AUC(name="auc")])
+    with pytest.raises(ValueError, match=r"'val_auc' is already logged.*prefix="):
+        model.fit(X, BINARY, validation_data=(X, BINARY), verbose=0, callbacks=[callback])
+    assert callback.result is None
 
 
 def test_multilabel():
@@ -196,6 +294,12 @@ class Endless(keras.utils.PyDataset):
     [
         (ROCAccumulator(), iter([(X, BINARY)]), "used up after one epoch"),
         (ROCAccumulator(), Endless(), "endless"),
+        (ROCAccumulator(), data_loader(drop_last=True), "drop_last=False"),
+        (
+            ROCAccumulator(),
+            data_loader(sampler=torch.utils.data.WeightedRandomSampler(WEIGHTS, 101)),
+            "with replacement",
+        ),
         (ROCAccumulator(), X, "got a ndarray"),
         (ROCAccumulator(), None, "got a NoneType"),
         (ROCAccumulator(), (X,), "got 1 items"),

@@ -26,6 +26,7 @@ from streammetrics import (
 )
 from streammetrics.integrations.transformers import ComputeMetrics
 from tests.training.devices import DEVICES
+from tests.training.own_kinds import Recorder
 from tests.training.ranks import on_each_rank
 
 MODES = {
@@ -151,6 +152,53 @@ def test_a_margin_is_not_given_to_what_would_misread_it(template):
         ComputeMetrics(template)(EvalPrediction(scores, np.array([0, 1, 1])))
 
 
+@pytest.mark.parametrize("device", DEVICES)
+def test_one_hot_truth(tmp_path, mode, device):
+    template = Collection(roc=ROCAccumulator(), labels=ConfusionAccumulator())
+    data = sequences(lambda row: np.eye(2)[row[0] % 2].tolist())
+    run = trainer(
+        tmp_path, bert("Sequence", 2), data, ComputeMetrics(template), None, device, **mode
+    )
+    truth, logits = joined(run)
+    assert_found(
+        run.evaluate(),
+        roc_n=ROWS,
+        roc_auc=metrics.roc_auc_score(truth[:, 1], logits.softmax(1)[:, 1]),
+        labels_accuracy=metrics.accuracy_score(truth[:, 1], logits.argmax(1)),
+    )
+
+
+def test_two_labels_a_row_are_not_taken_for_one_hot(tmp_path, mode):
+    compute = ComputeMetrics(ROCAccumulator())
+    data = sequences(lambda row: (row[:2] % 2).astype(float).tolist())
+    with pytest.raises(ValueError, match=r"not one-hot.*multilabel"):
+        trainer(tmp_path, bert("Sequence", 2), data, compute, **mode).evaluate()
+    assert compute.result is None
+
+
+def test_predicted_tags_count_by_token():
+    tags = np.array([[0, 1], [1, 0], [1, 1]])
+    assert ComputeMetrics(ConfusionAccumulator())(EvalPrediction(tags, tags))["n"] == 6
+
+
+def test_dropping_the_last_batch_is_refused(tmp_path):
+    compute, options = ComputeMetrics(ROCAccumulator()), MODES["batches"]
+    data = sequences(lambda row: int(row[0] % 2))
+    run = trainer(
+        tmp_path, bert("Sequence", 2), data, compute, dataloader_drop_last=True, **options
+    )
+    with pytest.raises(ValueError, match=r"dataloader_drop_last=True .* kept 42 samples of 45"):
+        run.evaluate()
+    assert compute.result is None
+    assert run.evaluate(data[:42])["eval_n"] == 42
+
+
+def test_a_key_that_trainer_logs_too_is_refused():
+    compute = ComputeMetrics(ConfusionAccumulator(), scalars=lambda r: {"loss": 1 - r.accuracy})
+    with pytest.raises(ValueError, match="Trainer logs its own 'loss'"):
+        compute(EvalPrediction(np.array([0, 1]), np.array([0, 1])))
+
+
 def padded(samples):
     def column(name, padding):
         rows = [torch.tensor(sample[name]) for sample in samples]
@@ -176,6 +224,18 @@ def test_token_classification_drops_padding(tmp_path, mode, device):
     assert compute.result.matrix.tolist() == metrics.confusion_matrix(truth, predicted).tolist()
 
 
+def test_a_users_own_kind_gets_extra_columns_and_a_mask_for_padding(tmp_path, mode):
+    def extract(prediction):
+        scores = prediction.predictions[..., 1]
+        return {"y_true": prediction.label_ids, "y_score": scores, "size": abs(scores)}
+
+    data = sequences(lambda row: [-100, *(row[1:] % 2).tolist()])
+    run = trainer(tmp_path, bert("Token", 2), data, ComputeMetrics(Recorder(), extract), **mode)
+    assert_found(run.evaluate(), n=ROWS * 5)
+    sizes = [batch["size"][batch["sample_weight"]] for batch in Recorder.batches]
+    assert sum(map(len, sizes)) == ROWS * 5
+
+
 def test_multilabel_with_extra_model_outputs(tmp_path, mode):
     model = bert(
         "Sequence", 3, problem_type="multi_label_classification", output_hidden_states=True
@@ -194,21 +254,72 @@ def test_multilabel_with_extra_model_outputs(tmp_path, mode):
     )
 
 
-def evaluate_in_each_mode(folder):
-    data = sequences(lambda row: int(row[0] % 2))
-    compute = ComputeMetrics(ROCAccumulator())
-    runs = [trainer(folder, bert("Sequence", 2), data, compute, **mode) for mode in MODES.values()]
-    return [run.evaluate() | {"ranks": run.args.world_size} for run in runs]
+class Stream(torch.utils.data.IterableDataset):
+    def __init__(self, samples):
+        self.samples = samples
+
+    def __iter__(self):
+        return iter(self.samples)
 
 
-def test_two_processes_count_an_odd_set_once(tmp_path):
+GATHER = {"eval_use_gather_object": True}
+ON_TWO_PROCESSES = {
+    **MODES,
+    "objects": GATHER,
+    "objects, batches": GATHER | MODES["batches"],
+    "objects, unjoined": GATHER | MODES["unjoined"],
+    "objects, several outputs": GATHER | MODES["batches"],
+    "drop last": {"dataloader_drop_last": True} | MODES["batches"],
+    "stream": {},
+    "stream, batches": MODES["batches"],
+    "stream, sharded": {"accelerator_config": {"dispatch_batches": False}} | MODES["batches"],
+}
+
+
+def evaluate_each_way(folder):
+    def evaluate(name, options):
+        data = sequences(lambda row: int(row[0] % 2))
+        compute = ComputeMetrics(ROCAccumulator())
+        model = bert("Sequence", 2, output_hidden_states=name.endswith("several outputs"))
+        run = trainer(folder, model, data, compute, **options)
+        try:
+            found = run.evaluate(Stream(data) if name.startswith("stream") else data)
+        except ValueError as error:
+            return str(error)
+        return found | {"ranks": run.args.world_size}
+
+    return {name: evaluate(name, options) for name, options in ON_TWO_PROCESSES.items()}
+
+
+@pytest.fixture(scope="module")
+def ranks(tmp_path_factory):
+    return on_each_rank(evaluate_each_way, tmp_path_factory.mktemp("ranks"))
+
+
+@pytest.mark.parametrize(
+    "way", [*MODES, "objects, batches", "objects, unjoined", "stream", "stream, batches"]
+)
+def test_two_processes_count_an_odd_set_once(tmp_path, ranks, way):
     data = sequences(lambda row: int(row[0] % 2))
     truth, logits = joined(trainer(tmp_path, bert("Sequence", 2), data, None))
     auc = metrics.roc_auc_score(truth, logits.softmax(1)[:, 1])
-    for evaluations in on_each_rank(evaluate_in_each_mode, tmp_path):
-        assert [found["ranks"] for found in evaluations] == [2] * len(MODES)
-        for found in evaluations:
-            assert_found(found, n=ROWS, auc=auc)
+    for seen in ranks:
+        assert seen[way]["ranks"] == 2
+        assert_found(seen[way], n=ROWS, auc=auc)
+
+
+@pytest.mark.parametrize(
+    ("way", "cause"),
+    [
+        ("objects", "eval_use_gather_object"),
+        ("objects, several outputs", "eval_use_gather_object"),
+        ("drop last", "kept 42 samples of 45"),
+        ("stream, sharded", "dispatch_batches"),
+    ],
+)
+def test_two_processes_refuse_when_rows_are_lost_or_repeated(ranks, way, cause):
+    for seen in ranks:
+        assert cause in seen[way]
 
 
 def test_the_best_model_is_chosen_by_a_logged_key(tmp_path):
