@@ -1,6 +1,7 @@
 """Lightning: `Trainer(callbacks=[MetricsCallback(template)])`, exact on any number of ranks."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from math import isclose, isnan
 from typing import Any, Generic, TypeVar
 
 import torch
@@ -8,8 +9,9 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities import rank_zero_warn
 
 from streammetrics.accumulators.base import Accumulator
-from streammetrics.integrations import templates
-from streammetrics.integrations.repeats import Padding, cannot_tell, find_padding
+from streammetrics.integrations import coverage, templates
+from streammetrics.integrations.passes import Pass, Ranks, TrainingPass
+from streammetrics.integrations.repeats import cannot_tell
 from streammetrics.integrations.torch import all_merge
 from streammetrics.results.base import Result
 
@@ -23,6 +25,7 @@ class MetricsCallback(Callback, Generic[R]):
 
     Each step returns a mapping with `y_true`, `y_pred` or `y_score`, and optionally
     `sample_weight`, `by` (for `Grouped`) and `step` (for `Window`; by default the global step).
+    Other entries reach the template too. A step that returns None skips its batch.
 
     Args:
         template: Any accumulator. Only its settings are used.
@@ -31,7 +34,7 @@ class MetricsCallback(Callback, Generic[R]):
         train: Whether to log `train_...` too, from what `training_step` returns.
         name: Goes into the keys, as in `val_name_auc`, to tell two callbacks apart.
         drop_repeats: Whether to drop the samples that a distributed sampler repeats, and refuse
-            a loader whose repeats cannot be told. If False, every row that a step returns counts.
+            a loader that does not give each sample once. If False, every row counts as it comes.
 
     Attributes:
         results: The last full results, under "train", "val" and "test". Several loaders get
@@ -55,10 +58,12 @@ class MetricsCallback(Callback, Generic[R]):
         self._logs_train = train
         self._name = name
         self._drop_repeats = drop_repeats
-        self._distributed = False
+        self._needs_predictions = templates.needs_predictions(template)
+        self._ranks = Ranks(0, 1)
         self._failed = False
-        self._evaluation: list[_Pass[R]] = []
-        self._training: _TrainingPass[R] | None = None
+        self._logged: dict[str, float] = {}
+        self._evaluation: list[Pass[R]] = []
+        self._training: TrainingPass[R] | None = None
 
     @property
     def state_key(self) -> str:
@@ -66,10 +71,11 @@ class MetricsCallback(Callback, Generic[R]):
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         self._failed = False
+        self._logged = {}
         if self._training is not None:
             self._training.started = False  # each fit reads its loader afresh
-        self._distributed = trainer.world_size > 1
-        if self._distributed and not torch.distributed.is_initialized():
+        self._ranks = Ranks(trainer.global_rank, trainer.world_size)
+        if trainer.world_size > 1 and not torch.distributed.is_initialized():
             raise ValueError(
                 f"MetricsCallback merges ranks through torch.distributed, "
                 f"which {type(trainer.strategy).__name__} does not use"
@@ -83,6 +89,11 @@ class MetricsCallback(Callback, Generic[R]):
                 "two MetricsCallbacks would log under the same keys; "
                 "give each its own name=, or put their templates in one Collection"
             )
+        if trainer.world_size > 1:
+            coverage.give_each_rank_a_batch(trainer)
+
+    def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        coverage.restore_strategy(trainer)
 
     def on_validation_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._start_evaluation(trainer, "val")
@@ -99,16 +110,38 @@ class MetricsCallback(Callback, Generic[R]):
         batch_idx: int,
         dataloader_idx: int = 0,
     ) -> None:
-        columns = self._columns(outputs, batch, "test" if trainer.testing else "val")
-        self._evaluation[dataloader_idx].add(columns, batch_idx, trainer.global_step)
+        current = self._evaluation[dataloader_idx]
+        current.has_skipped |= outputs is None
+        if outputs is None or current.failure is not None:
+            return
+        try:
+            columns = self._columns(outputs, batch, "test" if trainer.testing else "val")
+            current.add(columns, batch, batch_idx, trainer.global_step)
+        except ValueError as error:
+            if trainer.world_size == 1:
+                raise
+            current.failure = error  # raised when the ranks next meet
 
     on_test_batch_end = on_validation_batch_end
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         passes, self._evaluation = self._evaluation, []
+        totals = {}
+        for finished in passes:
+            finished.require_one_order(self._ranks)
+            total = self._merged(finished)
+            if finished.is_all_skipped(self._ranks):
+                self.results.pop(finished.prefix, None)
+            else:
+                totals[finished.prefix] = total
+        # A sanity check may chance on batches that are all skipped.
+        is_part = (
+            trainer.sanity_checking and trainer.num_sanity_val_batches != trainer.num_val_batches
+        )
+        if not totals and not any(self._ranks.gather(is_part)):
+            raise _no_predictions(_STEPS["test" if trainer.testing else "val"], "None")
         if not trainer.sanity_checking:
-            for finished in passes:
-                self._publish(pl_module, finished.prefix, self._merged(finished.accumulator))
+            self._publish(trainer, totals)
 
     on_test_epoch_end = on_validation_epoch_end
 
@@ -124,19 +157,23 @@ class MetricsCallback(Callback, Generic[R]):
         if not self._logs_train:
             return
         current = self._training_pass(trainer, batch_idx)
-        # Returning None is how an automatically optimized step skips a batch.
-        skipped = batch is None or (pl_module.automatic_optimization and not outputs)
-        if not skipped:
+        current.has_skipped |= not outputs  # Lightning turns a step's None into an empty dict
+        if outputs:
+            if pl_module.automatic_optimization and trainer.accumulate_grad_batches > 1:
+                # Lightning has divided the step's loss by that number.
+                outputs = {**outputs, "loss": outputs["loss"] * trainer.accumulate_grad_batches}
             columns = self._columns(outputs, batch, "train")
-            current.add(columns, batch_idx - current.first_batch, current.step)
+            current.add(columns, batch, batch_idx - current.first_batch, current.step)
         current.next_batch = batch_idx + 1
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self._training is None:
             return
+        if self._training.is_all_skipped(self._ranks):
+            raise _no_predictions(_STEPS["train"], "None")
         total = self._training_total()
         if total is not None:
-            self._publish(pl_module, "train", total)
+            self._publish(trainer, {"train": total})
             return
         self.results.pop("train", None)
         rank_zero_warn(
@@ -144,15 +181,21 @@ class MetricsCallback(Callback, Generic[R]):
             "it resumed from a checkpoint that lacks the counts of its earlier batches"
         )
 
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """A key may have been logged over since the last validation."""
+        with self._ranks.failing_together():
+            self._require_own_keys(trainer, self._logged)
+
     def on_exception(
         self, trainer: Trainer, pl_module: LightningModule, exception: BaseException
     ) -> None:
         self._failed = True
+        coverage.restore_strategy(trainer)
 
     def state_dict(self) -> dict[str, Any]:
         """The training epoch so far, merged, since only rank 0's checkpoint is kept."""
         # After an exception the other ranks may never come to the merge.
-        if self._training is None or (self._failed and self._distributed):
+        if self._training is None or (self._failed and self._ranks.size > 1):
             return {}
         total = self._training_total()
         if total is None:
@@ -162,7 +205,7 @@ class MetricsCallback(Callback, Generic[R]):
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         if self._logs_train:
             earlier = self._template.empty().load_state_dict(state_dict["train"])
-            self._training = _TrainingPass(self._template, earlier, state_dict["next_batch"])
+            self._training = TrainingPass(self._template, earlier, state_dict["next_batch"])
 
     def on_load_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
@@ -177,68 +220,88 @@ class MetricsCallback(Callback, Generic[R]):
 
     def _start_evaluation(self, trainer: Trainer, stage: str) -> None:
         combined = _combined_loader(trainer)
-        paddings = self._paddings(trainer)
-        names: Any = range(len(paddings))
-        if isinstance(combined.iterables, Mapping) and len(combined.iterables) == len(paddings):
-            names = combined.iterables
-        prefixes = [f"{stage}_{name}" for name in names] if len(paddings) > 1 else [stage]
-        self._evaluation = [
-            _Pass(self._template, prefix, padding)
-            for prefix, padding in zip(prefixes, paddings, strict=True)
-        ]
-
-    def _paddings(self, trainer: Trainer) -> list[Padding | None]:
-        """One entry for each `dataloader_idx` of the running loop."""
-        combined = _combined_loader(trainer)
         loaders = combined.flattened
-        in_turn = combined._mode == "sequential" or len(loaders) == 1
-        if not (self._distributed and self._drop_repeats):
-            return [None] * (len(loaders) if in_turn else 1)
-        if not in_turn:
-            raise cannot_tell("each batch combines several loaders")
-        return [find_padding(each, trainer.global_rank, trainer.world_size) for each in loaders]
+        in_turn = combined._mode == "sequential"
+        names: Any = range(len(loaders))
+        if isinstance(combined.iterables, Mapping) and len(combined.iterables) == len(loaders):
+            names = combined.iterables
+        prefixes = [f"{stage}_{name}" for name in names] if in_turn and loaders[1:] else [stage]
+        self._evaluation = [
+            Pass(self._template, prefix, loader)
+            for prefix, loader in zip(prefixes, loaders, strict=False)
+        ]
+        if not self._drop_repeats:
+            return
+        lengths = trainer.num_test_batches if trainer.testing else trainer.num_val_batches
+        with self._ranks.failing_together():
+            self._find_repeats(self._evaluation, loaders)
+            if not in_turn:
+                coverage.require_equal_lengths(loaders, combined._mode)
+            for loader, length in zip(loaders, lengths, strict=True):
+                coverage.require_whole_set(loader, length)
 
-    def _training_pass(self, trainer: Trainer, batch_idx: int) -> "_TrainingPass[R]":
+    def _find_repeats(self, passes: Sequence[Pass[R]], loaders: list[Any]) -> None:
+        if self._ranks.size == 1:
+            return
+        if len(passes) < len(loaders):
+            raise cannot_tell("each batch combines several loaders")
+        for each in passes:
+            each.find_repeats(self._ranks)
+
+    def _training_pass(self, trainer: Trainer, batch_idx: int) -> TrainingPass[R]:
         """The pass that this batch continues. A resumed epoch has no `on_train_epoch_start`."""
         current = self._training
         if current is None or current.next_batch != batch_idx:
             earlier = None if batch_idx else self._template.empty()
-            current = self._training = _TrainingPass(self._template, earlier, batch_idx)
+            current = self._training = TrainingPass(self._template, earlier, batch_idx)
         if not current.started:
             current.started = True
-            current.padding = self._paddings(trainer)[0]
+            loaders = _combined_loader(trainer).flattened
             # On resuming, batch numbers run on, but a loader that saves no state starts again.
-            resumable = hasattr(_combined_loader(trainer).flattened[0], "load_state_dict")
-            current.first_batch = 0 if resumable else batch_idx
+            current.first_batch = 0 if hasattr(loaders[0], "load_state_dict") else batch_idx
+            if self._drop_repeats and self._ranks.size > 1:
+                current.loader = loaders[0]
+                with self._ranks.failing_together():
+                    self._find_repeats([current], loaders)
+                current.require_one_order(self._ranks)
         return current
 
     def _training_total(self) -> Accumulator[R] | None:
         current = self._training
         if current is None or current.earlier is None:
             return None
-        return current.earlier + self._merged(current.accumulator)
+        return current.earlier.copy().merge(self._merged(current))
 
-    def _merged(self, accumulator: Accumulator[R]) -> Accumulator[R]:
-        return all_merge(accumulator) if self._distributed else accumulator
+    def _merged(self, finished: Pass[R]) -> Accumulator[R]:
+        """Every rank's rows. Reading them also raises for a bad value that a device still held."""
+        finished.require_no_failure(self._ranks)
+        local = finished.accumulator
+        return all_merge(local) if self._ranks.size > 1 else local.copy()
 
     def _columns(self, outputs: Any, batch: Any, stage: str) -> Mapping[str, Any]:
         source = _STEPS[stage]
         if self._extract is not None:
-            source, outputs = "extract", self._extract(outputs, batch)
-            if isinstance(outputs, tuple | list) and len(outputs) in (2, 3):
-                truth, scores, weights = (*outputs, None)[:3]
-                return {"y_true": truth, "y_score": scores, "sample_weight": weights}
+            source, outputs = "extract", templates.named_columns(self._extract(outputs, batch))
         if not isinstance(outputs, Mapping):
             got = "None" if outputs is None else f"a {type(outputs).__name__}"
             raise _no_predictions(source, got)
-        if "y_true" not in outputs or ("y_pred" not in outputs and "y_score" not in outputs):
+        has_predictions = "y_true" in outputs and ("y_pred" in outputs or "y_score" in outputs)
+        if self._needs_predictions and not has_predictions:
             raise _no_predictions(source, f"the keys {list(outputs)}")
         return outputs
 
-    def _publish(self, module: LightningModule, prefix: str, total: Accumulator[R]) -> None:
-        result = self.results[prefix] = total.compute()
-        stem = f"{prefix}_{self._name}" if self._name else prefix
-        scalars = templates.to_log(result, self._scalars, f"{stem}_")
+    def _publish(self, trainer: Trainer, totals: Mapping[str, Accumulator[R]]) -> None:
+        scalars: dict[str, float] = {}
+        with self._ranks.failing_together():
+            results = {prefix: total.compute() for prefix, total in totals.items()}
+            for prefix, result in results.items():
+                stem = f"{prefix}_{self._name}" if self._name else prefix
+                scalars |= templates.to_log(result, self._scalars, f"{stem}_")
+        with self._ranks.failing_together():
+            self._require_own_keys(trainer, scalars)
+        self.results |= results
+        self._logged |= scalars
+        module = trainer.lightning_module
         # Lightning would round a Python float to float32, and a count past 2**24 with it.
         dtype = torch.float32 if module.device.type == "mps" else torch.float64
         values = torch.tensor(list(scalars.values()), dtype=dtype, device=module.device)
@@ -246,33 +309,20 @@ class MetricsCallback(Callback, Generic[R]):
             # All ranks hold the same value, which their maximum keeps and their mean may not.
             module.log(key, value, reduce_fx="max", sync_dist=True, add_dataloader_idx=False)
 
-
-class _Pass(Generic[R]):
-    """This rank's rows from one pass over one loader."""
-
-    def __init__(self, template: Accumulator[R], prefix: str, padding: Padding | None) -> None:
-        self.accumulator = template.empty()
-        self.prefix = prefix
-        self.padding = padding
-
-    def add(self, columns: Mapping[str, Any], index: int, step: int) -> None:
-        kept = columns if self.padding is None else self.padding.without_repeat(columns, index)
-        if kept is not None:
-            templates.add_batch(self.accumulator, kept, step)
+    def _require_own_keys(self, trainer: Trainer, keys: Iterable[str]) -> None:
+        """Lightning lets two hooks log one key, and keeps whichever came last."""
+        found = {**trainer.logged_metrics, **trainer.callback_metrics}
+        for key in filter(found.__contains__, keys):
+            if key not in self._logged or not _same(float(found[key]), self._logged[key]):
+                raise ValueError(
+                    f"{key!r} is also logged by the module or another callback; remove that "
+                    "self.log, or give these keys a name with MetricsCallback(..., name=...)"
+                )
 
 
-class _TrainingPass(_Pass[R]):
-    """`earlier` has all ranks' rows from before a resume, or is None if they are lost."""
-
-    def __init__(
-        self, template: Accumulator[R], earlier: Accumulator[R] | None, next_batch: int
-    ) -> None:
-        super().__init__(template, "train", None)
-        self.earlier = earlier
-        self.next_batch = next_batch
-        self.started = False
-        self.first_batch = 0  # the number that Lightning gives to the loader's first batch
-        self.step = 0
+def _same(first: float, second: float) -> bool:
+    """Allowing for a device that logs in float32."""
+    return isclose(first, second, rel_tol=1e-6) or (isnan(first) and isnan(second))
 
 
 def _combined_loader(trainer: Trainer) -> Any:

@@ -1,16 +1,14 @@
 """Which sample of a rank's DataLoader is only there to make the ranks equally long."""
 
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from lightning.fabric.utilities.distributed import DistributedSamplerWrapper
-from torch.utils.data import BatchSampler, DataLoader, DistributedSampler, IterableDataset
+from torch.utils.data import BatchSampler, DataLoader, DistributedSampler, IterableDataset, Subset
 
 from streammetrics.integrations.torch import UnpaddedSampler
-
-_COLUMNS = ("y_true", "y_pred", "y_score", "sample_weight", "by", "step")
 
 
 def cannot_tell(cause: str) -> ValueError:
@@ -29,30 +27,57 @@ class Padding:
     length: int  # of this rank's share
     own: int  # how much of that is no repeat
 
+    @property
+    def shares_a_batch(self) -> bool:
+        """Whether a repeat must be cut off its batch. One that is a batch by itself goes whole."""
+        return (self.length - 1) % self.batch_size > 0
+
     def without_repeat(self, columns: Mapping[str, Any], index: int) -> Mapping[str, Any] | None:
         """The columns of batch number `index` less the repeat, or None if it was all there was."""
         start = index * self.batch_size
         size = min(self.batch_size, self.length - start)
-        # A repeat that is a batch by itself goes whole, whatever shape the step gives it. Any
-        # other is cut off the first axis, so check that axis in every batch and on every rank.
-        if (self.length - 1) % self.batch_size:
-            shape = tuple(np.shape(columns["y_true"]))
-            if shape[:1] != (size,) and not (size == 1 and not shape):
-                raise cannot_tell(
-                    f"a batch of {size} samples gave y_true of shape {shape}; keep the samples on "
-                    "the first axis, and drop tokens with ignore= rather than by flattening"
-                )
+        if self.shares_a_batch:  # checked in every batch and on every rank, to fail early
+            _require_samples_first(columns, size)
         if start + size <= self.own:
             return columns
-        if size == 1:
-            return None
-        return {name: _all_but_last(columns[name]) for name in _COLUMNS if name in columns}
+        return None if size == 1 else _all_but_last(columns, size)
 
 
-def _all_but_last(column: Any) -> Any:
+def _require_samples_first(columns: Mapping[str, Any], size: int) -> None:
+    if "y_true" not in columns:
+        if size not in map(_length, columns.values()):
+            raise cannot_tell(f"a batch of {size} samples gave no column of that length")
+    elif _length(truth := columns["y_true"]) != size:
+        shape = tuple(getattr(truth, "shape", [_length(truth)]))
+        raise cannot_tell(
+            f"a batch of {size} samples gave y_true of shape {shape}; keep the samples on "
+            "the first axis, and drop tokens with ignore= rather than by flattening"
+        )
+
+
+def _all_but_last(column: Any, size: int) -> Any:
+    """Anything without an entry for each sample, such as a lone key, stands for the whole batch."""
     if isinstance(column, Mapping):
-        return {name: _all_but_last(part) for name, part in column.items()}
-    return column[:-1] if np.ndim(column) else column  # a lone key stands for the whole batch
+        return {name: _all_but_last(part, size) for name, part in column.items()}
+    return column[:-1] if _length(column) == size else column
+
+
+def _length(column: Any) -> int | None:
+    if isinstance(column, list | tuple):
+        return len(column)
+    return next(iter(getattr(column, "shape", ())), None)
+
+
+def sampler_of(loader: DataLoader[Any]) -> Any:
+    return getattr(loader.batch_sampler, "sampler", loader.sampler)
+
+
+def own_sampler(loader: DataLoader[Any]) -> Any:
+    """The user's sampler, which Lightning may have wrapped to split it among the ranks."""
+    sampler = sampler_of(loader)
+    if isinstance(sampler, DistributedSamplerWrapper):
+        return sampler.dataset._sampler  # type: ignore[attr-defined]
+    return sampler
 
 
 def find_padding(loader: Any, rank: int, world_size: int) -> Padding | None:
@@ -64,8 +89,8 @@ def find_padding(loader: Any, rank: int, world_size: int) -> Padding | None:
     batches: Any = loader.batch_sampler
     if batches is not None and type(batches).__iter__ is not BatchSampler.__iter__:
         raise cannot_tell(f"the loader has its own batch sampler, {type(batches).__name__}")
-    sampler: Any = loader.sampler if batches is None else batches.sampler
-    _require_known_split(sampler, rank, world_size)
+    sampler = sampler_of(loader)
+    _require_known_split(loader, rank, world_size)
     total = len(sampler.dataset)
     if isinstance(sampler, UnpaddedSampler) or len(sampler) * world_size <= total:
         return None
@@ -75,7 +100,8 @@ def find_padding(loader: Any, rank: int, world_size: int) -> Padding | None:
     return Padding(1 if batches is None else batches.batch_size, len(sampler), own)
 
 
-def _require_known_split(sampler: Any, rank: int, world_size: int) -> None:
+def _require_known_split(loader: DataLoader[Any], rank: int, world_size: int) -> None:
+    sampler = sampler_of(loader)
     known = DistributedSampler, DistributedSamplerWrapper, UnpaddedSampler
     if not any(type(sampler).__iter__ is kind.__iter__ for kind in known):
         raise cannot_tell(f"the loader's sampler is a {type(sampler).__name__}")
@@ -84,10 +110,44 @@ def _require_known_split(sampler: Any, rank: int, world_size: int) -> None:
             f"on rank {rank} of {world_size}, the sampler is set to "
             f"rank {sampler.rank} of {sampler.num_replicas}"
         )
-    if isinstance(sampler, DistributedSamplerWrapper):
-        wrapped = sampler.dataset._sampler  # type: ignore[attr-defined]
-        if hasattr(wrapped, "num_replicas"):
-            raise cannot_tell(
-                f"Lightning split a {type(wrapped).__name__} among the ranks a second time, "
-                "which Trainer(use_distributed_sampler=False) prevents"
+    wrapped = own_sampler(loader)
+    if wrapped is not sampler and hasattr(wrapped, "num_replicas"):
+        raise cannot_tell(
+            f"Lightning split a {type(wrapped).__name__} among the ranks a second time, "
+            "which Trainer(use_distributed_sampler=False) prevents"
+        )
+
+
+def describe_order(loader: DataLoader[Any]) -> dict[str, Any]:
+    """What decides the list of samples that a loader splits. Its pass must have begun."""
+    sampler, wrapped = sampler_of(loader), own_sampler(loader)
+    total = len(sampler.dataset)
+    order: dict[str, Any] = {"the number of samples": total}
+    dataset, subsets = loader.dataset, []
+    while isinstance(dataset, Subset):
+        subsets.append(_checksum(dataset.indices))
+        dataset = dataset.dataset
+    order["the Subset's indices, as random_split draws them"] = subsets
+    # Draws with replacement are as good from one stream of random numbers as from several.
+    if not getattr(wrapped, "replacement", False):
+        order["the seed of the shuffle"] = sampler.seed + sampler.epoch if sampler.shuffle else None
+        if wrapped is not sampler:
+            drawn = [sampler.dataset[place] for place in range(total)]
+            order[f"the order that the {type(wrapped).__name__} gives"] = _checksum(drawn)
+    return order
+
+
+def require_one_order(orders: list[dict[str, Any]]) -> None:
+    """Ranks take turns through one list of samples, so they must all hold the same list."""
+    for aspect, value in orders[0].items() if orders else ():
+        if any(order.get(aspect) != value for order in orders):
+            raise ValueError(
+                f"the ranks repeat some samples and miss others, because they differ in {aspect}. "
+                "Give every rank the same data and call lightning.seed_everything with one seed, "
+                "or pass MetricsCallback(..., drop_repeats=False) to count the rows as they come"
             )
+
+
+def _checksum(indices: Any) -> int:
+    plain = [index.tolist() if hasattr(index, "tolist") else index for index in indices]
+    return zlib.crc32(repr(plain).encode())

@@ -7,13 +7,21 @@ import torch
 import torch.distributed as dist
 from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint, OnExceptionCheckpoint
 from lightning.pytorch.utilities import CombinedLoader
-from torch.utils.data import DataLoader
+from torch.utils.data import (
+    DataLoader,
+    DistributedSampler,
+    SubsetRandomSampler,
+    WeightedRandomSampler,
+    default_collate,
+    random_split,
+)
 
 from streammetrics import Grouped
 from streammetrics.integrations.lightning import MetricsCallback
 from streammetrics.integrations.torch import UnpaddedSampler
 from tests.training import lightning_models as models
 from tests.training.lightning_models import Classifier, dataset, loader, logged, template
+from tests.training.own_kinds import Recorder
 from tests.training.ranks import RANKS
 
 
@@ -93,6 +101,99 @@ class Stream(torch.utils.data.IterableDataset):
         return (data[index] for index in range(dist.get_rank(), len(data), RANKS))
 
 
+def train(data):
+    run = trainer(MetricsCallback(template(), train=True))
+    try:
+        run.fit(Classifier(), data)
+    except ValueError as error:
+        return str(error)
+    return logged(run)
+
+
+def own_seed():
+    return torch.Generator().manual_seed(dist.get_rank())
+
+
+def shuffled_subset(generator):
+    return DataLoader(dataset(101), 8, sampler=SubsetRandomSampler(range(101), generator))
+
+
+def sorting_collate(samples):
+    samples.sort(key=lambda sample: sample[0][0])
+    return default_collate(samples)
+
+
+def noisy_collate(samples):
+    return [*default_collate(samples), torch.rand(len(samples)), torch.arange(len(samples))]
+
+
+def sorting_step(outputs, batch):
+    order = batch[0][:, 0].argsort()
+    return {name: column[order] for name, column in outputs.items()}
+
+
+def nan_on_rank_one(outputs, batch):
+    return outputs | {"y_score": outputs["y_score"].masked_fill(batch[2] == 51, torch.nan)}
+
+
+def skipping_rank_one(outputs, batch):
+    return None if dist.get_rank() else outputs
+
+
+def unpadded(rows, batch_size=8, **options):
+    data = dataset(rows)
+    return DataLoader(data, batch_size, sampler=UnpaddedSampler(data), **options)
+
+
+def fit_with_an_idle_rank(folder):
+    model = Classifier()
+    model.register_buffer("shared", torch.zeros(1))  # which DDP broadcasts in the first batch
+    model.allow_zero_length_dataloader_with_multiple_devices = True
+    saver = ModelCheckpoint(folder / "idle", monitor="val_labels_accuracy", mode="max")
+    run = trainer(MetricsCallback(template()), saver, max_epochs=2)
+    run.fit(model, loader(20), unpadded(1))
+    return logged(run)
+
+
+class Unreadable(Recorder):
+    """Fails on one rank when it is read, as a bad value in a device's last batch does."""
+
+    def copy(self):
+        if dist.get_rank():
+            raise ValueError("a bad value")
+        return super().copy()
+
+
+class LogsOnRankZero(Classifier):
+    def on_validation_batch_end(self, *_):
+        if not dist.get_rank():
+            self.log("val_roc_auc", 0.25, rank_zero_only=True)
+
+
+def extra_columns():
+    def with_extras(outputs, batch):
+        return outputs | {
+            "number": batch[2],
+            "name": list(map(str, batch[2].tolist())),
+            "site": "a",
+        }
+
+    validate(loader(101, 8), Classifier(with_extras), MetricsCallback(Recorder()))
+    return [
+        (number.item(), name, batch["site"])
+        for batch in Recorder.batches
+        for number, name in zip(batch["number"], batch["name"], strict=True)
+    ]
+
+
+def random_numbers_after(callbacks):
+    torch.manual_seed(0)
+    trainer(*callbacks).validate(
+        Classifier(), loader(101, 8, collate_fn=noisy_collate), None, False
+    )
+    return torch.rand(1).item()
+
+
 def scenarios(folder):
     data = dataset(101)
     backwards = list(range(101))[::-1]
@@ -117,6 +218,41 @@ def scenarios(folder):
         ),
         "flat tokens": validate(loader(101, 8), Classifier(as_flat_tokens)),
         "flat tokens, no repeat": validate(loader(100, 8), Classifier(as_flat_tokens)),
+        "one seed": validate(shuffled_subset(torch.Generator().manual_seed(0))),
+        "two seeds": validate(shuffled_subset(own_seed())),
+        "two seeds, training": train(shuffled_subset(own_seed())),
+        "two sampler seeds": validate(
+            DataLoader(data, 8, sampler=DistributedSampler(data, seed=dist.get_rank()))
+        ),
+        "two splits": validate(DataLoader(random_split(data, [50, 51], own_seed())[0], 8)),
+        "two data sets": validate(loader(100 + 2 * dist.get_rank())),
+        "weighted draws": train(
+            DataLoader(data, 8, sampler=WeightedRandomSampler([1] * 101, 60, generator=own_seed()))
+        ),
+        "sorting collate": validate(loader(101, 8, collate_fn=sorting_collate)),
+        "sorting collate, training": train(loader(101, 8, collate_fn=sorting_collate)),
+        "sorting collate, unpadded": validate(unpadded(101, collate_fn=sorting_collate)),
+        "sorting collate, lone repeat": validate(loader(101, 10, collate_fn=sorting_collate)),
+        "ordered collate": validate(loader(101, 8, collate_fn=noisy_collate)),
+        "random numbers": [
+            random_numbers_after(each) for each in ([], [MetricsCallback(template())])
+        ],
+        "sorting step": validate(loader(101, 8), Classifier(sorting_step)),
+        "idle rank": validate(unpadded(1)),
+        "idle rank, kept": validate(
+            unpadded(1), callback=MetricsCallback(template(), drop_repeats=False)
+        ),
+        "idle rank, fit": fit_with_an_idle_rank(folder),
+        "no data": validate(loader(0 if dist.get_rank() else 5)),
+        "skipping rank": validate(loader(101, 8), Classifier(skipping_rank_one)),
+        "sampler drops": validate(
+            DataLoader(data, 8, sampler=DistributedSampler(data, drop_last=True))
+        ),
+        "one rank drops": validate(unpadded(101, 10, drop_last=True)),
+        "nan": validate(loader(101, 8), Classifier(nan_on_rank_one)),
+        "unreadable": validate(loader(101, 8), callback=MetricsCallback(Unreadable())),
+        "logged twice": validate(loader(101, 8), LogsOnRankZero()),
+        "extra columns": extra_columns(),
         "iterable": validate(DataLoader(Stream(), 8)),
         "unsplit": validate(loader(101), use_distributed_sampler=False),
         "combined": validate(CombinedLoader([loader(101), loader(40)], "max_size_cycle")),

@@ -9,8 +9,9 @@ import torch
 from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint, OnExceptionCheckpoint
 from lightning.pytorch.loggers import CSVLogger
 from lightning.pytorch.utilities import CombinedLoader
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from sklearn import metrics
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, RandomSampler
 
 from streammetrics import ConfusionAccumulator, Grouped, ROCAccumulator, Window
 from streammetrics.integrations.lightning import MetricsCallback
@@ -27,6 +28,7 @@ from tests.training.lightning_models import (
     template,
     trainer,
 )
+from tests.training.own_kinds import Recorder
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::UserWarning:lightning", "ignore::FutureWarning:lightning"
@@ -212,8 +214,11 @@ def test_a_training_step_that_returns_only_its_loss_is_told_what_to_return():
         trainer(MetricsCallback(ROCAccumulator(), train=True)).fit(LossOnly(), loader(64))
 
 
-def test_a_skipped_training_batch_is_left_out():
+@pytest.mark.parametrize("automatic", [True, False])
+def test_a_skipped_training_batch_is_left_out(automatic):
     class Skipper(Classifier):
+        automatic_optimization = automatic
+
         def training_step(self, batch, batch_idx):
             return None if batch_idx == 1 else super().training_step(batch, batch_idx)
 
@@ -221,6 +226,105 @@ def test_a_skipped_training_batch_is_left_out():
     run.fit(model, loader(100, 25))
     assert logged(run)["train_roc_n"] == 75
     assert_logged(logged(run), trained_on(*model.trained_on))
+
+
+@pytest.mark.parametrize("extract", [None, lambda outputs, batch: dict(outputs)])
+def test_skipped_evaluation_batches_are_left_out(extract):
+    # All that the sanity check reads is skipped.
+    model = Classifier(lambda outputs, batch: outputs if batch[2][0] >= 20 else None)
+    run = trainer(MetricsCallback(template(), extract))
+    run.fit(model, loader(64), loader(55, 10))
+    run_logged, (features, truth, _) = logged(run), dataset(55)[20:]
+    assert_logged(run_logged, expected("val", truth, model(features).detach()))
+    (found,) = run.test(model, loader(55, 10), verbose=False)
+    assert_logged(found, expected("test", truth, model(features).detach()))
+
+
+def test_a_loader_that_is_skipped_whole_logs_nothing():
+    model = Classifier(lambda outputs, batch: outputs if len(batch[2]) == 20 else None)
+    callback = MetricsCallback(ROCAccumulator())
+    trainer(callback).validate(model, [loader(9), loader(20)], verbose=False)
+    assert list(callback.results) == ["val_1"]
+
+
+def test_an_epoch_that_is_skipped_whole_is_told_what_to_return():
+    class Silent(Classifier):
+        def training_step(self, batch, batch_idx):
+            return None
+
+    with pytest.raises(ValueError, match="training_step returned None"):
+        trainer(MetricsCallback(ROCAccumulator(), train=True)).fit(Silent(), loader(64))
+    with pytest.raises(ValueError, match="validation_step returned None"):
+        trainer(MetricsCallback(ROCAccumulator())).fit(
+            Classifier(lambda *_: None), loader(64), loader(100, 10)
+        )
+
+
+@pytest.mark.parametrize(
+    ("hook", "key"),
+    [
+        ("on_validation_batch_end", "val_auc"),
+        ("on_validation_epoch_start", "val_auc"),
+        ("on_validation_epoch_end", "val_auc"),
+        ("on_train_epoch_end", "val_auc"),
+        ("on_train_batch_end", "train_auc"),
+    ],
+)
+def test_a_key_that_the_module_logs_too_is_refused(hook, key):
+    model = Classifier()
+    setattr(model, hook, lambda *_: model.log(key, 0.25))
+    run = trainer(MetricsCallback(ROCAccumulator(), train=True))
+    # Within one hook, Lightning itself refuses.
+    refusal = f"'{key}' is also logged by the module|{key}.* twice in `{hook}`"
+    with pytest.raises((ValueError, MisconfigurationException), match=refusal):
+        run.fit(model, loader(64), loader(20))
+    run = trainer(MetricsCallback(ROCAccumulator(), train=True, name="own"), max_epochs=2)
+    run.fit(model, loader(64), loader(20))
+    assert logged(run)[key] == 0.25
+
+
+def with_replacement():
+    data = dataset(50)
+    return DataLoader(data, 10, sampler=RandomSampler(data, replacement=True))
+
+
+@pytest.mark.parametrize(
+    ("data", "cause", "rows"),
+    [
+        (lambda: loader(55, 10, drop_last=True), "drop_last=True", 50),
+        (with_replacement, "with replacement", 50),
+        (lambda: CombinedLoader([loader(20, 10), loader(50, 10)], "max_size_cycle"), "lengths", 50),
+        (lambda: CombinedLoader([loader(50, 10), loader(20, 10)], "min_size"), "lengths", 20),
+    ],
+)
+def test_a_loader_that_drops_or_repeats_samples_is_refused(data, cause, rows):
+    class First(Classifier):
+        def validation_step(self, batch, batch_idx):
+            return super().validation_step(batch[0] if len(batch) == 2 else batch, batch_idx)
+
+    callback = MetricsCallback(ROCAccumulator())
+    with pytest.raises(ValueError, match=f"would not see each sample once: .*{cause}"):
+        trainer(callback).validate(First(), data())
+    assert not callback.results
+    run = trainer(MetricsCallback(ROCAccumulator(), drop_repeats=False))
+    assert run.validate(First(), data(), verbose=False)[0]["val_n"] == rows
+
+
+def test_drop_last_is_allowed_where_it_costs_no_evaluation_sample():
+    run = trainer(MetricsCallback(ROCAccumulator(), train=True))
+    run.fit(Classifier(), loader(55, 10, drop_last=True), loader(30, 10, drop_last=True))
+    assert_logged(logged(run), {"train_n": 50, "val_n": 30})
+    run = trainer(MetricsCallback(ROCAccumulator()), limit_val_batches=2)
+    assert run.validate(Classifier(), loader(55, 10, drop_last=True), None, False)[0]["val_n"] == 20
+
+
+def test_a_users_own_kind_gets_the_loss_that_the_step_returned():
+    model = Classifier()
+    run = trainer(MetricsCallback(Recorder(), train=True), accumulate_grad_batches=2)
+    run.fit(model, loader(40, 10))
+    loss = torch.nn.functional.binary_cross_entropy_with_logits
+    wanted = [loss(scores, truth.float()) for _, truth, scores in model.trained_on]
+    assert [batch["loss"] for batch in Recorder.batches] == wanted
 
 
 def test_two_callbacks_need_names():
@@ -294,6 +398,16 @@ def test_resuming_at_the_end_of_an_epoch_starts_the_next_afresh(tmp_path, when, 
     assert len(model.trained_on) == 10
     assert_logged(found, trained_on(*model.trained_on))
     assert_logged(found, expected_of(model, "val", dataset(55)))
+
+
+def test_a_stream_that_turns_out_empty_has_no_rows():
+    class Nothing(torch.utils.data.IterableDataset):
+        def __iter__(self):
+            return iter(())
+
+    callback = MetricsCallback(ROCAccumulator())
+    trainer(callback).validate(Classifier(), DataLoader(Nothing()), verbose=False)
+    assert callback.results["val"].n == 0
 
 
 def test_any_loader_works_on_one_device():

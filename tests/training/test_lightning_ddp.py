@@ -73,6 +73,10 @@ def test_a_checkpoint_written_on_an_exception_yields_no_part_of_an_epoch(ranks):
         "wrapped sampler",
         "unpadded",
         "own shards",
+        "one seed",
+        "sorting collate, unpadded",
+        "sorting collate, lone repeat",
+        "ordered collate",
     ],
 )
 def test_equals_scikit_learn_on_the_whole_set(ranks, scenario):
@@ -87,6 +91,11 @@ def test_equals_scikit_learn_on_the_whole_set(ranks, scenario):
         ("limited", {"val_roc_n": 40}),
         ("one sample", {"val_roc_n": 1}),
         ("two loaders", {"val_0_roc_n": 101, "val_1_roc_n": 40}),
+        ("idle rank", {"val_roc_n": 1}),
+        ("idle rank, kept", {"val_roc_n": 1}),
+        ("idle rank, fit", {"val_roc_n": 1}),
+        ("skipping rank", {"val_roc_n": 51}),
+        ("weighted draws", {"train_roc_n": 60}),
         ("tokens", {"val_roc_n": 303}),
         ("flat tokens, no repeat", {"val_roc_n": 300}),
         ("groups", {"val_even_roc_n": 51, "val_odd_roc_n": 50}),
@@ -104,12 +113,47 @@ def test_counts(ranks, scenario, counts):
         ("iterable", "the data set is iterable"),
         ("unsplit", "sampler is a SequentialSampler"),
         ("combined", "combines several loaders"),
+        ("two seeds", "differ in the order that the SubsetRandomSampler gives"),
+        ("two seeds, training", "differ in the order that the SubsetRandomSampler gives"),
+        ("two sampler seeds", "differ in the seed of the shuffle"),
+        ("two splits", "differ in the Subset's indices"),
+        ("two data sets", "differ in the number of samples"),
+        ("sorting collate", "collate_fn changes the order"),
+        ("sorting collate, training", "collate_fn changes the order"),
+        ("sorting step", "the step returns the samples in another order"),
+        ("sampler drops", "its DistributedSampler has drop_last=True"),
+        ("one rank drops", "the loader has drop_last=True"),
     ],
 )
 def test_every_rank_refuses_when_the_repeats_are_unknown(ranks, scenario, cause):
     for seen in ranks:
         assert cause in seen[scenario]
         assert "drop_repeats=False" in seen[scenario]
+
+
+@pytest.mark.parametrize(
+    ("scenario", "cause"),
+    [
+        ("nan", "not NaN"),
+        ("unreadable", "a bad value"),
+        ("logged twice", "'val_roc_auc' is also logged"),
+        ("no data", "rank 1 has no data"),
+    ],
+)
+def test_a_fault_on_one_rank_is_raised_on_all(ranks, scenario, cause):
+    for seen in ranks:
+        assert cause in seen[scenario]
+
+
+def test_extra_columns_reach_a_users_own_kind_without_the_repeat(ranks):
+    rows = sorted(ranks[0]["extra columns"] + ranks[1]["extra columns"])
+    assert rows == [[number, str(number), "a"] for number in range(101)]
+
+
+def test_trying_the_collate_function_leaves_the_random_numbers_alone(ranks):
+    for seen in ranks:
+        without, with_callback = seen["random numbers"]
+        assert without == with_callback
 
 
 def kept_by_all_ranks(samples, world_size, batch_size, **options):
