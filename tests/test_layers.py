@@ -3,8 +3,9 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "streammetrics"
 LAYERS = [
-    *("files", "state_format", "inputs", "counting", "results", "accumulators", "storage"),
-    *("__init__", "plots", "html", "replay", "integrations", "cli", "__main__"),
+    *("files", "state_format", "inputs", "counting", "parts", "results", "engine"),
+    *("accumulators", "storage"),
+    *("__init__", "testing", "plots", "html", "replay", "integrations", "cli", "__main__"),
 ]
 
 

@@ -78,13 +78,14 @@ def _readable(name: str, column: Any) -> Any:
 
 
 def _each_once(change: Callable[[str, Any], Any], columns: Columns) -> Columns:
-    """A column that has two names, as predictions do, stays one."""
-    changed, last, result = {}, None, None
+    """Predictions that have both names stay one column."""
+    changed: Columns = {}
     for name, column in columns.items():
-        if column is not last:
-            last = column
-            result = _each_once(change, column) if type(column) is dict else change(name, column)
-        changed[name] = result
+        if name == "y_score" and "y_pred" in changed and column is columns["y_pred"]:
+            changed[name] = changed["y_pred"]
+        else:
+            nested = type(column) is dict
+            changed[name] = _each_once(change, column) if nested else change(name, column)
     return changed
 
 

@@ -62,18 +62,6 @@ class CalibrationResult(Result):
         return {"n": self.n, **self.headline(), **curve}
 
 
-def calibration_column(metric: str, classes: int, totals: Array) -> Array | None:
-    """The metric of each group, from a row of its tally's totals; None if there is no fast way."""
-    if metric not in _FORMULAS:
-        return None
-    values: Array = _FORMULAS[metric](_losses_of(totals), classes)
-    return values
-
-
-def _losses_of(totals: Array) -> Losses:
-    """`losses.read` for many groups: each field gains a first axis."""
-    bins = (totals.shape[1] - 4) // 3
-    outcomes, confidence = totals[:, : 2 * bins], totals[:, 2 * bins : 3 * bins]
-    log_loss, brier, infinite_losses, _ = totals[:, 3 * bins :].T
-    sums: list[Any] = [outcomes.sum(1), np.where(infinite_losses > 0, np.inf, log_loss), brier]
-    return Losses._make([*sums, outcomes[:, ::2], outcomes[:, 1::2], confidence])
+def calibration_column(metric: str, classes: int, losses: Callable[[], Losses]) -> Array | None:
+    """The metric of each group, from losses with a first axis; None if there is no fast way."""
+    return _FORMULAS[metric](losses(), classes) if metric in _FORMULAS else None

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 import streammetrics as sm
 from streammetrics import Collection, ConfusionAccumulator, Grouped, ROCAccumulator, Window
-from streammetrics.accumulators import base
 from streammetrics.inputs import codebook
 from tests.core.subjects import SUBJECTS
 
@@ -79,7 +78,6 @@ def test_slicing_in_several_ways():
 
 def test_a_window_forgets_labels_and_groups_that_have_left_it(monkeypatch):
     monkeypatch.setattr(codebook, "MAX_LABELS", 10)
-    monkeypatch.setattr(base, "_FORGET_AFTER", 2)
     window = Window(Grouped(ConfusionAccumulator()), 2)
     for step in range(50):
         window.update([step], [step], by=f"user {step}", step=step)

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import streammetrics as sm
-from streammetrics.accumulators.base import _KINDS
+from streammetrics.engine.settings import KINDS
 from tests.core.shapes import SHAPES, sample
 from tests.core.subjects import SUBJECTS
 
@@ -15,7 +15,7 @@ SEEDS = st.integers(0, 2**32)
 
 
 def test_every_kind_of_accumulator_is_in_the_law_suite():
-    assert {subject.make().kind for subject in SUBJECTS.values()} == set(_KINDS)
+    assert {subject.make().kind for subject in SUBJECTS.values()} == set(KINDS)
 
 
 def assert_any_batching_agrees(template, columns, rng):
