@@ -8,13 +8,11 @@ from streammetrics.counting.bins import Bins
 from streammetrics.inputs.labels import Label
 from streammetrics.results import crowding, text
 from streammetrics.results.base import MOST_LISTED, Frozen, PerLabel
-from streammetrics.results.class_ranking import ClassRanking, Scalar, class_roc_column, scalars_of
+from streammetrics.results.class_ranking import ClassRanking, Scalar, scalars_of
 from streammetrics.results.crowding import Bounds
 from streammetrics.results.ranking import METRICS
 from streammetrics.results.rates import AVERAGES
 from streammetrics.results.roc import ESTIMATE_FIELDS, ROCResult, bounds_text
-
-__all__ = ["AverageROC", "ClassROCResult", "class_roc_column"]
 
 
 class AverageROC(Frozen):
