@@ -230,8 +230,7 @@ def _class_roc(result: ClassROCResult) -> _Section:
 
 def _ranking_cards(result: ROCResult | ClassROCResult, part: Any, prefix: str) -> list[_Card]:
     def card(metric: str) -> _Card:
-        remarked = not result.exact and not result.crowded
-        bounds = _bounds(*getattr(part, f"{metric}_bounds")) if remarked else []
+        bounds = [] if result.exact else _bounds(*getattr(part, f"{metric}_bounds"))
         remarks = [f"exact value {between}" for between in bounds]
         return _Card(_name(prefix + metric), _figure(part, metric, result), remarks)
 
@@ -240,7 +239,7 @@ def _ranking_cards(result: ROCResult | ClassROCResult, part: Any, prefix: str) -
 
 def _figure(part: Any, metric: str, whole: Result) -> str:
     """A ranking metric of a class, an average or a whole result; its range if that is crowded."""
-    crowded = (part if isinstance(part, Result) else whole).crowded
+    crowded = whole.crowded or (isinstance(part, Result) and part.crowded)
     bounds = getattr(part, f"{metric}_bounds") if crowded else ()
     return Reading(getattr(part, metric), *bounds).shown(undefined="undefined")
 

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -54,8 +54,6 @@ class Result(Frozen, ABC):
     """
 
     n: int
-    # The scores to pass as `focus`, if bins that hold many scores leave a metric in doubt.
-    crowded: tuple[float, ...] = ()
 
     def __init__(self, n: int, **attributes: Any) -> None:
         self._set(n=int(n), **attributes)
@@ -67,6 +65,11 @@ class Result(Frozen, ABC):
     @abstractmethod
     def scalars(self) -> dict[str, float]:
         """The main metrics as Python floats under unique ASCII keys, for loggers."""
+
+    @property
+    def crowded(self) -> tuple[float, ...]:
+        """The scores to pass as `focus`, if bins that hold many scores leave a metric in doubt."""
+        return ()
 
     def bounds(self) -> dict[str, tuple[float, float]]:
         """For each key of `scalars()` that crowded bins leave in doubt, its exact value's range."""
@@ -172,17 +175,18 @@ class PerLabel(Result, Generic[T]):
     def __iter__(self) -> Any:
         return iter(self.labels)
 
-    def _label_scalars(self, names: Sequence[str]) -> list[tuple[str, float]]:
+    def _label_scalars(self) -> list[tuple[str, float]]:
         listed = self.labels if len(self.labels) <= MOST_LISTED else ()
         parts = [(label, self._part(index)) for index, label in enumerate(listed)]
+        names = self._label_metrics
         return [(f"{name}_{label}", getattr(part, name)) for label, part in parts for name in names]
 
     def _label_reading(self, label: Label, metric: str) -> Reading:
         if label not in self:
             return UNDEFINED
         part = self[label]
-        bounds = part.bounds() if isinstance(part, Result) else {}
-        return Reading(getattr(part, metric), *bounds.get(metric, ()))
+        bounds = getattr(part, f"{metric}_bounds") if self.crowded else ()
+        return Reading(getattr(part, metric), *bounds)
 
     def _recorded_indices(self) -> Iterable[int]:
         """The classes that may have a defined metric."""

@@ -134,7 +134,7 @@ class ClassificationResult(PerLabel[ClassRates]):
             for name in AVERAGES
             for rate in AVERAGED_SCALARS
         ]
-        return averages + self._label_scalars(MAIN_RATES)
+        return averages + self._label_scalars()
 
     def _recorded_indices(self) -> Iterable[int]:
         indices: list[int] = np.flatnonzero(self._occurs()).tolist()

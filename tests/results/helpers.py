@@ -7,7 +7,11 @@ class Blurred(Result):
     """An AUC that is crowded at 0.3 if it is given bounds."""
 
     def __init__(self, n, auc, *ends):
-        super().__init__(n, auc=auc, ends=ends, crowded=(0.3,) if ends else ())
+        super().__init__(n, auc=auc, ends=ends)
+
+    @property
+    def crowded(self):
+        return (0.3,) if self.ends else ()
 
     def bounds(self):
         return {"auc": self.ends} if self.ends else {}

@@ -43,7 +43,7 @@ class CollectionResult(Result, Mapping[str, Any]):
         return len(self._members)
 
     @cached_property
-    def crowded(self) -> tuple[float, ...]:  # type: ignore[override, unused-ignore]
+    def crowded(self) -> tuple[float, ...]:
         return tuple(sorted({score for part in self.values() for score in part.crowded}))
 
     def _prefixed(self) -> prefixes.Parts:

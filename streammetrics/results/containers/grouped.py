@@ -181,7 +181,7 @@ class GroupedResult(Result, Mapping[Any, R]):
         return indices[np.argsort(-bins[indices], kind="stable")]
 
     @cached_property
-    def crowded(self) -> tuple[float, ...]:  # type: ignore[override, unused-ignore]
+    def crowded(self) -> tuple[float, ...]:
         if self._crowded_bins is None:
             return ()
         # Groups tend to crowd at the same scores, so a few speak for the rest.
