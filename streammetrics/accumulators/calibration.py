@@ -6,6 +6,7 @@ from typing import Any
 
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.counting import losses
+from streammetrics.engine.screen import Screen
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array, smallest
 from streammetrics.inputs.batch import Batch
@@ -152,6 +153,13 @@ class CalibrationAccumulator(Accumulator[CalibrationResult]):
         if 0 in state["columns"]:
             has_negatives = not (state["outcomes"].sums["positive"].keys % 2).all()
             memory[1].admit_state(state["negative"], has_negatives)
+
+    def screen(self, memory: tuple[Classes, BinaryTruth]) -> Screen | None:
+        probabilities = self._scale == "probability"
+        if memory[1].takes_zero_and_one:
+            return Screen(truth=2, scores=True, probabilities=probabilities)
+        truth, columns = memory[0].screen_limits(self._ignore, self._class_axis)
+        return None if probabilities else Screen(truth, columns=columns)  # those must sum to 1
 
 
 def _totals(state: State) -> losses.Losses:

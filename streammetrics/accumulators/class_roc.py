@@ -10,6 +10,7 @@ from streammetrics.accumulators.binning import (
     shared_focus,
 )
 from streammetrics.counting.bins import Bins
+from streammetrics.engine.screen import Screen
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.batch import Batch
@@ -44,7 +45,7 @@ class _ClassROC(Accumulator[ClassROCResult]):
         super().__init__(labels=labels, max_bins=self._max_bins, focus=self._focus, **others)
 
     def start(self) -> Mapping[str, Part]:
-        return {"scores": Histograms(self._max_bins, self._focus), "columns": Marks()}
+        return {"scores": Histograms(self._max_bins, self._focus, wide=True), "columns": Marks()}
 
     def result(self, state: State, zero_division: float) -> ClassROCResult:
         labels = class_labels(self._labels, state["columns"])
@@ -115,6 +116,10 @@ class MulticlassROCAccumulator(_ClassROC):
         scores = log_odds_by_class(table).T if self._scale == "logit" else table
         state["scores"].add(rows, scores, positive)
         state["columns"].add(rows, *rows["columns"])
+
+    def screen(self, memory: Classes) -> Screen:
+        truth, columns = memory.screen_limits(self._ignore, self._class_axis)
+        return Screen(truth, columns=columns, probabilities=self._scale == "probability")
 
 
 class MultilabelROCAccumulator(_ClassROC):

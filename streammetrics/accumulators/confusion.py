@@ -156,7 +156,11 @@ class ConfusionAccumulator(Accumulator[ConfusionResult]):
 
     def screen(self, memory: Classes) -> Screen:
         known = memory.codebook.own_codes
-        return Screen(min(known, self._first_ignored), known if self._threshold is None else None)
+        truth = min(known, self._first_ignored)
+        if self._threshold is not None:
+            return Screen(truth, scores=True)
+        _, columns = memory.screen_limits(self._ignore, self._class_axis)
+        return Screen(truth, labels=known, columns=columns)
 
 
 def _refuse_numbers_against_text(

@@ -20,7 +20,6 @@ from streammetrics.inputs.labels import (
     Label,
 )
 from streammetrics.inputs.look_alikes import names_real_cause, refuse_one_hot
-from streammetrics.inputs.ops import ops
 from streammetrics.inputs.rows import Rows
 from streammetrics.inputs.scores import row_scores
 from streammetrics.parts import Histograms, Marks, Part, State
@@ -31,7 +30,7 @@ from streammetrics.results.roc import roc_column
 from streammetrics.state_format import require
 
 _ONE_SCORE = "; pass the positive class's score alone, or use MulticlassROCAccumulator"
-_ANY_SCORES = Screen(truth=2)
+_ANY_SCORES = Screen(truth=2, scores=True)
 
 
 class ROCAccumulator(Accumulator[ROCResult]):
@@ -89,7 +88,7 @@ class ROCAccumulator(Accumulator[ROCResult]):
         if smallest(truth) < 0:
             state["negative"].add(rows, -1, where=truth < 0)
             truth = truth.clip(0)
-        state["scores"].add(rows, rows["scores"], truth.view(ops(truth).bool))
+        state["scores"].add(rows, rows["scores"], truth)
 
     def result(self, state: State, zero_division: float) -> ROCResult:
         return ROCResult(state["scores"].flagged(state.fractional) if state.n else Bins.empty())

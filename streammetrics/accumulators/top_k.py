@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
+from streammetrics.engine.screen import Screen
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.batch import Batch
@@ -85,3 +86,7 @@ class TopKAccumulator(Accumulator[TopKResult]):
     def admit(self, state: State, memory: Classes) -> None:
         memory.admit_state(state["columns"], state.rows)
         state["places"].require_weight_in(state.rows)
+
+    def screen(self, memory: Classes) -> Screen:
+        truth, columns = memory.screen_limits(self._ignore, self._class_axis)
+        return Screen(truth, columns=columns)

@@ -12,10 +12,11 @@ import numpy as np
 
 from streammetrics.counting.levels import LEVELS_PER_HEIGHT, TOP_LEVEL, cuts_from, gaps
 from streammetrics.counting.runs import lengths_of, offsets, ranges, run_sums
-from streammetrics.inputs.arrays import Array, distinct
+from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.ops import ops, to_host
 
 _SAMPLED_FROM = 1 << 16  # scores
+_TABLE_CELLS = 1 << 17
 _GAP_BITS = TOP_LEVEL.bit_length()
 
 
@@ -35,7 +36,7 @@ def bin_starts(scores: Array, starts: Array, limits: Limits) -> tuple[Array, Arr
     """
     xp, lengths = ops(scores), lengths_of(starts)
     firsts = xp.asarray(starts[:-1].compress(lengths > 0))
-    if not limits.levels.any():
+    if not limits.levels.any():  # perhaps every distinct score has room
         differs = xp.empty(len(scores), xp.bool)
         differs[1:] = scores[1:] != scores[:-1]
         differs[firsts] = True
@@ -52,12 +53,14 @@ def bin_starts(scores: Array, starts: Array, limits: Limits) -> tuple[Array, Arr
         if levels[used].min() >= height * LEVELS_PER_HEIGHT:
             break
     own_level = xp.repeat(xp.asarray(levels), xp.asarray(counts)) if len(levels) > 1 else levels[0]
-    kept = [firsts, xp.compress(found > own_level, cuts)]
+    kept = xp.zeros(len(scores), xp.bool)
+    kept[cuts] = found > own_level
+    kept[firsts] = True
     coarse = np.flatnonzero((levels > 0) & (limits.reach > 0) & used)
     if len(coarse):
         higher = xp.compress(found > (own_level | LEVELS_PER_HEIGHT - 1), cuts)
-        kept.append(_cuts_near_ends(scores, starts, coarse, higher, limits))
-    return distinct(xp.concatenate(kept)), levels
+        kept[_cuts_near_ends(scores, starts, coarse, higher, limits)] = True
+    return xp.flatnonzero(kept), levels
 
 
 def _guess_height(scores: Array, lengths: Array, max_bins: Array) -> int:
@@ -143,21 +146,25 @@ def _first_cut_above(scores: Array, starts: Array, histograms: Array, focus: flo
 
 def _within_reach(heights: Array, begin: Array, end: Array, reach: Array) -> Array:
     """The places that have fewer than `reach` greater heights before them in their walk."""
-    places, kept = np.arange(len(heights)), [np.empty(0, np.intp)]
-    for height in np.flatnonzero(np.bincount(heights))[::-1].tolist():
+    places, kept = np.arange(len(heights)), []
+    todo = np.flatnonzero(np.bincount(heights)).astype(np.int8)
+    # From the top, each height shortens the walks, until what is left fits one table.
+    while len(heights) * len(todo) > _TABLE_CELLS:
+        height, todo = todo[-1], todo[:-1]
         greater = np.append(np.flatnonzero(heights > height), len(heights))
         end = np.minimum(end, greater.take(greater.searchsorted(begin) + reach - 1, mode="clip"))
-        if (end - begin <= reach).all():
-            return np.concatenate([*kept, places.take(ranges(begin, end - begin))])
         equal = np.flatnonzero(heights == height)
         first = equal.searchsorted(begin)
         kept.append(places.take(equal.take(ranges(first, equal.searchsorted(end) - first))))
-        if 2 * (end - begin).sum() < len(heights):
+        if 4 * (end - begin).sum() < 3 * len(heights):
             left, walks = ranges(begin, end - begin), offsets(end - begin)
-            heights, places, begin, end = (
-                heights.take(left),
-                places.take(left),
-                walks[:-1],
-                walks[1:],
-            )
-    return np.concatenate(kept)
+            heights, places = heights.take(left), places.take(left)
+            begin, end = walks[:-1], walks[1:]
+    if len(todo):
+        greater_before = np.zeros((len(todo), len(heights) + 1), np.int32)
+        (heights > todo[:, None]).cumsum(1, out=greater_before[:, 1:])
+        left, lengths = ranges(begin, end - begin), end - begin
+        line = todo.searchsorted(heights.take(left)).clip(max=len(todo) - 1)
+        passed = greater_before[line, left] - greater_before[line, begin.repeat(lengths)]
+        kept.append(places.take(left.compress(passed < reach.repeat(lengths))))
+    return np.concatenate([places[:0], *kept])

@@ -7,12 +7,15 @@ the height and then with the exponent, so the sparse octaves near zero give up e
 crowded ones do. Levels nest, which is why the bins depend on the rows alone.
 """
 
-from streammetrics.inputs.arrays import Array, chunks
+import numpy as np
+
+from streammetrics.inputs.arrays import Array, chunks, largest
 from streammetrics.inputs.ops import ops, pass_length
 
 MANTISSA_BITS = 52
 LEVELS_PER_HEIGHT = 1 << 11  # one for each exponent
 TOP_LEVEL = 64 * LEVELS_PER_HEIGHT
+_ACROSS = -1  # the fold parts scores as far as opposite signs do
 
 
 def widened(scores: Array) -> Array:
@@ -26,10 +29,13 @@ def widened(scores: Array) -> Array:
 def fold(scores: Array) -> tuple[Array, Array]:
     """The key bits of float64 scores (never -0.0), and which of them lie above 0.5."""
     xp = ops(scores)
+    integers = xp.int64 if scores.itemsize == 8 else xp.int32
+    top = largest(scores) if xp is np and len(scores) else np.inf
+    if top <= 0.5:
+        return scores.view(integers), np.zeros(len(scores), bool)
     # From 2 up this gives -score, which is as good a key as the score.
-    mirrored = xp.astype(scores < 2, xp.float64)
-    mirrored -= scores
-    return xp.minimum(scores, mirrored, out=mirrored).view(xp.int64), scores > 0.5
+    mirrored = (1.0 if top < 2 else xp.astype(scores < 2, scores.dtype)) - scores
+    return xp.minimum(scores, mirrored, out=mirrored).view(integers), scores > 0.5
 
 
 def gaps(lower: Array, upper: Array) -> Array:
@@ -37,23 +43,31 @@ def gaps(lower: Array, upper: Array) -> Array:
     xp = ops(lower)
     found: Array = xp.empty(len(lower), xp.int32)
     for part in chunks(len(lower), pass_length(lower)):
-        found[part] = _gaps(*fold(widened(lower[part])), *fold(widened(upper[part])))
+        (keys, sides), (upper_keys, upper_sides) = (fold(widened(x[part])) for x in (lower, upper))
+        differences = keys ^ upper_keys
+        differences[sides != upper_sides] = _ACROSS
+        found[part] = _gaps(differences, keys) * (differences != 0)
     return found
 
 
-def _gaps(keys: Array, sides: Array, upper_keys: Array, upper_sides: Array) -> Array:
+def _gaps(differences: Array, keys: Array) -> Array:
+    """From how each key differs from the next."""
     xp = ops(keys)
-    differences = keys ^ upper_keys
-    across = (sides != upper_sides) | (differences < 0)
-    # The highest bit, read off a float's exponent. Clearing the next bit stops it rounding up.
-    differences &= ~(differences >> 1)
-    heights = xp.astype(xp.astype(differences, xp.float64).view(xp.int64) >> 52, xp.int32)
-    heights = (heights - 1022) * (heights > 0)
-    heights[across] = 64
-    exponents = xp.astype(keys >> MANTISSA_BITS, xp.int32) & (LEVELS_PER_HEIGHT - 1)
-    exponents *= (heights > 0) & (heights <= MANTISSA_BITS)
-    levels: Array = heights * LEVELS_PER_HEIGHT + exponents
+    levels: Array = _bit_lengths(differences) * LEVELS_PER_HEIGHT
+    levels += xp.astype(keys >> MANTISSA_BITS, xp.int32) & LEVELS_PER_HEIGHT - 1
+    octaves_apart = xp.flatnonzero(differences >> MANTISSA_BITS != 0)
+    if len(octaves_apart):
+        high_bits = differences.take(octaves_apart) >> MANTISSA_BITS & 0xFFF
+        levels[octaves_apart] = (_bit_lengths(high_bits) + MANTISSA_BITS) * LEVELS_PER_HEIGHT
     return levels
+
+
+def _bit_lengths(integers: Array) -> Array:
+    """Read off a float's exponent, which is right from 1 up to 2**53."""
+    xp = ops(integers)
+    exponents = xp.astype(integers, xp.float64).view(xp.int64) >> MANTISSA_BITS
+    lengths: Array = xp.astype(exponents, xp.int32) - 1022
+    return lengths
 
 
 def cuts_from(scores: Array, height: int) -> tuple[Array, Array]:
@@ -62,9 +76,9 @@ def cuts_from(scores: Array, height: int) -> tuple[Array, Array]:
     cuts, found = [xp.empty(0, xp.intp)], [xp.empty(0, xp.int32)]
     for part in chunks(len(scores) - 1, pass_length(scores)):
         keys, sides = fold(widened(scores[part.start : part.stop + 1]))
-        coarse = keys >> height - 1
-        here = xp.flatnonzero((coarse[1:] != coarse[:-1]) | (sides[1:] != sides[:-1]))
-        after = here + 1
-        found.append(_gaps(keys.take(here), sides.take(here), keys.take(after), sides.take(after)))
-        cuts.append(after + part.start)
+        differences = keys[1:] ^ keys[:-1]
+        differences[sides[1:] != sides[:-1]] = _ACROSS
+        here = xp.flatnonzero(differences >> height - 1 != 0)
+        found.append(_gaps(differences.take(here), keys.take(here)))
+        cuts.append(here + (part.start + 1))
     return xp.concatenate(cuts), xp.concatenate(found)

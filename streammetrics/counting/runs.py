@@ -49,12 +49,17 @@ def blocks(starts: Array, size: int) -> Iterator[tuple[int, int]]:
         first = last
 
 
-def summed_counts(size: int, parts: Iterable[tuple[Array, Array]]) -> Array:
+def summed_counts(size: int, parts: Iterable[tuple[Array | slice, Array]]) -> Array:
     """Each part's counts added at its targets. Past int64 they become Python integers."""
     parts = list(parts)
-    fits = sum(int(counts.sum()) for _, counts in parts) < _INT64_ROOM
-    dtype: Any = np.int64 if fits else object
+    total = sum([int(counts.item() if len(counts) == 1 else counts.sum()) for _, counts in parts])
+    dtype: Any = np.int64 if total < _INT64_ROOM else object
+    if size == 1:
+        return np.array([total], dtype)
     totals = np.zeros(size, dtype)
     for targets, counts in parts:
-        np.add.at(totals, targets, counts.astype(dtype, copy=False))
+        if isinstance(targets, slice):
+            totals[targets] += counts.astype(dtype, copy=False)
+        else:
+            np.add.at(totals, targets, counts.astype(dtype, copy=False))
     return totals

@@ -32,13 +32,16 @@ def sort_scores(groups: Array | None, scores: Array) -> tuple[Array, Array]:
 
 
 def order_of(integers: Array) -> Array:
-    """A stable argsort of int64 values."""
-    if len(integers) < 2048:
+    """A stable argsort of integers."""
+    if not isinstance(integers, np.ndarray):
+        return integers.argsort(stable=True)
+    if len(integers) < 2048 or integers.itemsize == 1:  # NumPy sorts bytes by radix
         return integers.argsort(kind="stable")
+    integers = integers.astype(np.int64, copy=False)
     low = smallest(integers)
     bits = (largest(integers) - low).bit_length()
-    if bits <= 8:  # NumPy sorts bytes by radix
-        return (integers - low).astype(np.uint8).argsort(kind="stable")
+    if bits <= 8:
+        return order_of((integers - low).astype(np.uint8))
     return _order(None, (integers - low).view(np.uint64) << np.uint64(64 - bits), bits)
 
 

@@ -35,7 +35,7 @@ class Unread(NamedTuple):
     device: Any
     number: int
 
-    def copy(self) -> "Unread":
+    def detached(self) -> "Unread":
         return Unread(_each_once(_copied, self.columns), self.form, self.device, self.number)
 
 

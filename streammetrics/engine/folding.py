@@ -8,7 +8,7 @@ import numpy as np
 
 from streammetrics.engine import device
 from streammetrics.engine.device import Unread
-from streammetrics.engine.screen import Screen, joined_pairs
+from streammetrics.engine.screen import Screen
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.errors import BadValueError, left_out
 from streammetrics.inputs.rows import Rows
@@ -55,17 +55,17 @@ def checked(accumulator: Contract, batch: Batch, memory: Any) -> list[Rows]:
 def room_for(state: State) -> int:
     """How many bytes of rows may wait. A fold costs about the state's size, so that sets it."""
     size = state.nbytes
-    return max(state.patience, min(4 * size, 64 << 20), size // 4)
+    return max(state.patience, min(4 * size, 44 << 20), size // 4)
 
 
 def compacted(tables: Iterable[Rows], room: int) -> list[Rows]:
     """The same rows in a few tables. Large ones are not copied again."""
     large, small = [], dict[Any, list[Rows]]()
     for rows in tables:
-        if rows.count > 2048 and rows.nbytes * 16 >= room:
+        if rows.nbytes * 16 >= room:
             large.append(rows)
         else:
-            small.setdefault(rows.form(), []).append(rows)
+            small.setdefault(rows.form, []).append(rows)
     return large + [Rows.join(alike) for alike in small.values()]
 
 
@@ -84,15 +84,16 @@ class Fold:
         self._states: list[State] = []
 
     def run(self, items: Sequence[Any]) -> None:
-        pairs = [item for item in items if type(item) is tuple]
-        unread: dict[Any, list[Unread]] = {}
-        for item in (item for item in items if type(item) is not tuple):
+        trays, unread = [], dict[Any, list[Unread]]()
+        for item in items:
             if type(item) is Unread:
                 unread.setdefault((item.form or item.number, item.device), []).append(item)
+            elif type(item) is tuple:
+                trays.append(item)
             else:
                 (self._tables if type(item) is Rows else self._states).append(item)
-        for columns in joined_pairs(pairs):
-            tables = checked(self._owner, Batch(columns), self.recalled())
+        for tray, filled in trays:
+            tables = checked(self._owner, Batch(tray.columns(filled)), self.recalled())
             self._tables += tables
         for place in {place for _, place in unread}:
             device.wait_for(place)
@@ -142,7 +143,7 @@ class Fold:
         if rows.is_on_host and rows.count <= _HOST_ROWS:
             return _HOST_ROWS
         room = max(room_for(self.state), _HOST_BYTES) if rows.is_on_host else _DEVICE_BYTES
-        return max(room * rows.count // max(rows.nbytes, 1), _HOST_ROWS if rows.is_on_host else 1)
+        return max(room * rows.count // max(rows.measure(), 1), _HOST_ROWS if rows.is_on_host else 1)
 
     @np.errstate(all="ignore")  # whatever the caller has set, an underflow must not stop a count
     def _step(self, tables: Sequence[Rows]) -> None:

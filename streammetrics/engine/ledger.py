@@ -14,7 +14,7 @@ from weakref import WeakSet
 from streammetrics.engine import device
 from streammetrics.engine.device import Unread
 from streammetrics.engine.folding import FORGOTTEN, Contract, Fold, checked, compacted, room_for
-from streammetrics.engine.screen import Screen
+from streammetrics.engine.screen import Screen, Tray
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.rows import Columns, Rows
 from streammetrics.parts.part import Part
@@ -22,7 +22,8 @@ from streammetrics.parts.state import State
 
 T = TypeVar("T")
 
-_OVERHEAD = 400  # bytes of Python objects that a waiting batch holds
+_OVERHEAD = 1000  # bytes of Python objects that a waiting batch holds
+_NO_TRAY: Any = (None, 0), None
 _MOST_PLANS = 1024
 _FOLDS_REMEMBERED = 256  # so that a memory sheds the labels that have left a window
 
@@ -51,19 +52,23 @@ class Ledger:
         self.has_warned = False
         _LEDGERS.add(self)
 
-    def add_pair(self, owner: Contract, truth: Any, values: Any) -> bool:
-        """Let two arrays wait unchecked, if the accumulator's screen passes them."""
+    def add_screened(self, owner: Contract, arrays: tuple[Any, ...]) -> bool:
+        """Let positional arguments wait unchecked, if the accumulator's screen passes them."""
         with self._lock:
             books, memory, screen, waiting, load, updates = self._now
-            pair = None if screen is None else screen.passed(truth, values)
-            if pair is None:
+            batch = None if screen is None else screen.passed(*arrays)
+            if batch is None:
                 return False
-            load += (len(pair[2]) + len(pair[3]) + _OVERHEAD) / books.room
-            if load < 1:
-                self._now = books, memory, screen, (pair, waiting), load, updates + 1
-            else:
-                self._settle(owner, [pair], 1)
-                self._report()
+            # A tray waits as a pair: itself, and how many of its rows are filled.
+            (tray, filled), earlier = waiting if waiting and type(waiting[0]) is tuple else _NO_TRAY
+            stop = tray.put(batch, filled) if filled else 0
+            if not stop:
+                if load >= 1:
+                    self._settle(owner)
+                    books, memory, screen, waiting, load, updates = self._now
+                tray = Tray(batch, filled, max(1 - load, 0) * books.room)
+                stop, earlier, load = tray.put(batch, 0), waiting, load + tray.nbytes / books.room
+            self._now = books, memory, screen, ((tray, stop), earlier), load, updates + 1
         return True
 
     def add(self, owner: Contract, columns: Columns) -> None:
@@ -73,9 +78,12 @@ class Ledger:
                 self._add_unread(owner, device.readable(columns), place)
             else:
                 tables = self._consult(owner, lambda x: checked(owner, Batch(columns), x))
-                size = sum([rows.nbytes for rows in tables]) + 4 * _OVERHEAD
+                size = 0
+                for rows in tables:
+                    size += rows.measure() + _OVERHEAD
                 self._accept(owner, tables, size / self._now[0].room, 1)
-            self._report()
+            if self._now[0].refused:
+                self._report()
 
     def _add_unread(self, owner: Contract, columns: Columns, place: Any) -> None:
         layout = device.layout_of(columns)
@@ -93,7 +101,7 @@ class Ledger:
     def merge(self, owner: Contract, state: State) -> None:
         with self._lock:
             self._consult(owner, lambda memory: owner.admit(state, memory))
-            self._accept(owner, [state], (state.nbytes + 10 * _OVERHEAD) / self._now[0].room, 0)
+            self._accept(owner, [state], (state.nbytes + 4 * _OVERHEAD) / self._now[0].room, 0)
 
     def state(self, owner: Contract, *, reports: bool = True) -> State:
         """All that was added. It raises for a device batch that turns out to be bad."""
@@ -157,7 +165,7 @@ class Ledger:
             self._settle(owner, items, updates)
             return
         for item in items:
-            waiting = item if isinstance(item, State) else item.copy(), waiting
+            waiting = item if isinstance(item, State) else item.detached(), waiting
         self._now = books, memory, screen, waiting, earlier_load + load, earlier + updates
 
     def _settle(

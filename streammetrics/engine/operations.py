@@ -54,13 +54,11 @@ class Operations(Configured, Contract, Signature, Generic[R_co]):
             if compiler.is_dynamo_compiling():
                 compiler.disable(Operations.update)(self, *batch, **columns)
                 return self
-        pair = batch[0] if len(batch) == 1 and type(batch[0]) is tuple else batch
-        if len(pair) == 2 and not columns and len(self.positional) == 2:
-            truth, values = pair
-            if type(truth) is not np.ndarray and _are_on_host(truth, values):
-                batch = truth, values = from_tensor(truth), from_tensor(values)
-            plain = type(truth) is type(values) is np.ndarray
-            if plain and self._ledger.add_pair(self, truth, values):
+        arrays = batch[0] if len(batch) == 1 and type(batch[0]) is tuple else batch
+        if not columns and 2 <= len(arrays) <= 3:
+            if type(arrays[0]) is not np.ndarray and _are_on_host(arrays):
+                batch = arrays = tuple(map(from_tensor, arrays))
+            if self._ledger.add_screened(self, arrays):
                 return self
         self._ledger.add(self, columns_of(self, batch, columns))
         return self
@@ -175,7 +173,9 @@ def from_bytes(data: bytes) -> Any:
     return blank._holding(state)
 
 
-def _are_on_host(truth: Any, values: Any) -> bool:
-    """Whether they are two flat tensors that NumPy can share."""
-    flat = is_tensor(truth) and is_tensor(values) and values.ndim == 1
-    return flat and not (device.is_on_device(truth) or device.is_on_device(values))
+def _are_on_host(arrays: tuple[Any, ...]) -> bool:
+    """Whether they are all tensors that NumPy can share."""
+    for array in arrays:  # noqa: SIM110 (this is faster)
+        if not is_tensor(array) or device.is_on_device(array):
+            return False
+    return True

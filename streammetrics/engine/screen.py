@@ -1,52 +1,90 @@
 """A quick test that a small batch cannot be refused, so that `check` can see it later, in bulk."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
-from operator import itemgetter
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Sequence
+from math import inf
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from streammetrics.inputs.arrays import CHUNK, as_codes
-from streammetrics.inputs.scores import are_scores
-
-# Two dtypes, and two columns as bytes: the cheapest way to copy.
-Pair: TypeAlias = tuple[Any, Any, bytes, bytes]
+from streammetrics.inputs.arrays import CHUNK, SCORE_TYPES, Array, as_codes, largest, smallest
 
 
 class Screen(NamedTuple):
-    """Flat truth in 0..`truth`-1 is fine beside labels in 0..`labels`-1, or else any scores."""
+    """The NumPy arrays that are sure to pass `check`, with any positive, finite weights."""
 
-    truth: int
-    labels: int | None = None
+    truth: int  # flat truth below this and not negative, beside one of the following
+    labels: int = 0  # predicted labels below this
+    scores: bool = False  # one score per row
+    columns: int = 0  # a table of scores with this many columns
+    probabilities: bool = False  # whether scores must be between 0 and 1
 
-    def passed(self, truth: Any, values: Any) -> Pair | None:
-        if not (truth.ndim == values.ndim == 1 and 0 < len(truth) == len(values) <= CHUNK):
+    def passed(self, truth: Any, values: Any, weights: Any = None) -> tuple[Array, ...] | None:
+        """The batch, if it passes."""
+        if type(truth) is not np.ndarray or type(values) is not np.ndarray or truth.ndim != 1:
             return None
-        truth_limit, label_limit = self
-        truth = as_codes(truth, truth_limit)
-        if label_limit is not None:
-            values = as_codes(values, label_limit)
-        elif not are_scores(values):
+        limit, labels, scores, columns, probabilities = self
+        if values.ndim == 2 and values.shape[1] == columns:
+            limit, labels, scores = min(limit, columns), 0, True
+        elif values.ndim != 1:
             return None
+        if len(truth) != len(values) or not 0 < values.size <= CHUNK:
+            return None
+        truth = as_codes(truth, limit)
+        if labels:
+            values = as_codes(values, labels)
+        elif not (scores and values.dtype in SCORE_TYPES):
+            return None
+        elif probabilities:
+            values = values if smallest(values) >= 0 and largest(values) <= 1 else None
+        else:
+            values = values if largest(values) <= inf else None  # which NaN is not
         if truth is None or values is None:
             return None
-        return truth.dtype, values.dtype, truth.tobytes(), values.tobytes()
+        if weights is None:
+            return truth, values
+        flat = type(weights) is np.ndarray and weights.shape == truth.shape
+        valid = flat and weights.dtype in SCORE_TYPES and smallest(weights) > 0
+        return (truth, values, weights) if valid and largest(weights) < inf else None
 
 
 def strictest(screens: Sequence[Screen | None]) -> Screen | None:
     """The screen that passes only what all of these do."""
-    known = [screen for screen in screens if screen is not None]
-    labels = [screen.labels for screen in known if screen.labels is not None]
-    if len(known) < len(screens) or len(labels) not in (0, len(known)):
+    if None in screens:
         return None
-    return Screen(min(screen.truth for screen in known), min(labels, default=None))
+    truth, labels, scores, columns, probabilities = zip(*screens, strict=True)  # type: ignore[arg-type]
+    width = columns[0] if len(set(columns)) == 1 else 0
+    return Screen(min(truth), min(labels), all(scores), width, any(probabilities))
 
 
-def joined_pairs(pairs: Iterable[Pair]) -> Iterator[dict[str, Any]]:
-    """The columns of a few long batches."""
-    for (truth_type, value_type), alike in groupby(pairs, itemgetter(0, 1)):
-        _, _, truths, values = zip(*alike, strict=True)
-        column = np.frombuffer(b"".join(values), value_type)
-        truth = np.frombuffer(b"".join(truths), truth_type)
-        yield {"y_true": truth, "y_pred": column, "y_score": column}
+class Tray:
+    """Room for screened batches of one form. Its owner knows how many of its rows are filled."""
+
+    __slots__ = ("_form", "_length", "_truth", "_values", "_weights", "nbytes")
+
+    def __init__(self, batch: tuple[Array, ...], last_rows: int, room: float) -> None:
+        """Each tray is longer than the last, while there is room, so short streams stay small."""
+        truth, values, *weights = batch
+        row_bytes = truth.itemsize + values[:1].nbytes + 8 * len(weights)
+        length = min(max(16 * last_rows, 4 * len(truth)), int(room) // row_bytes + len(truth))
+        self._form = truth.dtype, values.dtype, values.shape[1:], len(batch)
+        self._length, self.nbytes = length, length * row_bytes
+        self._truth = np.empty(length, truth.dtype)
+        self._values = np.empty((length, *values.shape[1:]), values.dtype)
+        self._weights = np.empty(length) if weights else None
+
+    def put(self, batch: tuple[Array, ...], start: int) -> int:
+        """Copy a batch in, and give the rows that are then filled; or 0 if it does not fit."""
+        truth, values = batch[0], batch[1]
+        stop = start + len(truth)
+        form = truth.dtype, values.dtype, values.shape[1:], len(batch)
+        if stop > self._length or form != self._form:
+            return 0
+        self._truth[start:stop], self._values[start:stop] = truth, values
+        if self._weights is not None:
+            self._weights[start:stop] = batch[2]
+        return stop
+
+    def columns(self, filled: int) -> dict[str, Any]:
+        values = self._values[:filled]
+        weights = {} if self._weights is None else {"sample_weight": self._weights[:filled]}
+        return {"y_true": self._truth[:filled], "y_pred": values, "y_score": values, **weights}

@@ -3,8 +3,10 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+import numpy as np
+
 from streammetrics.inputs.alignment import frame_columns, require_column_order, require_row_order
-from streammetrics.inputs.arrays import is_frame_or_series
+from streammetrics.inputs.arrays import is_frame_or_series, is_tensor
 from streammetrics.inputs.errors import shorten
 
 # The second stands for both `y_pred` and `y_score`.
@@ -28,6 +30,11 @@ def columns_of(
     signature: Signature, positional: tuple[Any, ...], named: dict[str, Any]
 ) -> dict[str, Any]:
     """The columns of `update(*positional, **named)`, as they were passed."""
+    if len(positional) == 2 and signature.positional is TRUTH_AND_PREDICTIONS:
+        truth, values = positional
+        bare = type(truth) is type(values) is np.ndarray or (is_tensor(truth) and is_tensor(values))
+        if bare and not named:  # the commonest call has nothing to sort out
+            return {"y_true": truth, "y_pred": values, "y_score": values}
     if "batch" in named and "batch" not in signature.columns_needed:
         positional = named.pop("batch"), *positional
     if "y_pred_or_score" in named:

@@ -65,7 +65,8 @@ class ClassScores:
         self._given = as_class_scores(given, name)
         self._axis = axis
         self._scores, self.count, has_rows_first = classes_last(self._given, name, rows, axis)
-        self.marks = (self.count, *column_marks(classes.declared, batch[name]))
+        plain = type(batch.columns[name]) is np.ndarray
+        self.marks = (self.count, *(() if plain else column_marks(classes.declared, batch[name])))
         if batch.preview:
             batch.preview.has_rows_first &= has_rows_first
         if rows.count or (batch.preview and self.count):

@@ -11,7 +11,7 @@ from streammetrics.inputs.codebook import MAX_LABELS, Codebook
 from streammetrics.inputs.errors import shorten
 from streammetrics.inputs.labels import Coded, Label, LabelColumn, as_label, why_not_a_label
 from streammetrics.inputs.ops import lookup, ops
-from streammetrics.inputs.selection import Selection, first_true, value_at
+from streammetrics.inputs.selection import Selection, first_ignored, first_true, value_at
 
 _FAR = (1 << 63) - 1  # stands for a label that no tensor holds
 
@@ -27,6 +27,7 @@ class Classes:
         self.codebook = Codebook(declared)
         self._fixed_count = fixed_count
         self._count = None if declared is None else len(declared)
+        self.last_count = self._count or 0
         self._names: tuple[str, ...] | None = None
 
     def admit(self, marks: Iterable[Any]) -> None:
@@ -56,8 +57,15 @@ class Classes:
             raise ValueError(f"got {_columns(count)}, but {source} {_columns(self._count)}")
         if not 0 <= count <= MAX_LABELS:
             raise ValueError(f"got {_columns(count)}; the limit is {MAX_LABELS:,}")
+        self.last_count = count
         if self._fixed_count:
             self._count = count
+
+    def screen_limits(self, ignore: Sequence[Label], class_axis: int) -> tuple[int, int]:
+        """For a `Screen`: the truth and the number of columns that are sure to be taken."""
+        columns = self.last_count if class_axis in (1, -1) and self.last_count > 1 else 0
+        known = columns if self.declared is None else self.codebook.own_codes
+        return min(known, first_ignored(ignore)), columns
 
     def encode(self, truth: LabelColumn, count: int, rows: Selection) -> Array:
         """The column index of each true label, for a table with `count` columns."""

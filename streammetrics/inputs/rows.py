@@ -1,6 +1,6 @@
 """Rows: what `check` makes of a batch, and `count` receives."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 from typing import Any, TypeAlias
 
@@ -20,7 +20,7 @@ class Rows:
     A container nests its members' columns, and sets `slots` to each row's place in the state.
     """
 
-    __slots__ = ("columns", "count", "selection", "slots", "weights")
+    __slots__ = ("_per_slot", "columns", "count", "form", "nbytes", "selection", "slots", "weights")
 
     def __init__(
         self, count: int, columns: Columns, weights: Array | None, slots: Array | None = None
@@ -29,6 +29,7 @@ class Rows:
         self.columns = columns
         self.weights = weights
         self.slots = slots
+        self._per_slot: Array | None = None
         self.selection: Any = None  # where they stood in their batch, until it has been checked
 
     def __getitem__(self, name: str) -> Any:
@@ -38,7 +39,9 @@ class Rows:
         return name in self.columns
 
     def member(self, name: str) -> "Rows":
-        return Rows(self.count, self.columns[name], self.weights, self.slots)
+        rows = Rows(self.count, self.columns[name], self.weights, self.slots)
+        rows._per_slot = self._per_slot
+        return rows
 
     def in_slots(self, slots: Array | None) -> "Rows":
         return Rows(self.count, self.columns, self.weights, slots)
@@ -54,7 +57,9 @@ class Rows:
         """How many rows each slot has."""
         if self.slots is None:
             return np.array([self.count])
-        return to_host(ops(self.slots).bincount(self.slots, minlength=slots))
+        if self._per_slot is None:
+            self._per_slot = to_host(ops(self.slots).bincount(self.slots, minlength=slots))
+        return self._per_slot
 
     def _mapped(self, count: int, change: Callable[[Any], Any]) -> "Rows":
         weights, slots = (None if x is None else change(x) for x in (self.weights, self.slots))
@@ -72,29 +77,32 @@ class Rows:
             count = min(part.stop, self.count) - part.start
             yield self._mapped(count, lambda column, part=part: column[part])  # type: ignore[misc]
 
-    def copy(self) -> "Rows":
-        """The same rows, sharing no memory with the caller's arrays."""
-        weights = None if self.weights is None else copied(self.weights)
-        return Rows(self.count, mapped(copied, self.columns), weights)
+    def measure(self) -> int:
+        """Note their `nbytes`, which it returns, and their `form`: what joined rows must share."""
+        form: list[Any] = [self.weights is None]
+        self.nbytes = _measured(self.columns, form) + (0 if form[0] else self.weights.nbytes)  # type: ignore[union-attr]
+        self.form = tuple(form)
+        return self.nbytes
 
-    @property
-    def nbytes(self) -> int:
-        return size_of(self.columns) + (0 if self.weights is None else self.weights.nbytes)
+    def detached(self) -> "Rows":
+        """These rows, which now share no memory with the caller's arrays."""
+        _detach(self.columns)
+        self.weights = None if self.weights is None else self.weights.copy()
+        self.selection = None
+        return self
 
     @property
     def is_on_host(self) -> bool:
         return self.selection is None or not self.selection.device
-
-    def form(self) -> Hashable:
-        """What rows must have in common to be joined."""
-        return form_of(self.columns), self.weights is None
 
     @staticmethod
     def join(parts: Sequence["Rows"]) -> "Rows":
         if len(parts) == 1:
             return parts[0]
         weights = None if parts[0].weights is None else joined([part.weights for part in parts])
-        return Rows(sum(part.count for part in parts), joined([p.columns for p in parts]), weights)
+        rows = Rows(sum(part.count for part in parts), joined([p.columns for p in parts]), weights)
+        rows.measure()
+        return rows
 
 
 def mapped(change: Callable[[Any], Any], columns: Any) -> Any:
@@ -114,33 +122,33 @@ def _is_array(column: Any) -> bool:
     return isinstance(column, np.ndarray) or is_tensor(column)
 
 
-def copied(array: Any) -> Any:
-    return array.copy() if isinstance(array, np.ndarray) else array.clone()
+def _detach(columns: Columns) -> None:
+    for name, column in columns.items():
+        if isinstance(column, np.ndarray):
+            columns[name] = column.copy()
+        elif type(column) is dict:
+            _detach(column)
+        elif type(column) is Coded:
+            columns[name] = column.with_codes(column.codes.copy())
 
 
-def size_of(columns: Any) -> int:
-    """The bytes that nested columns hold."""
+def _measured(columns: Columns, form: list[Any]) -> int:
     size = 0
-    for column in columns.values():
+    for name, column in columns.items():
         kind = type(column)
-        if kind is dict:
-            size += size_of(column)
+        if kind is np.ndarray:
+            size += column.nbytes
+            form += name, column.shape[1:], column.dtype
+        elif kind is dict:
+            form += name, len(column)
+            size += _measured(column, form)
         elif kind is Coded:
             size += column.codes.nbytes + 64 * len(column.values)
+            form += name, kind
         else:
             size += getattr(column, "nbytes", 0)
+            form += name, column
     return size
-
-
-def form_of(columns: Any) -> Hashable:
-    kind = type(columns)
-    if kind is np.ndarray:
-        return columns.shape[1:], columns.dtype.kind in "OUS"
-    if kind is dict:
-        return *columns, *map(form_of, columns.values())
-    if kind is Coded:
-        return Coded, columns.mixed, form_of(columns.codes)
-    return (columns.shape[1:], columns.device, columns.dtype) if is_tensor(columns) else columns
 
 
 def joined(parts: Sequence[Any]) -> Any:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from streammetrics.inputs.arrays import (
-    SCORE_TYPES,
     Array,
     in_place,
     largest,
@@ -43,11 +42,6 @@ def sum_is_not_one(table: Array) -> Array:
     sums = np.einsum("ij->i", table) if on_host else table.sum(-1, dtype=ops(table).float32)
     off: Array = abs(sums - 1) > _SUM_TOLERANCE
     return off
-
-
-def are_scores(values: Array) -> bool:
-    """Whether `checked_scores` would return an array as it is."""
-    return values.dtype in SCORE_TYPES and not isnan(largest(values))
 
 
 def row_scores(

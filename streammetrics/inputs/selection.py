@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from functools import lru_cache
 from math import inf, prod
 from typing import Any, overload
 
@@ -222,9 +223,11 @@ def not_ignored(truth: LabelColumn, ignore: Sequence[Label]) -> Array:
     return ~dropped
 
 
-def first_ignored(ignore: Sequence[Label]) -> int:
-    """No integer from 0 up to this one, exclusive, is ignored."""
-    return min((x for x in ignore if isinstance(x, int) and x >= 0), default=sys.maxsize)
+@lru_cache(maxsize=64)
+def first_ignored(ignore: tuple[Label, ...]) -> int:
+    """No integer from 0 up to this one, exclusive, is ignored or is the twin of an ignored label."""
+    numbers = (label if isinstance(label, int) else twin(label) for label in ignore)
+    return min((x for x in numbers if isinstance(x, int) and x >= 0), default=sys.maxsize)
 
 
 def refuse_mistyped(

@@ -8,11 +8,13 @@ import numpy as np
 
 from streammetrics.counting.bins import Bins
 from streammetrics.counting.cuts import Limits
+from streammetrics.counting.known_bins import is_worth_a_table
 from streammetrics.counting.runs import blocks, lengths_of, offsets, summed_counts
-from streammetrics.counting.scored_rows import ScoredRows, bins_of
+from streammetrics.counting.scored_rows import ScoredRows, bins_of, counted_into
 from streammetrics.counting.sorting import order_of
-from streammetrics.inputs.arrays import Array
+from streammetrics.inputs.arrays import Array, smallest
 from streammetrics.inputs.codebook import MAX_LABELS
+from streammetrics.inputs.ops import ops
 from streammetrics.inputs.rows import Rows
 from streammetrics.parts.part import Draft, Layout, Part
 from streammetrics.state_format import read_count, require
@@ -36,11 +38,16 @@ class Histograms(Part):
     focus: tuple[float, ...] = ()
     width: int = 0
     bins: Bins = field(default_factory=lambda: Bins.empty(0))
-    patience = 1 << 24
+    wide: bool = False  # whether a row will have several scores
 
     @property
     def nbytes(self) -> int:  # type: ignore[override]
         return self.bins.nbytes
+
+    @property
+    def patience(self) -> int:  # type: ignore[override]
+        """The first million rows are sorted. Later ones cost less, but a fold costs the same."""
+        return (44 if self.wide else 20 if self.bins.levels.any() else 10) << 20
 
     def flagged(self, fractional: bool) -> Bins:
         return replace(self.bins, tally=self.bins.tally.flagged(fractional))
@@ -85,8 +92,11 @@ class HistogramsDraft(Draft):
     def add(self, rows: Rows, scores: Array, outcomes: Array) -> None:
         """`outcomes` is 1 or True for a positive, 0 for a negative and -1 for an entry left out."""
         scores, outcomes = scores.reshape(rows.count, -1), outcomes.reshape(rows.count, -1)
+        if outcomes.dtype == ops(outcomes).int8 and smallest(outcomes) >= 0:
+            outcomes = outcomes.view(ops(outcomes).bool)
         self._width = scores.shape[1]
-        self._rows.append(ScoredRows(rows.slots, scores, outcomes, rows.weights))
+        per_slot = rows.per_slot(self._layout.slots)
+        self._rows.append(ScoredRows(rows.slots, scores, outcomes, rows.weights, per_slot))
 
     def absorb(self, part: Histograms, targets: Array) -> None:
         self._width = part.width
@@ -98,7 +108,7 @@ class HistogramsDraft(Draft):
         if not width:
             return self._start
         own = [(to, lengths_of(bins.starts[::width])[order]) for bins, order, to in self._parts]
-        sizes = summed_counts(slots, own) + sum(rows.per_slot(slots) for rows in self._rows) * width
+        sizes = summed_counts(slots, own) + sum(rows.per_slot for rows in self._rows) * width
         max_bins = budgets(self._start.max_bins, width, self._layout.shares)
         block = max((rows.block_size for rows in self._rows), default=ScoredRows.HOST_BLOCK)
         made = self._blocks(sizes, max_bins, block)
@@ -139,7 +149,15 @@ class HistogramsDraft(Draft):
                 np.minimum.at(reach, to[coarse], part.reach[coarse])
                 parts.append((part, to))
         limits = Limits(max_bins, levels, reach, self._start.focus)
-        counted = list(bins_of(rows, columns, limits))
+        new_rows = sum(len(own.scores) for own in rows)
+        plain = parts and last - first == 1 and all(own.is_plain for own in rows)
+        if plain and len(parts[0][1]) == len(columns) and is_worth_a_table(parts[0][0], new_rows).all():
+            known, rows = counted_into(parts[0][0], rows, columns)
+            parts[0], columns = (known, parts[0][1]), range(1)
+            new_rows = sum(len(own.scores) for own in rows) // len(levels)
+        # A few rows are cheaper to coarsen together with the bins than on their own.
+        own_limits = limits._replace(levels=levels * (new_rows > max_bins))
+        counted = list(bins_of(rows, columns, own_limits))
         if len(counted) == 1 and not parts:
             return counted[0]
         parts += [(bins, np.arange(len(levels))) for bins in counted]

@@ -121,17 +121,14 @@ class StateDraft(Draft):
         self._start = start
         self._slots = layout.slots
         self._drafts = {name: part.draft(layout) for name, part in start.parts.items()}
-        self._rows: list[tuple[Array, Array]] = []
+        self._rows: list[tuple[Any, Array]] = []
         self._has_fractions = np.zeros(layout.slots, bool)
 
     def add(self, rows: Rows) -> None:
+        self._rows.append((slice(None), rows.per_slot(self._slots)))
         self._start.count(rows, self._drafts)
         if self._start.is_nested:
             return
-        if rows.slots is None:
-            self._rows.append((FIRST_SLOT, np.array([rows.count])))
-        else:
-            self._rows.append((np.arange(self._slots), rows.per_slot(self._slots)))
         if rows.weights is not None and not self._has_fractions.all():
             fractional = rows.weights != ops(rows.weights).floor(rows.weights)
             if fractional.any():

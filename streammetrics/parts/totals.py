@@ -87,7 +87,7 @@ class TotalsDraft(Draft):
         self._counters: dict[str, Counter] = {}
 
     def add(self, rows: Rows, values: Any = None, cells: Any = 0) -> None:
-        """Add one value for each row (by default 1), times its weight, to one cell or to its own."""
+        """Add each row's value (by default 1) times its weight, to one cell or to its own."""
         amounts = rows.weights
         keys = cells if rows.slots is None else rows.slots * self.size + cells
         if values is None:

@@ -78,7 +78,7 @@ class Ranking:
     @np.errstate(all="ignore")
     def crowded_bins(self) -> Array:
         """The indices of the bins that leave too many pairs unordered."""
-        if self._exact:
+        if self._exact or self._has_only_light_bins():
             return np.empty(0, np.intp)
         most = self._hits.histograms.spread(CROWDED_SHARE * self._pairs)
         crowded: Array = self._hits.indices.compress(self._unordered_pairs > most)
@@ -93,6 +93,15 @@ class Ranking:
     def crowded_ranges(self) -> Array:
         """The lowest and highest score of each crowded bin, in two rows."""
         return np.array([self._bins.low[self.crowded_bins], self._bins.high[self.crowded_bins]])
+
+    def _has_only_light_bins(self) -> bool:
+        """A quick way to rule out crowding, for whole counts."""
+        if self._bins.tally.limbs.keys() != {0}:
+            return False
+        counts, cells = self._bins.tally.limbs[0], Segments(2 * self._bins.starts)
+        positives = Segments(self._bins.starts).sum(counts[1::2]).astype(np.float64)
+        pairs = positives * (cells.sum(counts) - positives)
+        return bool((cells.max(counts).astype(np.float64) ** 2 <= CROWDED_SHARE * pairs).all())
 
     def _auc_of_counts(self) -> Array | None:
         """The same value in four passes over the bins, if whole numbers make every step exact."""

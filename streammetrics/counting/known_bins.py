@@ -1,0 +1,71 @@
+"""Counting rows into bins that already exist, which spares a long stream nearly all its sorting."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from streammetrics.counting.bins import Bins
+from streammetrics.counting.levels import LEVELS_PER_HEIGHT, MANTISSA_BITS, fold
+from streammetrics.counting.runs import summed_counts
+from streammetrics.counting.tally import Tally
+from streammetrics.inputs.arrays import Array, chunks
+
+_QUARTER_BITS = 18  # of the table, which has a quarter for each sign on each side of the fold
+_USUAL_BINS = range(1 << 12, 1 << _QUARTER_BITS)
+_FIRST = np.zeros(1, np.intp)
+
+
+def is_worth_a_table(bins: Bins, rows: int) -> Array:
+    """Which histograms have bins that are well filled, for `rows` new rows to each."""
+    sizes = bins.starts[1:] - bins.starts[:-1]
+    usual = (sizes >= _USUAL_BINS.start) & (sizes < _USUAL_BINS.stop)
+    worth: Array = usual & (bins.levels > 0) & (bins.rows >= 8 * sizes) & (rows >= 2 * sizes)
+    return worth
+
+
+class KnownBins:
+    """One histogram. A table guesses each row's bin, and only a row inside that bin counts."""
+
+    def __init__(self, bins: Bins, dtype: np.dtype) -> None:
+        self._bins = bins
+        self._counted = 0
+        # A last bin that holds no score stands for no bin.
+        self._tally = Tally(bins.tally.size + 2)
+        self._low, self._high = np.append(bins.low, np.inf), np.append(bins.high, -np.inf)
+        if all((edges.astype(dtype) == edges).all() for edges in (bins.low, bins.high)):
+            self._low, self._high = self._low.astype(dtype), self._high.astype(dtype)
+        height = int(bins.levels[0]) // LEVELS_PER_HEIGHT
+        self._shift = max(height - 1 - MANTISSA_BITS + int(np.finfo(self._low.dtype).nmant), 0)
+        self._table = np.zeros(4 << _QUARTER_BITS, np.int32)
+        for edges in (self._low, self._high):
+            self._table[self._places(edges[:-1])] = np.arange(len(bins.low))
+
+    def _places(self, scores: Array) -> Array:
+        keys, sides = fold(scores)
+        quarters = (keys < 0).view(np.uint8) * np.uint8(2) + sides.view(np.uint8)
+        places: Array = keys >> self._shift
+        places &= (1 << _QUARTER_BITS) - 1
+        places |= np.left_shift(quarters, _QUARTER_BITS, dtype=places.dtype)
+        return places
+
+    def add(self, scores: Array, positive: Array, weights: Array | None) -> Array:
+        """Count the rows that lie in a bin, and give the indices of the others."""
+        missed = []
+        for part in chunks(len(scores)):
+            own = np.ascontiguousarray(scores[part], self._low.dtype)
+            cells = self._table.take(self._places(own)).astype(np.intp)
+            outside = own < self._low.take(cells)
+            outside |= own > self._high.take(cells)
+            others = outside.nonzero()[0]
+            cells[others] = len(self._bins.low)
+            cells += cells
+            cells += positive[part].view(np.uint8)
+            self._tally.add(cells, None if weights is None else weights[part])
+            self._counted += len(own) - len(others)
+            missed.append(others + part.start)
+        return np.concatenate(missed)
+
+    def bins(self) -> Bins:
+        tally = self._bins.tally + self._tally.between(0, self._bins.tally.size)
+        counts = [(_FIRST, self._bins.rows), (_FIRST, np.array([self._counted]))]
+        return replace(self._bins, tally=tally, rows=summed_counts(1, counts))
