@@ -111,7 +111,7 @@ class MulticlassROCAccumulator(_ClassROC):
 
     def count(self, rows: Rows, state: Mapping[str, Any]) -> None:
         table, xp = rows["scores"], ops(rows["scores"])
-        positive = xp.zeros(table.shape, xp.bool)
+        positive = xp.zeros(table.shape[::-1], xp.bool).T
         positive[xp.arange(rows.count), xp.astype(rows["truth"], xp.intp)] = True
         scores = log_odds_by_class(table).T if self._scale == "logit" else table
         state["scores"].add(rows, scores, positive)

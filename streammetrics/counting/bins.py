@@ -53,8 +53,12 @@ class Bins:
 
     @classmethod
     def of_table(cls, scores: Array, positive: Array, limits: Limits) -> "Bins":
-        """A histogram for each line of a NumPy table. Without weights, no order is needed."""
+        """A histogram for each line of a table. Without weights, NumPy needs no order."""
         lines, length = scores.shape
+        if not isinstance(scores, np.ndarray):
+            ordered, order = scores.sort()
+            positive, starts = positive.gather(1, order).ravel(), np.arange(lines + 1) * length
+            return cls.of_ordered(ordered.ravel(), starts, positive, None, limits)
         ordered, starts = np.sort(scores).ravel(), np.arange(lines + 1) * length
         firsts, levels = bin_starts(ordered, starts, limits)
         low, bounds = ordered.take(firsts), firsts.searchsorted(starts).tolist()
@@ -66,7 +70,7 @@ class Bins:
             _count_in_bins(scores[line].compress(chosen), low[own], counts[own, rare])
         np.subtract(run_lengths(firsts, len(ordered)), counts[:, rare], out=counts[:, 1 - rare])
         tally = Tally(counts.size, {0: counts.ravel()})
-        return cls._of_sorted(ordered, starts, firsts, levels, tally, limits)
+        return cls._cut_at(ordered, starts, firsts, levels, tally, limits)
 
     @classmethod
     def of_rows(
@@ -77,8 +81,16 @@ class Bins:
         ordered, order = sort_scores(owners, scores)
         sizes = [len(scores)] if owners is None else xp.bincount(owners, minlength=histograms)
         starts = offsets(to_host(xp.asarray(sizes)))
-        firsts, levels = bin_starts(ordered, starts, limits)
-        sizes, positive = run_lengths(firsts, len(scores)), positive.take(order)
+        weights = None if weights is None else weights.take(order)
+        return cls.of_ordered(ordered, starts, positive.take(order), weights, limits)
+
+    @classmethod
+    def of_ordered(
+        cls, scores: Array, starts: Array, positive: Array, weights: Any, limits: Limits
+    ) -> "Bins":
+        """The same for rows that are sorted, where histogram h has those from `starts[h]`."""
+        xp, (firsts, levels) = ops(scores), bin_starts(scores, starts, limits)
+        sizes = run_lengths(firsts, len(scores))
         if weights is None:
             counts = xp.empty((len(firsts), 2), xp.int64)
             counts[:, 1] = positive if len(firsts) == len(scores) else run_sums(positive, firsts)
@@ -86,12 +98,12 @@ class Bins:
             tally = Tally(2 * len(firsts), {0: to_host(counts).ravel()})
         else:
             tally, cells = Tally(2 * len(firsts)), xp.arange(0, 2 * len(firsts), 2)
-            tally.add(xp.repeat(cells, sizes) + positive, weights.take(order))
+            tally.add(xp.repeat(cells, sizes) + positive, weights)
             tally = tally.carried()
-        return cls._of_sorted(ordered, starts, firsts, levels, tally, limits)
+        return cls._cut_at(scores, starts, firsts, levels, tally, limits)
 
     @classmethod
-    def _of_sorted(
+    def _cut_at(
         cls,
         scores: Array,
         starts: Array,

@@ -1,6 +1,7 @@
 """Counting rows into bins that already exist, which spares a long stream nearly all its sorting."""
 
 from dataclasses import replace
+from math import inf
 
 import numpy as np
 
@@ -15,12 +16,16 @@ _USUAL_BINS = range(1 << 12, 1 << _QUARTER_BITS)
 _FIRST = np.zeros(1, np.intp)
 
 
-def is_worth_a_table(bins: Bins, rows: int) -> Array:
-    """Which histograms have bins that are well filled, for `rows` new rows to each."""
+def is_worth_a_table(bins: Bins, rows: int) -> bool:
+    """Whether every histogram has well-filled bins, and `rows` new rows would pay for a table."""
     sizes = bins.starts[1:] - bins.starts[:-1]
     usual = (sizes >= _USUAL_BINS.start) & (sizes < _USUAL_BINS.stop)
-    worth: Array = usual & (bins.levels > 0) & (bins.rows >= 8 * sizes) & (rows >= 2 * sizes)
-    return worth
+    return bool((usual & (bins.levels > 0) & (bins.rows >= 8 * sizes) & (rows >= 2 * sizes)).all())
+
+
+def rows_that_fill(max_bins: int) -> float:
+    """After this many rows, most of the next fall inside bins that exist."""
+    return 16 * max_bins if max_bins in _USUAL_BINS else inf
 
 
 class KnownBins:

@@ -32,12 +32,12 @@ def ranges(first: Array, lengths: Array) -> Array:
 
 
 def run_sums(values: Array, starts: Array) -> Array:
-    """The int64 sum of the values from each start to the next. No run is empty."""
-    if isinstance(values, np.ndarray):
-        return np.add.reduceat(values, starts, dtype=np.int64)
-    running = values.cumsum(0)
-    ends = ops(values).concatenate([running[starts[1:] - 1], running[-1:]])
-    return ends.diff(prepend=ends.new_zeros(1))
+    """How many of a mask are true from each start, the first being 0, to the next."""
+    xp = ops(values)
+    running = values.cumsum(0, dtype=xp.int32 if len(values) < 1 << 31 else xp.int64)
+    sums: Array = xp.concatenate([running.take(starts[1:] - 1), running[-1:]])
+    sums[1:] = sums[1:] - sums[:-1]
+    return sums
 
 
 def blocks(starts: Array, size: int) -> Iterator[tuple[int, int]]:

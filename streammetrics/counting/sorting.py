@@ -21,28 +21,53 @@ def sort_scores(groups: Array | None, scores: Array) -> tuple[Array, Array]:
             return ordered, order
         by_group = groups[order].sort(stable=True).indices
         return ordered[by_group], order[by_group]
-    bits = scores.view(f"i{scores.itemsize}")
-    # Flipping the other bits of negative floats makes them order as integers do.
-    keys = bits ^ ((bits >> 8 * scores.itemsize - 1) & np.iinfo(bits.dtype).max)
-    keys = keys.astype(np.int64, copy=False).view(np.uint64)
+    keys = in_order(scores).astype(np.int64, copy=False).view(np.uint64)
     keys <<= np.uint64(64 - 8 * scores.itemsize)
     keys ^= _SIGN
     order = _order(groups, keys, 8 * scores.itemsize)
     return scores.take(order), order
 
 
+def in_order(floats: Array) -> Array:
+    """Floats as integers that have their order: negative ones get their other bits flipped.
+
+    Given those integers, it gives the bits of the floats.
+    """
+    bits = floats.view(f"i{floats.itemsize}")
+    flips: Array = bits >> 8 * bits.itemsize - 1
+    flips &= (1 << 8 * bits.itemsize - 1) - 1
+    flips ^= bits
+    return flips
+
+
+def tied_runs(prefixes: Array, chosen: Array) -> tuple[Array, Array]:
+    """The places in the runs of sorted prefixes that a mask points into, and their run numbers."""
+    found = distinct(prefixes.take(np.flatnonzero(chosen)))
+    first = prefixes.searchsorted(found)
+    lengths = prefixes.searchsorted(found, "right") - first
+    return ranges(first, lengths), np.arange(len(first)).repeat(lengths)
+
+
 def order_of(integers: Array) -> Array:
     """A stable argsort of integers."""
     if not isinstance(integers, np.ndarray):
         return integers.argsort(stable=True)
-    if len(integers) < 2048 or integers.itemsize == 1:  # NumPy sorts bytes by radix
+    if len(integers) < 2048:
         return integers.argsort(kind="stable")
-    integers = integers.astype(np.int64, copy=False)
     low = smallest(integers)
     bits = (largest(integers) - low).bit_length()
-    if bits <= 8:
-        return order_of((integers - low).astype(np.uint8))
-    return _order(None, (integers - low).view(np.uint64) << np.uint64(64 - bits), bits)
+    index_bits = len(integers).bit_length()
+    if bits + index_bits <= 32:
+        packed = np.left_shift(integers - low, index_bits, dtype=np.uint32, casting="unsafe")
+        packed |= np.arange(len(packed), dtype=np.uint32)
+        packed.sort()
+        packed &= (1 << index_bits) - 1
+        return packed
+    return _order(
+        None,
+        (integers.astype(np.int64, copy=False) - low).view(np.uint64) << np.uint64(64 - bits),
+        bits,
+    )
 
 
 def _order(groups: Array | None, keys: Array, key_bits: int) -> Array:
@@ -60,14 +85,12 @@ def _order(groups: Array | None, keys: Array, key_bits: int) -> Array:
     if key_bits <= room:
         return order
     packed >>= np.uint64(index_bits)
-    tied = np.flatnonzero(packed[1:] == packed[:-1])
-    wrong = tied.compress(keys.take(order.take(tied)) > keys.take(order.take(tied + 1)))
-    if len(wrong):  # these runs differ only in bits that found no room
-        prefixes = distinct(packed.take(wrong))
-        first = packed.searchsorted(prefixes)
-        lengths = packed.searchsorted(prefixes, "right") - first
-        places = ranges(first, lengths)
-        rows, runs = order.take(places), np.arange(len(first)).repeat(lengths)
+    wrong = packed[1:] == packed[:-1]
+    tied = np.flatnonzero(wrong)
+    wrong[tied] = keys.take(order.take(tied)) > keys.take(order.take(tied + 1))
+    places, runs = tied_runs(packed, wrong)
+    if len(places):  # these differ only in bits that found no room
+        rows = order.take(places)
         order[places] = rows.take(_order(runs, keys.take(rows) << np.uint64(room), key_bits - room))
     return order
 
@@ -87,7 +110,7 @@ def ranks(integers: Array) -> tuple[Array, Array]:
         occurs[shifted] = True
         values = np.flatnonzero(occurs)
         return values + low, shifted if len(values) == span else (occurs.cumsum() - 1).take(shifted)
-    order = order_of(integers)
+    order = order_of(integers).astype(np.intp, copy=False)
     ordered = integers.take(order)
     first = run_starts(ordered)
     places = np.empty_like(order)

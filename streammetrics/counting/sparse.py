@@ -107,10 +107,7 @@ class Counter:
                 np.add.at(self._table(), keys[span].astype(np.intp, copy=False), _ONE)
 
     def add_sum(self, key: int, weights: Array) -> None:
-        total = Tally(1)
-        total.add_sum(0, weights)
-        if (total := total.carried()).limbs:
-            self.absorb(np.array([key]), total)
+        self._totals.add_sum(key, weights)
 
     def absorb(self, keys: Array, tally: Tally) -> None:
         self._parts.append((keys, tally))
@@ -131,10 +128,11 @@ class Counter:
 
     def total(self) -> Sparse:
         parts = self._parts
-        if self._totals.limbs:
-            parts = [*parts, self._totals.sparse()]
+        if self._counts is None and not self._totals.limbs:
+            in_order = len(parts) == 1 and (parts[0][0][1:] > parts[0][0][:-1]).all()
+            return Sparse(*parts[0]) if in_order else summed(parts, self._size)
         if self._counts is not None:
-            keys = (self._counts != 0).nonzero()[0]
-            parts = [*parts, (keys, Tally(len(keys), {0: self._counts.take(keys)}))]
-        in_order = len(parts) == 1 and (parts[0][0][1:] > parts[0][0][:-1]).all()
-        return Sparse(*parts[0]) if in_order else summed(parts, self._size)
+            self._totals.absorb(slice(None), Tally(self._size, {0: self._counts}))
+        for keys, tally in parts:
+            self._totals.absorb(keys, tally)
+        return Sparse(*self._totals.sparse())

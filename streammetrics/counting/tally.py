@@ -24,7 +24,7 @@ _LOWEST_PLACE, _HIGHEST_PLACE = -34, 64
 class Tally:
     """`size` exact totals: total i is the sum of `limbs[place][i] * 2**(32 * place)`.
 
-    Only the `add` methods change a tally. The others leave it alone and expect it `carried`.
+    Only the `add` methods and `absorb` change a tally. The others leave it alone and expect it `carried`.
     Limbs are int64, except that a large, carried tally may hold them as uint32.
     """
 
@@ -46,7 +46,11 @@ class Tally:
             return
         for part in chunks(len(cells), pass_length(cells)):
             for place, rows, digits in _digits(weights[part]):
-                _scatter(self._limb(place), cells[part][rows], digits)
+                _scatter(
+                    self._limb(place),
+                    cells[part][rows],
+                    ops(digits).astype(digits, ops(digits).int64),
+                )
                 self.fractional |= place < 0
 
     def add_sum(self, cell: int, weights: Array) -> None:
@@ -54,8 +58,18 @@ class Tally:
         self._make_room(len(weights))
         for part in chunks(len(weights), pass_length(weights)):
             for place, _, digits in _digits(weights[part]):
-                self._limb(place)[cell] += int(digits.sum())
+                exact = isinstance(digits, np.ndarray)  # a chunk on the host sums to under 2**53
+                self._limb(place)[cell] += int((digits if exact else digits.long()).sum())
                 self.fractional |= place < 0
+
+    def absorb(self, cells: Array | slice, other: "Tally") -> None:
+        """Add total i of a carried tally to cell `cells[i]`."""
+        self._make_room(other.size)
+        for place, digits in other.limbs.items():
+            if isinstance(cells, slice):
+                self._limb(place)[cells] += digits
+            else:
+                np.add.at(self._limb(place), cells, _wide(digits))
 
     def _make_room(self, rows: int) -> None:
         if self._added > _CARRY_AFTER:
@@ -236,7 +250,7 @@ def _digits(weights: Array) -> Iterator[tuple[int, Array | slice, Array]]:
     while (top := largest(rest)) > 0:
         place = (math.frexp(top)[1] - 1) // _BITS
         digits = xp.floor(_scale(rest, -place))
-        yield place, rows, xp.astype(digits, xp.int64)
+        yield place, rows, digits
         rest -= _scale(digits, place)
         unfinished = rest != 0
         if 0 < xp.count_nonzero(unfinished) < len(rest) // 4:

@@ -127,6 +127,8 @@ class Fold:
             self._check_unread(part)
 
     def _count(self) -> None:
+        if not self._tables and not self._states:
+            return
         step: list[Rows] = []
         for rows in self._tables:
             *pieces, last = rows.chunks(self._rows_at_a_time(rows))
@@ -134,8 +136,7 @@ class Fold:
                 self._step([*step, piece])
                 step = []
             step.append(last)
-        if step or self._states:
-            self._step(step)
+        self._step(step)
         self._tables = []
 
     def _rows_at_a_time(self, rows: Rows) -> int:
@@ -143,7 +144,9 @@ class Fold:
         if rows.is_on_host and rows.count <= _HOST_ROWS:
             return _HOST_ROWS
         room = max(room_for(self.state), _HOST_BYTES) if rows.is_on_host else _DEVICE_BYTES
-        return max(room * rows.count // max(rows.measure(), 1), _HOST_ROWS if rows.is_on_host else 1)
+        return max(
+            room * rows.count // max(rows.measure(), 1), _HOST_ROWS if rows.is_on_host else 1
+        )
 
     @np.errstate(all="ignore")  # whatever the caller has set, an underflow must not stop a count
     def _step(self, tables: Sequence[Rows]) -> None:

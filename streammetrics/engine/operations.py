@@ -175,7 +175,10 @@ def from_bytes(data: bytes) -> Any:
 
 def _are_on_host(arrays: tuple[Any, ...]) -> bool:
     """Whether they are all tensors that NumPy can share."""
+    kind = type(arrays[0])
+    if not is_tensor(arrays[0]):
+        return False
     for array in arrays:  # noqa: SIM110 (this is faster)
-        if not is_tensor(array) or device.is_on_device(array):
+        if type(array) is not kind or device.is_on_device(array):
             return False
     return True

@@ -1,17 +1,18 @@
 """Histograms: the scores of positive and negative rows, in bounded memory."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from streammetrics.counting.bins import Bins
 from streammetrics.counting.cuts import Limits
-from streammetrics.counting.known_bins import is_worth_a_table
 from streammetrics.counting.runs import blocks, lengths_of, offsets, summed_counts
-from streammetrics.counting.scored_rows import ScoredRows, bins_of, counted_into
+from streammetrics.counting.scored_rows import ScoredRows, combined, dealers, strips
 from streammetrics.counting.sorting import order_of
+from streammetrics.counting.threads import side_by_side
 from streammetrics.inputs.arrays import Array, smallest
 from streammetrics.inputs.codebook import MAX_LABELS
 from streammetrics.inputs.ops import ops
@@ -101,7 +102,7 @@ class HistogramsDraft(Draft):
     def absorb(self, part: Histograms, targets: Array) -> None:
         self._width = part.width
         order = order_of(targets) if (targets[1:] < targets[:-1]).any() else np.arange(len(targets))
-        self._parts.append((part.bins, order, targets.take(order)))
+        self._parts.append((part.bins, order.astype(np.intp, copy=False), targets.take(order)))
 
     def finish(self) -> Histograms:
         width, slots = self._width, self._layout.slots
@@ -111,31 +112,39 @@ class HistogramsDraft(Draft):
         sizes = summed_counts(slots, own) + sum(rows.per_slot for rows in self._rows) * width
         max_bins = budgets(self._start.max_bins, width, self._layout.shares)
         block = max((rows.block_size for rows in self._rows), default=ScoredRows.HOST_BLOCK)
-        made = self._blocks(sizes, max_bins, block)
-        if sizes.sum() <= block or len(sizes) * width == 1:
-            return replace(self._start, width=width, bins=next(made))
+        tasks, size = self._tasks(sizes, max_bins, block), int(sizes.sum())
+        if size <= block or len(sizes) * width == 1:
+            return replace(self._start, width=width, bins=next(tasks)())
+        made = side_by_side(tasks, size if block == ScoredRows.HOST_BLOCK else 0)
         # An end keeps at most `reach` cuts of each height but the top one, which has three.
         ends = 2 + 2 * len(self._start.focus)
         most = width * (max_bins + ends * 66 * (max_bins // BINS_PER_REACH))
         bins = Bins.join(made, int(np.minimum(sizes, most).sum()))
         return replace(self._start, width=width, bins=bins)
 
-    def _blocks(self, sizes: Array, max_bins: Array, block: int) -> Iterator[Bins]:
-        """The new bins, for several small slots or some columns of a large one at a time."""
+    def _tasks(self, sizes: Array, max_bins: Array, block: int) -> Iterator[Callable[[], Bins]]:
+        """Each makes the new bins of several small slots, or of some columns of a large one."""
         spans, width = list(blocks(offsets(sizes), block)), self._width
-        dealt = [rows.deal(spans) for rows in self._rows]
-        for first, last in spans:
-            rows = [own for hand in dealt if (own := next(hand)) is not None]
-            step = width if last - first > 1 else max(width * block // max(sizes[first], 1), 1)
-            step = max([step, *(own.fewest_columns for own in rows)])
-            for start in range(0, width, step):
-                columns = range(start, min(start + step, width))
-                yield self._block(rows, first, last, columns, max_bins[first:last])
+        sources = dealers(self._rows, spans)
 
-    def _block(
-        self, rows: list[ScoredRows], first: int, last: int, columns: range, max_bins: Array
-    ) -> Bins:
-        max_bins, places = max_bins.repeat(len(columns)), np.arange(len(columns))
+        def dealt(first: int, last: int, step: int) -> Iterator[tuple[list[ScoredRows], range]]:
+            rows = [own for deal in sources if (own := deal(first, last)) is not None]
+            return strips(rows, width, step)
+
+        def whole_span(first: int, last: int) -> Bins:
+            return self._block(*next(dealt(first, last, width)), first, max_bins[first:last])
+
+        for first, last in spans:
+            step = width if last - first > 1 else int(width * block // max(sizes[first], 1)) or 1
+            if step >= width:
+                yield partial(whole_span, first, last)
+            else:
+                for strip in dealt(first, last, step):
+                    yield partial(self._block, *strip, first, max_bins[first:last])
+
+    def _block(self, rows: list[ScoredRows], columns: range, first: int, max_bins: Array) -> Bins:
+        last, places = first + len(max_bins), np.arange(len(columns))
+        max_bins = max_bins.repeat(len(columns))
         levels = np.zeros(len(max_bins), np.int32)
         reach = (max_bins // BINS_PER_REACH).astype(np.int32)
         parts = []
@@ -149,17 +158,4 @@ class HistogramsDraft(Draft):
                 np.minimum.at(reach, to[coarse], part.reach[coarse])
                 parts.append((part, to))
         limits = Limits(max_bins, levels, reach, self._start.focus)
-        new_rows = sum(len(own.scores) for own in rows)
-        plain = parts and last - first == 1 and all(own.is_plain for own in rows)
-        if plain and len(parts[0][1]) == len(columns) and is_worth_a_table(parts[0][0], new_rows).all():
-            known, rows = counted_into(parts[0][0], rows, columns)
-            parts[0], columns = (known, parts[0][1]), range(1)
-            new_rows = sum(len(own.scores) for own in rows) // len(levels)
-        # A few rows are cheaper to coarsen together with the bins than on their own.
-        own_limits = limits._replace(levels=levels * (new_rows > max_bins))
-        counted = list(bins_of(rows, columns, own_limits))
-        if len(counted) == 1 and not parts:
-            return counted[0]
-        parts += [(bins, np.arange(len(levels))) for bins in counted]
-        levels = np.maximum.reduce([levels, *(bins.levels for bins in counted)])
-        return Bins.sum(parts, limits._replace(levels=levels))
+        return combined(parts, rows, limits, is_one_slot=last - first == 1)

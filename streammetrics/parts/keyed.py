@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from streammetrics.counting.keys import KeyColumn, numbered
 from streammetrics.counting.runs import ranges, summed_counts
+from streammetrics.counting.threads import side_by_side
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.ops import lookup, ops
 from streammetrics.inputs.rows import Rows
@@ -116,7 +118,7 @@ class Groups(Keyed):
     """Once groups share a budget of bins, `overall` keeps a full histogram of all their rows."""
 
     overall: State | None = None
-    patience = 96 << 20  # a group should have many rows by the time that it is counted
+    patience = 144 << 20  # a group should have many rows by the time that it is counted
 
     def whole(self) -> State:
         return self.pooled() if self.overall is None else self.overall
@@ -156,18 +158,20 @@ def _all_parts(part: Part) -> list[Part]:
 class GroupsDraft(KeyedDraft):
     def finish(self) -> Groups:
         parents, keys, slots = self.numbered()
-        layout, overall = self.layout, None
+        layout = self.layout
         shares = (layout.shares * np.bincount(parents, minlength=layout.slots)).take(parents)
         shares = shares.clip(max=1 << 31)  # far past the smallest budget, and safe to multiply
+        states = [(part.inner, own) for (part, _), own in zip(self.parts, slots, strict=False)]
+        rows = list(zip(self.rows, slots[len(states) :], strict=True))
+        tasks = [partial(self.folded, Layout(len(parents), shares), states, rows)]
         if self.start.needs_overall(shares):
             wholes = [
                 (part.inner, to.take(part.parents)) if part.overall is None else (part.overall, to)
                 for part, to in self.parts
             ]
-            overall = self.folded(layout, wholes, [(rows, rows.slots) for rows in self.rows])
-        states = [(part.inner, own) for (part, _), own in zip(self.parts, slots, strict=False)]
-        rows = list(zip(self.rows, slots[len(states) :], strict=True))
-        inner = self.folded(Layout(len(parents), shares), states, rows)
+            tasks.append(partial(self.folded, layout, wholes, [(x, x.slots) for x in self.rows]))
+        on_host = len(tasks) > 1 and all(isinstance(own, np.ndarray) for own in slots)
+        inner, overall, *_ = *side_by_side(tasks, sum(map(len, slots)) * on_host), None
         groups: Groups = replace(
             self.start, slots=layout.slots, parents=parents, keys=keys, inner=inner, overall=overall
         )

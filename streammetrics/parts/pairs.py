@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from streammetrics.counting.cells import Cells
-from streammetrics.counting.sparse import Counter, Sparse, summed
+from streammetrics.counting.runs import lengths_of
+from streammetrics.counting.sparse import Counter, Sparse
 from streammetrics.counting.tally import Tally
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array, chunks
@@ -36,7 +37,7 @@ class Pairs(Part):
 
     @property
     def patience(self) -> int:  # type: ignore[override]
-        return min(64 * len(self.labels) ** 2 + (1 << 19), 1 << 25)
+        return min(64 * len(self.labels) ** 2 + Part.patience, 1 << 25)
 
     def cells(self, fractional: bool) -> Cells:
         """The table of a part with one slot."""
@@ -57,7 +58,10 @@ class Pairs(Part):
         side, keys = len(self.labels), self.totals.keys
         if self.declared:
             return self
-        if len(keys) > 4 * side and np.diff(keys.searchsorted(np.arange(side + 1) * side)).all():
+        if (
+            len(keys) > 4 * side
+            and lengths_of(keys.searchsorted(np.arange(0, side * side + 1, side))).all()
+        ):
             return self  # each label has a row in the first slot
         slots, rows, columns = self.coordinates()
         used = np.zeros(side, bool)
@@ -119,14 +123,20 @@ class PairsDraft(Draft):
 
     def finish(self) -> Pairs:
         tables, labels = self._tables, self._start.labels
-        for codebook, counter in self._counters.items():
-            counted = counter.total()
-            tables.append((tuple(codebook.labels), counted.keys, counted.tally))
         if not self._start.declared:
-            found = {label for own in {own for own, _, _ in tables} for label in own}
-            labels = tuple(sort_labels(found - {None}))
-        parts = [(_relabelled(keys, own, labels), tally) for own, keys, tally in tables]
-        totals = summed(parts, self._size(len(labels)))
+            spaces = {*(tuple(x.labels) for x in self._counters), *(own for own, _, _ in tables)}
+            labels = tuple(sort_labels({label for own in spaces for label in own} - {None}))
+        total = None
+        for codebook, counter in self._counters.items():
+            if total is None and tuple(codebook.labels) == labels:
+                total = counter
+            else:
+                counted = counter.total()
+                tables.append((codebook.labels, counted.keys, counted.tally))
+        total = total or Counter(self._size(len(labels)))
+        for own, keys, tally in tables:
+            total.absorb(_relabelled(keys, own, labels), tally)
+        totals = total.total()
         return Pairs(labels, self._start.declared, totals).compacted()
 
 

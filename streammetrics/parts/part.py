@@ -27,7 +27,7 @@ class Part(ABC):
 
     nbytes: int
     # Counting has a fixed cost, so this many bytes of rows are worth waiting for.
-    patience = 1 << 19
+    patience = 1 << 21
 
     @abstractmethod
     def draft(self, layout: Layout) -> "Draft":

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.errors import shorten
 from streammetrics.inputs.labels import Label, as_label
 from streammetrics.results import text
+from streammetrics.results.caching import cached_property
 from streammetrics.results.metrics.names import dotted_paths, label_keys, split_label_key
 from streammetrics.results.metrics.names import logger_keys as logger_keys
 from streammetrics.results.records import UNDEFINED, LongTable, Member, Reading, Record

@@ -1,13 +1,13 @@
 """The result of a MulticlassROCAccumulator or a MultilabelROCAccumulator."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 from streammetrics.counting.bins import Bins
 from streammetrics.inputs.labels import Label
 from streammetrics.results import crowding, text
 from streammetrics.results.base import MOST_LISTED, Frozen, PerLabel
+from streammetrics.results.caching import cached_property
 from streammetrics.results.class_ranking import ClassRanking, Scalar, scalars_of
 from streammetrics.results.crowding import Bounds
 from streammetrics.results.ranking import METRICS

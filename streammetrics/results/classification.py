@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
 from streammetrics.results import text
 from streammetrics.results.base import PerLabel
+from streammetrics.results.caching import cached_property
 from streammetrics.results.rates import (
     AVERAGES,
     RATES,

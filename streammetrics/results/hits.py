@@ -1,13 +1,13 @@
 """The bins that hold positives, with the totals that ranking metrics need at each."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
 from streammetrics.counting.bins import Bins
 from streammetrics.counting.runs import offsets
 from streammetrics.inputs.arrays import Array
+from streammetrics.results.caching import cached_property
 from streammetrics.results.segments import Segments
 
 _LIMB_BITS = 32

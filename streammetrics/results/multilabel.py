@@ -1,6 +1,5 @@
 """The result of a MultilabelConfusionAccumulator."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from streammetrics.counting.tally import Tally
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels import Label
 from streammetrics.results.base import MOST_LISTED, logger_keys, ratio, read_only
+from streammetrics.results.caching import cached_property
 from streammetrics.results.classification import ClassificationResult
 
 

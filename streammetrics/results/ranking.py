@@ -1,12 +1,14 @@
 """AUC and average precision of many histograms at once, with bounds that hold the exact values."""
 
-from functools import cached_property
+from functools import partial
 
 import numpy as np
 
 from streammetrics.counting.bins import Bins
 from streammetrics.counting.runs import blocks, lengths_of, offsets
+from streammetrics.counting.threads import side_by_side
 from streammetrics.inputs.arrays import Array
+from streammetrics.results.caching import cached_property
 from streammetrics.results.hits import Hits
 from streammetrics.results.segments import Segments
 
@@ -200,7 +202,13 @@ class Ranking:
 def blockwise(bins: Bins, name: str) -> Array:
     """An attribute of `Ranking`, from a few histograms at a time so that temporaries stay small."""
     spans = list(blocks(bins.starts, _BLOCK_BINS)) or [(0, 0)]
-    return np.concatenate([getattr(Ranking(bins.between(*span)), name) for span in spans], axis=-1)
+    tasks = (partial(_of_block, bins, span, name) for span in spans)
+    return np.concatenate(list(side_by_side(tasks, len(bins.low) * (len(spans) > 1))), axis=-1)
+
+
+def _of_block(bins: Bins, span: tuple[int, int], name: str) -> Array:
+    values: Array = getattr(Ranking(bins.between(*span)), name)
+    return values
 
 
 def crowded_counts(bins: Bins) -> Array:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from streammetrics.counting.bins import Bins
 from streammetrics.inputs.arrays import Array
 from streammetrics.results import crowding, ranking, text
 from streammetrics.results.base import Result, fraction
+from streammetrics.results.caching import cached_property
 from streammetrics.results.crowding import Bounds
 from streammetrics.results.curve import Curve
 from streammetrics.results.intervals import delong

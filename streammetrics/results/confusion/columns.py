@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from streammetrics.counting.tally import Tally
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels import Label
 from streammetrics.results.base import ratio
+from streammetrics.results.caching import cached_property
 from streammetrics.results.classification import AVERAGED_SCALARS, MAIN_RATES
 from streammetrics.results.confusion import formulas
 from streammetrics.results.metrics.names import split_label_key

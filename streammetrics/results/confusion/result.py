@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels import Label
 from streammetrics.results import text
 from streammetrics.results.base import MOST_LISTED, logger_keys, ratio, read_only
+from streammetrics.results.caching import cached_property
 from streammetrics.results.classification import MOST_DENSE_LABELS, ClassificationResult
 from streammetrics.results.confusion import formulas, matrix_text
 from streammetrics.results.intervals import wilson

@@ -1,12 +1,12 @@
 """The result of a Collection."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from operator import itemgetter
 from typing import Any, TypeVar
 
 from streammetrics.results import text
 from streammetrics.results.base import Reader, Result, UnknownKeyError
+from streammetrics.results.caching import cached_property
 from streammetrics.results.containers import prefixes
 from streammetrics.results.metrics.names import logger_key, logger_keys
 from streammetrics.results.records import LongTable, Member, Record

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, ItemsView, Iterator, Mapping, Sequence, ValuesView
-from functools import cached_property, partial
+from functools import partial
 from itertools import islice
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -14,6 +14,7 @@ from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels import twin
 from streammetrics.results import text
 from streammetrics.results.base import MOST_LISTED, Reader, Result, UnknownKeyError
+from streammetrics.results.caching import cached_property
 from streammetrics.results.containers import group_records, prefixes, summaries
 from streammetrics.results.containers.keys import GroupKeys, Key, key_parts, key_text
 from streammetrics.results.containers.summaries import Column
