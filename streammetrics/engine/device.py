@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streammetrics.inputs.arrays import as_numbers, is_tensor, to_array
+from streammetrics.inputs.arrays import is_tensor, to_array
 from streammetrics.inputs.batch import Batch, Preview
 from streammetrics.inputs.class_scores import Reduced
 from streammetrics.inputs.labels import Coded, to_coded_or_array, to_label_column
@@ -16,8 +16,8 @@ from streammetrics.inputs.rows import Columns, joined, mapped
 ROOM = 256 << 20  # bytes that may wait
 REDUCED_FROM = 4 << 20  # bytes of class scores; smaller tables are cheaper to copy
 _OVERHEAD = 1 << 15  # charged for each batch, which bounds their number too
-_NUMBERS = ("y_score", "sample_weight")
-_COUNTED = ("y_true", "y_pred", *_NUMBERS)
+_NUMBERS = ("y_pred", "y_score", "sample_weight")
+_COUNTED = ("y_true", *_NUMBERS)
 
 
 class Plan(NamedTuple):
@@ -49,32 +49,50 @@ def has_float64(device: Any) -> bool:
 
 def device_of(columns: Columns) -> Any:
     """The device that a batch should wait on, or None. Its other tensors become arrays."""
-    device, arrays = None, {}
-    for name, column in columns.items():
-        if type(column) is dict:
-            device = device_of(column) or device
-        elif type(column) is not np.ndarray and is_tensor(column):
-            if is_on_device(column) and device_ops(place := column.device).can_count(column):
-                device = place
-                continue
-            if id(column) not in arrays:
-                arrays[id(column)] = column, to_array(column, name)
-            columns[name] = arrays[id(column)][1]
-    return device
+    place, to_convert = None, False
+    for column in columns.values():
+        kind = type(column)
+        if kind is dict:
+            place = device_of(column) or place
+        elif kind is not np.ndarray and is_tensor(column):
+            if _waits(column):
+                place = column.device
+            else:
+                to_convert = True
+    if to_convert:
+        columns.update(_each_once(_unless_waiting, columns))
+    return place
 
 
-def readable(columns: Columns) -> Columns:
-    """Columns as tensors without gradients, or as plain arrays or codes."""
-    return _each_once(_readable, columns)
+def _waits(tensor: Any) -> bool:
+    return is_on_device(tensor) and device_ops(tensor.device).can_count(tensor)
+
+
+def _unless_waiting(name: str, column: Any) -> Any:
+    return to_array(column, name) if is_tensor(column) and not _waits(column) else column
+
+
+def readable(columns: Columns) -> Columns | None:
+    """Columns as tensors without gradients, arrays or codes; None if no device could hold them."""
+    found = _each_once(_readable, columns)
+    for name in _NUMBERS:
+        if type(found.get(name)) is np.ndarray and found[name].dtype.char not in "?bBhiledfq":
+            return None
+    return found
 
 
 def _readable(name: str, column: Any) -> Any:
     if is_tensor(column):
         return column.detach() if column.requires_grad else column
-    column = to_array(column, name) if name in _NUMBERS else to_coded_or_array(column, name)
-    if isinstance(column, np.ndarray) and (column.dtype.kind not in "fib" or column.itemsize > 8):
-        return as_numbers(column) if name in _NUMBERS else to_label_column(column, name)
-    return column
+    if name == "y_true":
+        labels = to_label_column(column, name)
+        fits = isinstance(labels, Coded) or np.can_cast(labels.dtype, np.int64)
+        return labels if fits else to_label_column(to_array(column, name).astype(object), name)
+    return to_array(column, name) if name in _NUMBERS else to_coded_or_array(column, name)
+
+
+def on_host(columns: Columns) -> Columns:
+    return _each_once(lambda _, column: mapped(to_host, column), columns)
 
 
 def _each_once(change: Callable[[str, Any], Any], columns: Columns) -> Columns:
@@ -156,7 +174,7 @@ def batch_of(batches: Sequence[Unread]) -> Batch:
         columns = _joined([batch.columns for batch in batches], _lengths(batches))
     if has_float64(device):
         return Batch(_moved(columns, device), device_ops(device))
-    return Batch(_each_once(lambda _, column: mapped(to_host, column), columns))
+    return Batch(on_host(columns))
 
 
 def _lengths(batches: Sequence[Unread]) -> list[int] | None:

@@ -73,10 +73,12 @@ class Ledger:
 
     def add(self, owner: Contract, columns: Columns) -> None:
         place = device.device_of(columns)
+        unread = None if place is None else device.readable(columns)
         with self._lock:
-            if place is not None:
-                self._add_unread(owner, device.readable(columns), place)
+            if unread is not None:
+                self._add_unread(owner, unread, place)
             else:
+                columns = columns if place is None else device.on_host(columns)
                 tables = self._consult(owner, lambda x: checked(owner, Batch(columns), x))
                 size = 0
                 for rows in tables:

@@ -73,6 +73,10 @@ class Coded:
     def with_codes(self, codes: Array) -> "Coded":
         return Coded(codes, self.values, self.mixed)
 
+    def expanded(self) -> Array:
+        """The values themselves, as objects on the host."""
+        return np.fromiter(self.values, object, len(self.values)).take(to_host(self.codes))
+
     def compacted(self) -> "Coded":
         """The same column with only the values that occur."""
         occurs = np.zeros(len(self.values), dtype=bool)

@@ -79,7 +79,7 @@ class Selection:
 
     def numbers(self, name: str) -> Array:
         """A column with one number per row, as float64. NaN and missing values are refused."""
-        given = self._column(in_place(self._columns[name], name), name)
+        given = self._column(self._as_array(name), name)
         numbers = as_scores(given)
         if (bad := np.isnan(numbers)).any():
             reason = why_not_a_score(given[bad][0]).replace("scores", "values")
@@ -96,6 +96,10 @@ class Selection:
             raise self.refusal(name, column, bad, why_not_a_label(value_at(column, bad.argmax())))
         return labels.take(column.codes)
 
+    def _as_array(self, name: str) -> Array:
+        column = self._columns[name]
+        return column.expanded() if isinstance(column, Coded) else in_place(column, name)
+
     def _column(self, column: Any, name: str) -> Any:
         self.require_shape(name, column.shape)
         return self.take(column) if self.count else np.empty(0, np.int64)
@@ -103,7 +107,7 @@ class Selection:
     def require(self, name: str, valid: Array, reason: str) -> None:
         """Refuse the batch unless a mask over the kept rows is all true. It blames `name`."""
         if not valid.all():
-            given = self.take(in_place(self._columns[name], name))
+            given = self.take(self._as_array(name))
             raise self.refusal(name, given, ~valid, reason)
 
     def keep(self, **columns: Any) -> Rows:

@@ -1,0 +1,174 @@
+"""A device counts what the host counts."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import streammetrics as sm
+from streammetrics.counting import scored_rows
+from streammetrics.engine import device as device_path
+from streammetrics.engine import folding
+from tests.core.shapes import SHAPES, sample
+from tests.device.cases import CASES, EXACT, ROUNDED, TABLE, fed, tensors, torch, weighted
+
+pytestmark = pytest.mark.filterwarnings("ignore::streammetrics.CrowdedScoresWarning")
+WEIGHTS = [None, "mask", "amounts"]
+DTYPES = [torch.float64, torch.float32, torch.float16, torch.bfloat16]
+
+
+@pytest.mark.parametrize("case", EXACT)
+def test_the_same_bytes(case, device, staging):
+    template, batch = EXACT[case]
+    for weights in WEIGHTS:
+        expected = fed(template, weighted(batch, weights))
+        assert expected.compute().n
+        for dtype, pieces in zip(DTYPES, [1, 2, 5, 3], strict=True):
+            on_device = tensors(weighted(batch, weights), device, dtype)
+            assert fed(template, on_device, pieces) == expected
+
+
+@pytest.mark.parametrize("case", ROUNDED)
+def test_a_softmax_is_close_and_does_not_depend_on_the_batching(case, device, staging):
+    template, batch = ROUNDED[case]
+    for weights in WEIGHTS:
+        on_device = tensors(weighted(batch, weights), device, torch.bfloat16)
+        whole = fed(template, on_device)
+        assert fed(template, on_device, 7) == whole
+        expected = fed(template, weighted(batch, weights)).compute().scalars()
+        assert whole.compute().scalars() == pytest.approx(expected, rel=1e-9, nan_ok=True)
+
+
+@pytest.mark.parametrize("classes", [2, 33, 1001, 50_257])
+def test_a_sum_over_classes_is_the_same_alone_and_in_a_batch(classes, device):
+    rng = np.random.default_rng(0)
+    batch = {"y_true": rng.integers(classes, size=40), "y_score": rng.normal(size=(40, classes))}
+    template = sm.CalibrationAccumulator(scale="logit")
+    for dtype in (torch.float32, torch.bfloat16):
+        on_device = tensors(batch, device, dtype)
+        rows = [{name: column[i : i + 1] for name, column in on_device.items()} for i in range(40)]
+        whole = fed(template, on_device)
+        assert sum(fed(template, row) for row in rows) == whole
+        on_host = fed(template, {k: v.double().cpu().numpy() for k, v in on_device.items()})
+        assert whole.compute().scalars() == pytest.approx(on_host.compute().scalars(), rel=1e-6)
+
+
+@pytest.mark.parametrize("shape", list(SHAPES)[::2])
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float32, torch.bfloat16], ids=str)
+def test_long_streams_reach_the_same_cuts(shape, dtype, device, monkeypatch):
+    monkeypatch.setattr(device_path, "ROOM", 1 << 20)
+    truth, scores = sample(shape, 150_000)
+    batch = tensors({"y_true": truth, "y_score": scores}, device, dtype)
+    batch["y_score"][:4] = torch.tensor([0.0, -0.0, np.inf, 1e-42])
+    template = sm.ROCAccumulator(max_bins=1024, focus=float(np.median(scores)))
+    on_host = {"y_true": truth, "y_score": batch["y_score"].double().cpu().numpy()}
+    assert fed(template, batch, 9) == fed(template, on_host)
+
+
+def test_a_table_is_counted_in_blocks(device, monkeypatch):
+    monkeypatch.setattr(scored_rows, "DEVICE_CHUNK", 5000)
+    monkeypatch.setattr(folding, "_DEVICE_BYTES", 200_000)
+    rng = np.random.default_rng(0)
+    batch = {
+        "y_true": rng.integers(40, size=3000),
+        "y_score": rng.random((3000, 40), np.float32) ** 6,
+        "by": rng.integers(20, size=3000) ** 2 // 100,
+    }
+    roc = sm.MulticlassROCAccumulator(max_bins=256)
+    template = sm.Collection(all=roc, sliced=sm.Grouped(roc))
+    assert fed(template, tensors(batch, device), 4) == fed(template, batch)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_device_without_float64_is_counted_on_the_host(case, device, staging, monkeypatch):
+    monkeypatch.setattr(device_path, "has_float64", lambda device: False)
+    template, batch = CASES[case]
+    batch = weighted(batch, "amounts")
+    assert fed(template, tensors(batch, device), 3) == fed(template, batch)
+
+
+@pytest.mark.parametrize("wrap", [list, np.array, pd.Series, pd.Categorical])
+def test_some_columns_may_be_on_the_host(wrap, device, staging):
+    names = list("gfedcba")
+    truth = [names[label] for label in TABLE["y_true"]]
+    members = {"matrix": sm.ConfusionAccumulator(names), "top": sm.TopKAccumulator(2, names)}
+    template = sm.Window(sm.Grouped(sm.Collection(**members)), 2)
+    found, expected = template.empty(), template.empty()
+    for step, part in enumerate([slice(100), slice(100, 130), slice(130, 300)]):
+        scores, weights = TABLE["y_score"][part], [1, 0] * (len(truth[part]) // 2)
+        keys = {"by": wrap(truth[part][::-1]), "step": step}
+        expected.update(truth[part], scores, weights, **keys)
+        found.update(wrap(truth[part]), torch.tensor(scores, device=device), weights, **keys)
+    assert found == expected
+
+
+def test_one_value_for_a_whole_batch(device):
+    members = {"loss": sm.MeanAccumulator("loss"), "top": sm.TopKAccumulator(1)}
+    template = sm.Window(sm.Grouped(sm.Collection(**members)), 2)
+    found, expected = template.empty(), template.empty()
+    for step, rows in enumerate([5, 1, 9, 9]):
+        batch = {name: column[:rows] for name, column in TABLE.items()}
+        batch |= {"loss": step / 4, "step": step, "by": "ab"[step % 2]}
+        expected.update(batch)
+        found.update(tensors(batch, device))
+    assert found == expected
+    losses = sm.MeanAccumulator()
+    for loss, size in [(1.0, 3), (3.0, 1)]:
+        losses.update(torch.tensor(loss, device=device), size)
+    assert losses.compute().mean == 1.5
+
+
+def test_batches_that_cannot_be_joined(device):
+    """Here the first axis is classes, and is as long as the rows."""
+    scores = np.random.default_rng(0).random((3, 4, 4))
+    template = sm.ConfusionAccumulator(class_axis=0)
+    found, expected = template.empty(), template.empty()
+    for table in scores:
+        expected.update(np.arange(4), table).update(2, table[0])
+        table = torch.tensor(table, device=device)
+        found.update(torch.arange(4, device=device), table).update(2, table[0])
+    assert found == expected
+
+
+def test_small_integers_do_not_wrap(device):
+    truth = torch.tensor([156, 1], dtype=torch.uint8, device=device)  # -100 as a byte
+    assert sm.ConfusionAccumulator(ignore=-100).update(truth, truth).compute().labels == (1, 156)
+    assert sm.ROCAccumulator(-100).update(truth, truth).compute().support == 0
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_tensor_is_neither_changed_nor_kept(case, device, staging):
+    template, batch = CASES[case]
+    columns = tensors(batch, device, torch.float64)
+    expected = fed(template, tensors(batch, device, torch.float64))
+    for column in columns.values():
+        if torch.is_tensor(column) and column.is_floating_point():
+            column.requires_grad_()
+    accumulator = template.empty().update(columns)
+    for name, column in columns.items():
+        if torch.is_tensor(column):
+            assert np.array_equal(column.detach().cpu(), batch[name])
+            column.detach().zero_()
+    assert accumulator == expected
+
+
+def test_inference_mode_and_autocast(device):
+    template, batch = ROUNDED["calibration of tokens"]
+    with torch.inference_mode(), torch.autocast(device):
+        inside, unread = fed(template, tensors(batch, device)), fed(template, tensors(batch, device))
+        inside.compute()
+    assert inside == unread == fed(template, tensors(batch, device))
+
+
+def test_update_inside_compiled_code(device):
+    accumulator = sm.Collection(at=sm.ConfusionAccumulator(), top=sm.TopKAccumulator(2))
+
+    @torch.compile(backend="eager")
+    def step(truth, scores):
+        doubled = scores * 2
+        accumulator.update(truth, doubled)
+        accumulator.update({"y_true": truth, "y_score": doubled})
+        return doubled.sum()
+
+    for _ in range(3):
+        step(*tensors(TABLE, device).values())
+    assert accumulator == sum([accumulator.empty().update(TABLE)] * 6)
