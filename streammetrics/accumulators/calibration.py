@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.counting import losses
 from streammetrics.engine.screen import Screen
@@ -138,7 +140,7 @@ class CalibrationAccumulator(Accumulator[CalibrationResult]):
         return losses.binary_losses(rows["truth"] > 0, rows["scores"], self._scale == "logit")
 
     def result(self, state: State, zero_division: float) -> CalibrationResult:
-        totals = losses.Losses._make(column[0] for column in _totals(state))
+        totals = losses.Losses._make(np.asarray(column)[0] for column in _totals(state))
         return CalibrationResult(state.n, most_columns(state["columns"]), totals)
 
     def column(self, state: State, metric: str, zero_division: float) -> Array | None:

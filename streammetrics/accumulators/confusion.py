@@ -104,11 +104,11 @@ class ConfusionAccumulator(Accumulator[ConfusionResult]):
         if not rows.count:
             return None
         refuse_one_hot(truth, column, self._class_axis)
-        truth, predicted = rows.take(truth), rows.take(to_label_column(column, name))
-        if self._labels is None and (type(truth) is Coded or type(predicted) is Coded):
-            _refuse_numbers_against_text(truth, predicted, name, rows)
+        truth, labels = rows.take(truth), rows.take(to_label_column(column, name))
+        if self._labels is None and (type(truth) is Coded or type(labels) is Coded):
+            _refuse_numbers_against_text(truth, labels, name, rows)
         codes = codebook.encode(truth, "y_true", rows, SWAPPED)
-        predicted = codebook.encode(predicted, name, rows, _SCORES_AS_LABELS)
+        predicted = codebook.encode(labels, name, rows, _SCORES_AS_LABELS)
         return rows.keep(truth=codes, predicted=predicted, codebook=codebook)
 
     def _check_class_scores(
@@ -138,7 +138,7 @@ class ConfusionAccumulator(Accumulator[ConfusionResult]):
         return ConfusionResult(state.n, labels, cells, self._ignore, zero_division)
 
     def column(self, state: State, metric: str, zero_division: float) -> Array | None:
-        pairs = state["pairs"]
+        pairs: Pairs = state["pairs"]
         declared = pairs.declared or most_columns(state["columns"]) > 0
         cells = *pairs.coordinates(), pairs.totals.tally, len(state.rows)
         return confusion_column(

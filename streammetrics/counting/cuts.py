@@ -6,7 +6,7 @@ the lowest score, the highest, or either side of a `focus`. That keeps bins fine
 saturate. More rows can only add higher cuts, so a dropped cut never returns.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -93,7 +93,7 @@ def _kth_largest(found: Array, counts: Array, k: Array) -> Array:
     if enough.any():
         if len(counts) > 1:
             narrow = np.int32 if len(counts) < 1 << 31 - _GAP_BITS else np.int64
-            owners = np.arange(len(counts), dtype=narrow) << _GAP_BITS
+            owners: Array = (np.arange(len(counts)) << _GAP_BITS).astype(narrow)
             found = xp.repeat(xp.asarray(owners), xp.asarray(counts)) | found
         places = xp.asarray((counts.cumsum() - k).compress(enough))
         levels[enough] = to_host(xp.sort(found).take(places)) & (1 << _GAP_BITS) - 1
@@ -119,9 +119,11 @@ def _cuts_near_ends(
     downs = down_from - np.maximum(to_host(marks.take(behind.clip(0))) + 1, first)
     lengths = np.concatenate([ups, downs]).clip(0)
     # Counting up from a negative index walks down.
-    cuts = abs(ranges(xp.asarray(np.concatenate([up_from, 1 - down_from])), xp.asarray(lengths)))
-    lower, upper = scores.take(cuts - 1), scores.take(cuts)
-    real = xp.flatnonzero(lower != upper)
+    cuts: Array = abs(
+        ranges(xp.asarray(np.concatenate([up_from, 1 - down_from])), xp.asarray(lengths))
+    )
+    lower, upper = scores[cuts - 1], scores[cuts]
+    real: Any = xp.flatnonzero(lower != upper)
     heights = xp.astype(gaps(lower.take(real), upper.take(real)) // LEVELS_PER_HEIGHT, xp.int8)
     walks = to_host(xp.searchsorted(real, xp.asarray(offsets(lengths))))
     kept = _within_reach(to_host(heights), walks[:-1], walks[1:], np.tile(reach, 2))

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from streammetrics.counting.sorting import ranks
+from streammetrics.counting.sorting import joint_ranks, ranks
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.keys import key_array, sort_keys
 from streammetrics.inputs.labels import Coded
-from streammetrics.inputs.ops import lookup, ops, to_host
+from streammetrics.inputs.ops import lookup, scaled, to_host
 from streammetrics.state_format import read_array, require
 
 
@@ -45,7 +45,7 @@ class KeyColumn:
             values = key_array(values) if in_order else values
         else:
             values = read_array(values, np.int64)
-            in_order = (values[1:] > values[:-1]).all()
+            in_order = bool((values[1:] > values[:-1]).all())
         require(in_order, "keys are invalid or out of order")
         require(np.array_equal(ranks(codes)[0], np.arange(len(values))), "a key is unused")
         return cls(values, codes)
@@ -60,13 +60,15 @@ def numbered(
     parent and keys, and the slot of every entry of each source.
     """
     slots: list[Any] = [parents for parents, _ in sources]
-    parents, keys = np.arange(parent_slots), []
+    parents, keys = np.arange(parent_slots), list[KeyColumn]()
     for columns in zip(*(columns for _, columns in sources), strict=True):
         values, codes = unified(columns)
         if len(parents) == 1:
             earlier, own, slots = np.zeros(len(values), np.int64), np.arange(len(values)), codes
         else:
-            pairs = [slot * len(values) + code for slot, code in zip(slots, codes, strict=True)]
+            pairs = [
+                scaled(slot, len(values)) + code for slot, code in zip(slots, codes, strict=True)
+            ]
             found, slots = unified(pairs)
             earlier, own = np.divmod(found, max(len(values), 1))
         keys = [KeyColumn(column.values, column.codes.take(earlier)) for column in keys]
@@ -77,31 +79,31 @@ def numbered(
 
 def unified(columns: Sequence[KeyColumn | Coded | Array]) -> tuple[Array, list[Array]]:
     """The sorted keys of all the columns, and each column as places among them."""
-    coded = [_coded(column) for column in columns]
-    if len(coded) == 1 and not isinstance(columns[0], Coded):
-        return coded[0][0], [coded[0][1]]
-    if all(values.dtype != object for values, _ in coded):
-        union, places = ranks(np.concatenate([values for values, _ in coded]))
+    values, codes = zip(*map(_coded, columns), strict=True)
+    if len(columns) == 1 and isinstance(columns[0], KeyColumn):
+        return values[0], list(codes)
+    if all(own.dtype != object for own in values):
+        union, tables = joint_ranks(values)
     else:
-        listed = [key for values, _ in coded for key in values.tolist()]
-        ordered = sort_keys(set(listed))
+        listed = [own.tolist() for own in values]
+        ordered = sort_keys(set().union(*listed))
         place = dict(zip(ordered, range(len(ordered)), strict=True))
-        union, places = key_array(ordered), np.fromiter(map(place.get, listed), np.int64)
-    tables = np.split(places, np.cumsum([len(values) for values, _ in coded[:-1]], dtype=np.intp))
-    return union, [_moved(codes, table) for (_, codes), table in zip(coded, tables, strict=True)]
+        union, tables = (
+            key_array(ordered),
+            [np.fromiter(map(place.get, x), np.int64) for x in listed],
+        )
+    pairs = zip(tables, codes, strict=True)
+    return union, [table if own is None else lookup(table, own) for table, own in pairs]
 
 
-def _moved(codes: Array, places: Array) -> Array:
-    xp = ops(codes)
-    stays = (places == np.arange(len(places))).all()
-    return xp.astype(codes, xp.int64, copy=False) if stays else lookup(places, codes)
-
-
-def _coded(column: KeyColumn | Coded | Array) -> tuple[Array, Array]:
+def _coded(column: KeyColumn | Coded | Array) -> tuple[Array, Any]:
+    """Values on the host, and the codes that expand them to the column, if any."""
     if isinstance(column, KeyColumn):
         return column.values, column.codes
     if isinstance(column, Coded):
         column = column.compacted()  # a window may have dropped some rows
         return key_array(column.values), column.codes
-    values, codes = ranks(ops(column).astype(column, ops(column).int64, copy=False))
+    if isinstance(column, np.ndarray):
+        return column, None
+    values, codes = ranks(column)
     return to_host(values), codes

@@ -35,7 +35,9 @@ class PackedRows:
         for own_groups, own_scores, outcomes, _ in pieces:
             for part in chunks(len(outcomes)):
                 stop = start + len(outcomes[part])
-                keys = np.left_shift(own_groups[part], score_bits, out=self._keys[start:stop])
+                keys = np.left_shift(
+                    own_groups[part], score_bits, self._keys[start:stop], dtype=np.int64
+                )
                 self._add_scores(keys, in_order(own_scores[part]), start)
                 keys += keys
                 keys += outcomes[part].view(np.uint8)

@@ -12,12 +12,13 @@ from streammetrics.counting.bins import Bins
 from streammetrics.counting.cuts import Limits
 from streammetrics.counting.known_bins import KnownBins, is_worth_a_table, rows_that_fill
 from streammetrics.counting.packed_rows import PackedRows
-from streammetrics.counting.runs import offsets
+from streammetrics.counting.runs import offsets, summed_counts
 from streammetrics.counting.sorting import order_of
 from streammetrics.inputs.arrays import Array, chunks
-from streammetrics.inputs.ops import DEVICE_CHUNK, lookup, ops
+from streammetrics.inputs.ops import DEVICE_CHUNK, lookup, ops, scaled
 
 _COLUMNS_IN_A_LINE = 16
+_LONG = 1 << 20  # rows, which gain nothing from being joined to others
 
 
 @dataclass(slots=True)
@@ -61,7 +62,7 @@ def dealers(pieces: Sequence[ScoredRows], spans: Sequence[tuple[int, int]]) -> l
     if not pieces or pieces[0].slots is None:
         return [partial(_all_rows, rows) for rows in pieces]
     found: list[Dealer] = []
-    packable = defaultdict(list)
+    packable: dict[Any, list[Any]] = defaultdict(list)
     for rows in pieces:
         if rows.is_packable and spans[-1][1] > len(spans):
             packable[rows.scores.dtype, rows.weights is None].append(rows)
@@ -69,7 +70,7 @@ def dealers(pieces: Sequence[ScoredRows], spans: Sequence[tuple[int, int]]) -> l
             found.append(_dealer(rows, spans))
     for alike in packable.values():
         columns = [(x.slots, x.scores[:, 0], x.outcomes[:, 0], x.weights) for x in alike]
-        starts = offsets(sum(rows.per_slot for rows in alike))
+        starts = offsets(summed_counts(spans[-1][1], [(slice(None), x.per_slot) for x in alike]))
         found.append(partial(_unpacked, PackedRows(columns, len(starts)), starts))
     return found
 
@@ -112,9 +113,14 @@ def strips(
 ) -> Iterator[tuple[list[ScoredRows], range]]:
     """`step` columns at a time, with the rows of each kind that can be sorted together."""
     kinds = defaultdict(list)
-    for rows in pieces:
+    for place, rows in enumerate(pieces):
+        apart = rows.is_plain and len(rows.scores) >= _LONG and place + 1
         kinds[
-            rows.weights is None, rows.sorted_at is None, rows.scores.device, rows.scores.dtype
+            apart,
+            rows.weights is None,
+            rows.sorted_at is None,
+            rows.scores.device,
+            rows.scores.dtype,
         ].append(rows)
     # A narrow strip of a table wastes most of each cache line, so turn a wider one.
     turned = step * -(-_COLUMNS_IN_A_LINE // step)
@@ -163,18 +169,18 @@ def bins_of(rows: ScoredRows, limits: Limits) -> Bins:
     if complete and owners is None and weights is None and len(rows.scores):
         return Bins.of_table(scores, outcomes, limits)
     if len(scores) > 1:
-        first = xp.zeros(scores.shape[1], xp.int64) if owners is None else owners * len(scores)
+        first = (
+            xp.zeros(scores.shape[1], xp.int64) if owners is None else scaled(owners, len(scores))
+        )
         owners = (xp.arange(len(scores))[:, None] + first).ravel()
         weights = None if weights is None else xp.tile(weights, (len(scores),))
-    flat = [owners, scores.ravel(), outcomes.ravel(), weights]
+    flat: list[Any] = [owners, scores.ravel(), outcomes.ravel(), weights]
     if not complete:
         kept, flat[2] = xp.flatnonzero(outcomes >= 0), outcomes.ravel() > 0
         flat = [None if column is None else column.take(kept) for column in flat]
-    return (
-        Bins.of_rows(*flat, limits)
-        if len(flat[1])
-        else Bins.empty(len(limits.levels), limits.focus)
-    )
+    if not len(flat[1]):
+        return Bins.empty(len(limits.levels), limits.focus)
+    return Bins.of_rows(flat[0], flat[1], flat[2], flat[3], limits)
 
 
 def _joined(columns: Sequence[Any], axis: int = 0) -> Any:
@@ -182,7 +188,7 @@ def _joined(columns: Sequence[Any], axis: int = 0) -> Any:
     return first if first is None or len(columns) == 1 else ops(first).concatenate(columns, axis)
 
 
-def _transposed(tables: Sequence[Array]) -> Array:
+def _transposed(tables: Sequence[Array]) -> Any:
     """The tables' rows end to end, with one line for each column."""
     width, first = tables[0].shape[1], tables[0]
     if not isinstance(first, np.ndarray) or first.flags.f_contiguous:

@@ -4,12 +4,14 @@ NumPy sorts plain integers several times faster than it finds an order. So the g
 of the value and the row's index are packed into one integer, and those are sorted.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from streammetrics.counting.runs import ranges
-from streammetrics.inputs.arrays import Array, distinct, largest, run_starts, smallest
-from streammetrics.inputs.ops import ops
+from streammetrics.counting.runs import offsets, ranges
+from streammetrics.inputs.arrays import Array, chunks, distinct, largest, run_starts, smallest
 
+_INDEX_TYPES = (np.dtype(np.int32), np.dtype(np.int64))
 _SIGN = np.uint64(1 << 63)
 
 
@@ -58,7 +60,7 @@ def order_of(integers: Array) -> Array:
     bits = (largest(integers) - low).bit_length()
     index_bits = len(integers).bit_length()
     if bits + index_bits <= 32:
-        packed = np.left_shift(integers - low, index_bits, dtype=np.uint32, casting="unsafe")
+        packed: Array = np.left_shift(integers - low, index_bits, dtype=np.uint32, casting="unsafe")
         packed |= np.arange(len(packed), dtype=np.uint32)
         packed.sort()
         packed &= (1 << index_bits) - 1
@@ -96,23 +98,39 @@ def _order(groups: Array | None, keys: Array, key_bits: int) -> Array:
 
 
 def ranks(integers: Array) -> tuple[Array, Array]:
-    """The distinct int64 values, rising, and the place of each value among them."""
+    """The distinct values as rising int64, and the place of each value among them."""
     if not isinstance(integers, np.ndarray):
-        found: tuple[Array, Array] = ops(integers).unique(integers, return_inverse=True)
+        found: tuple[Array, Array] = integers.long().unique(return_inverse=True)
         return found
-    if not len(integers):
-        return integers, integers
-    low = smallest(integers)
-    span = largest(integers) - low + 1
-    if span <= 4 * len(integers) + 256:
-        shifted = integers - low if low else integers
+    values, (places,) = joint_ranks([integers])
+    return values, places
+
+
+def joint_ranks(columns: Sequence[Array]) -> tuple[Array, list[Array]]:
+    """The same over several NumPy columns. A column that is its own places keeps its type."""
+    filled = [column for column in columns if len(column)]
+    if not filled:
+        return np.empty(0, np.int64), list(columns)
+    low = min(map(smallest, filled))
+    span = max(map(largest, filled)) - low + 1
+    if span <= 4 * sum(map(len, filled)) + 256:
+        shifted = [
+            x if not low and x.dtype in _INDEX_TYPES else x.astype(np.int64) - low for x in columns
+        ]
         occurs = np.zeros(span, bool)
-        occurs[shifted] = True
-        values = np.flatnonzero(occurs)
-        return values + low, shifted if len(values) == span else (occurs.cumsum() - 1).take(shifted)
+        for column in shifted:
+            for part in chunks(len(column)):
+                occurs[column[part]] = True
+        values = np.flatnonzero(occurs) + low
+        if len(values) == span:
+            return values, shifted
+        places = occurs.cumsum(dtype=np.int32 if span < 1 << 31 else np.int64) - 1
+        return values, [places.take(column) for column in shifted]
+    integers = np.concatenate(columns, dtype=np.int64)
     order = order_of(integers).astype(np.intp, copy=False)
-    ordered = integers.take(order)
+    ordered, places = integers.take(order), integers
     first = run_starts(ordered)
-    places = np.empty_like(order)
     places[order] = first.cumsum() - 1
-    return ordered.compress(first), places
+    return ordered.compress(first), np.split(
+        places, offsets(np.array(list(map(len, columns))))[1:-1]
+    )

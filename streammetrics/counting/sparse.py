@@ -10,7 +10,7 @@ from streammetrics.counting.runs import ranges
 from streammetrics.counting.sorting import ranks
 from streammetrics.counting.tally import Tally
 from streammetrics.inputs.arrays import CHUNK, Array, chunks, run_lengths, run_starts
-from streammetrics.inputs.ops import ops, to_host
+from streammetrics.inputs.ops import to_host
 from streammetrics.state_format import read_array, require
 
 _MOST_DENSE = 1 << 23
@@ -39,7 +39,7 @@ class Sparse:
             starts = run_starts(keys).nonzero()[0]
             tally = Tally(len(starts), {0: run_lengths(starts, len(keys))})
             return cls(keys.take(starts).astype(np.int64), tally)
-        found, places = ranks(ops(keys).astype(keys, ops(keys).int64, copy=False))
+        found, places = ranks(keys)
         tally = Tally(len(found))
         tally.add(places, weights)
         used, tally = tally.sparse()

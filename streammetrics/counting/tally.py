@@ -24,7 +24,7 @@ _LOWEST_PLACE, _HIGHEST_PLACE = -34, 64
 class Tally:
     """`size` exact totals: total i is the sum of `limbs[place][i] * 2**(32 * place)`.
 
-    Only the `add` methods and `absorb` change a tally. The others leave it alone and expect it `carried`.
+    Only `add`, `add_sum` and `absorb` change a tally. The others expect it `carried`.
     Limbs are int64, except that a large, carried tally may hold them as uint32.
     """
 
@@ -242,7 +242,7 @@ def _scatter(limb: Array, cells: Array, digits: Array | None) -> None:
         limb += to_host(digits.new_zeros(len(limb)).index_add_(0, cells, digits))
 
 
-def _digits(weights: Array) -> Iterator[tuple[int, Array | slice, Array]]:
+def _digits(weights: Array) -> Iterator[tuple[int, Array | slice, Any]]:
     """Peel the weights from the top: each place in use, with some rows and their digits."""
     xp = ops(weights)
     rest = xp.astype(weights, xp.float64)

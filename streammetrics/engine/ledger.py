@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 _OVERHEAD = 1000  # bytes of Python objects that a waiting batch holds
 _NO_TRAY: Any = (None, 0), None
+_LARGE_ROOM = 16 << 20
 _MOST_PLANS = 1024
 _FOLDS_REMEMBERED = 256  # so that a memory sheds the labels that have left a window
 
@@ -169,13 +170,18 @@ class Ledger:
         for item in items:
             waiting = item if isinstance(item, State) else item.detached(), waiting
         self._now = books, memory, screen, waiting, earlier_load + load, earlier + updates
+        on_host = items and type(items[0]) is Rows
+        if on_host and books.room > _LARGE_ROOM and int(8 * self._now[4]) > int(8 * earlier_load):
+            self._compact()  # by eighths, so that a large room is never held twice
 
     def _settle(
         self, owner: Contract, new: Sequence[Any] = (), updates: int = 0, *, recalls: bool = False
     ) -> None:
         books, memory, screen = self._now[:3]
         fold = Fold(owner, books.start, books.state, memory)
-        fold.run([*self._compact(), *new])
+        items = self._compact()
+        self._now = books, FORGOTTEN, None, *self._now[3:]
+        fold.run([*items, *new])
         is_old = books.folds % _FOLDS_REMEMBERED == _FOLDS_REMEMBERED - 1
         memory = fold.recalled() if recalls else FORGOTTEN if is_old else fold.memory
         refused = (*books.refused, *sorted(fold.refused.items()))
@@ -185,17 +191,16 @@ class Ledger:
 
     def _compact(self) -> list[Any]:
         """What waits, oldest first. Small tables are joined for good, which frees them."""
-        books, _, _, linked, load, updates = self._now
-        tables, others, waiting = [], [], linked
+        books, memory, screen, linked, load, updates = self._now
+        tables, others = list[Rows](), list[Any]()
         while linked is not None:
             item, linked = linked
             (tables if type(item) is Rows else others).append(item)
         items = [*compacted(tables, books.room), *reversed(others)]
-        if len(tables) > 16:
-            waiting = None
+        if len(items) < len(tables) + len(others):
             for item in items:
-                waiting = item, waiting
-        self._now = books, FORGOTTEN, None, waiting, load, updates
+                linked = item, linked
+            self._now = books, memory, screen, linked, load, updates
         return items
 
     def _report(self) -> None:

@@ -51,7 +51,7 @@ def strictest(screens: Sequence[Screen | None]) -> Screen | None:
     """The screen that passes only what all of these do."""
     if None in screens:
         return None
-    truth, labels, scores, columns, probabilities = zip(*screens, strict=True)  # type: ignore[arg-type]
+    truth, labels, scores, columns, probabilities = zip(*screens, strict=True)
     width = columns[0] if len(set(columns)) == 1 else 0
     return Screen(min(truth), min(labels), all(scores), width, any(probabilities))
 

@@ -59,7 +59,8 @@ class BinaryTruth:
             else:
                 self._check_signs(signs, truth, rows)
         xp = ops(signs)
-        return signs.view(xp.int8) if signs.itemsize == 1 else xp.astype(signs, xp.int8)
+        codes: Array = signs.view(xp.int8) if signs.itemsize == 1 else xp.astype(signs, xp.int8)
+        return codes
 
     def _check_signs(self, signs: Array, truth: LabelColumn, rows: Selection) -> None:
         lowest = int(smallest(signs))

@@ -152,7 +152,7 @@ class ClassScores:
             results = [xp.concatenate(columns) for columns in zip(*pieces, strict=True)]
         mask = self._rows.mask
         worst = (results[0] if mask is None else results[0] * mask).argmax().reshape(1)
-        index = []
+        index: list[Any] = []
         for length in reversed(scores.shape[:-1]):
             index.insert(0, worst % length)
             worst = worst // length

@@ -83,7 +83,8 @@ class Classes:
         xp = ops(truth)
         truth = xp.astype(truth, xp.int64, copy=False)
         if self.declared is None or self.codebook.own_codes == count:
-            return truth.clip(0, count - 1)  # type: ignore[no-any-return]
+            indices: Array = truth.clip(0, count - 1)
+            return indices
         labels = np.array(
             [x if isinstance(x, int) and abs(x) < _FAR else _FAR for x in self.declared]
         )

@@ -50,11 +50,11 @@ def checked_keys(name: str, column: LabelColumn, rows: Selection) -> LabelColumn
     return Coded(keys.codes, values)
 
 
-def key_array(keys: Sequence[Label]) -> Array:
+def key_array(keys: Sequence[Any]) -> Array:
     """int64 if that holds them all; else objects."""
-    if set(map(type, keys)) <= {int} and min(keys, default=0) >= -(1 << 63):  # type: ignore[operator]
-        return np.array(keys, np.int64 if max(keys, default=0) < 1 << 63 else object)  # type: ignore[operator]
-    return np.array(keys, object)
+    numbers = set(map(type, keys)) <= {int}
+    fits = numbers and min(keys, default=0) >= -(1 << 63) and max(keys, default=0) < 1 << 63
+    return np.array(keys, np.int64 if fits else object)
 
 
 def sort_keys(keys: Iterable[Label]) -> list[Label]:
@@ -99,8 +99,8 @@ class KeyMemory:
             return
         if self._unlisted:
             raise ValueError(f"{self._name} may have keys that clash with earlier ones")
-        keys = [key_array(x.values) if isinstance(x, Coded) else to_host(x) for x in columns]
-        keys = np.concatenate([self._listed, *keys])
+        new = [key_array(x.values) if isinstance(x, Coded) else to_host(x) for x in columns]
+        keys = np.concatenate([self._listed, *new])
         found = set(keys.tolist()) if keys.dtype == object else None
         self._listed = distinct(keys) if found is None else np.fromiter(found, object)
         if len(self._listed) > MAX_GROUPS:

@@ -66,7 +66,7 @@ class ClassColumns:
         return total
 
 
-def _sum_by_halves(values: Any) -> Any:
+def _sum_by_halves(values: Array) -> Array:
     """A device picks the order of its own sums by the shape of the whole batch."""
     while len(values) > 1:
         half = len(values) // 2
@@ -74,7 +74,8 @@ def _sum_by_halves(values: Any) -> Any:
         if len(values) % 2:
             sums[0] += values[-1]
         values = sums
-    return values[0]
+    total: Array = values[0]
+    return total
 
 
 def log_odds(logits: Any) -> Array:
@@ -99,7 +100,8 @@ def log_odds_by_class(table: Array) -> Array:
 
 
 def _log_odds(columns: ClassColumns) -> Array:
-    xp, logits, winner = columns.xp, columns.values, columns.cells(columns.winners())
+    xp, winner = columns.xp, columns.cells(columns.winners())
+    logits: Array = columns.values
     first = columns.flat.take(winner)
     columns.flat[winner] = -np.inf
     second = xp.amax(logits, 0)

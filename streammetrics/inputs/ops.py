@@ -47,13 +47,18 @@ def lookup(table: Array, codes: Array) -> Array:
     return ops(codes).asarray(table).take(codes.long())
 
 
-def equals(column: Array, number: int) -> Array:
+def equals(column: Any, number: int) -> Array:
     """Which values are `number`, even if it is past the range of their type."""
     xp = ops(column)
     column = column.view(xp.uint8) if column.dtype == xp.bool else column
-    if xp is not np and not column.is_floating_point():  # type: ignore[attr-defined]
-        limits = xp.iinfo(column.dtype)
-        if not limits.min <= number <= limits.max:  # PyTorch would wrap it
-            return xp.zeros_like(column, dtype=xp.bool)
-    same: Array = column == number
+    limits = None if xp is np or column.is_floating_point() else xp.iinfo(column.dtype)
+    wraps = limits is not None and not limits.min <= number <= limits.max  # in PyTorch
+    same: Array = xp.zeros_like(column, dtype=xp.bool) if wraps else column == number
     return same
+
+
+def scaled(indices: Array, factor: int) -> Array:
+    """Their products with a factor, as int64 whatever their own type."""
+    wide: Array = ops(indices).astype(indices, ops(indices).int64)
+    wide *= factor
+    return wide

@@ -42,10 +42,10 @@ def as_scores(given: Array) -> Array:
 
 def _tensor_as_scores(given: Any) -> Any:
     """On a device, 16-bit scores stay as they are."""
-    scores = as_numbers(given)
+    scores: Any = as_numbers(given)
     if scores is given or given.itemsize < 8:
         return scores
-    return scores.where((scores.long() == given) & (scores < 2.0**63), np.nan)  # type: ignore[attr-defined]
+    return scores.where((scores.long() == given) & (scores < 2.0**63), np.nan)
 
 
 def why_not_a_score(value: Any) -> str:

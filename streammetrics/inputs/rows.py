@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -58,7 +59,8 @@ class Rows:
         if self.slots is None:
             return np.array([self.count])
         if self._per_slot is None:
-            self._per_slot = to_host(ops(self.slots).bincount(self.slots, minlength=slots))
+            counts = to_host(ops(self.slots).bincount(self.slots, minlength=slots))
+            self._per_slot = counts.astype(np.min_scalar_type(-self.count - 1))  # there may be many
         return self._per_slot
 
     def _mapped(self, count: int, change: Callable[[Any], Any]) -> "Rows":
@@ -66,7 +68,7 @@ class Rows:
         return Rows(count, mapped(change, self.columns), weights, slots)
 
     def take(self, places: Array) -> "Rows":
-        return self._mapped(len(places), lambda column: column[places])
+        return self._mapped(len(places), itemgetter(places))
 
     def chunks(self, size: int) -> Iterator["Rows"]:
         """The rows, `size` at a time."""
@@ -75,12 +77,12 @@ class Rows:
             return
         for part in chunks(self.count, size):
             count = min(part.stop, self.count) - part.start
-            yield self._mapped(count, lambda column, part=part: column[part])  # type: ignore[misc]
+            yield self._mapped(count, itemgetter(part))
 
     def measure(self) -> int:
         """Note their `nbytes`, which it returns, and their `form`: what joined rows must share."""
         form: list[Any] = [self.weights is None]
-        self.nbytes = _measured(self.columns, form) + (0 if form[0] else self.weights.nbytes)  # type: ignore[union-attr]
+        self.nbytes = _measured(self.columns, form) + getattr(self.weights, "nbytes", 0)
         self.form = tuple(form)
         return self.nbytes
 

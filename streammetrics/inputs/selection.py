@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from math import inf, prod
-from typing import Any, overload
+from operator import or_
+from typing import Any, TypeVar, cast, overload
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from streammetrics.inputs.labels import (
 from streammetrics.inputs.ops import equals, lookup, ops, to_host
 from streammetrics.inputs.precision import as_scores, why_not_a_score
 from streammetrics.inputs.rows import Rows
+
+Column = TypeVar("Column", bound=LabelColumn)
 
 
 class Selection:
@@ -88,9 +91,10 @@ class Selection:
 
     def labels(self, name: str) -> Array:
         """A column with one label per row: integers, or objects that are integers or strings."""
-        column = self._column(to_label_column(self._columns[name], name), name)
-        if not isinstance(column, Coded):
-            return column.astype(np.int64) if column.dtype == bool else column
+        given = to_label_column(self._columns[name], name)
+        if not isinstance(given, Coded):
+            return self._column(given.astype(np.int64) if given.dtype == bool else given, name)
+        column = self._column(given, name)
         labels = np.array([as_label(value) for value in column.values], object)
         if (bad := np.equal(labels, np.array(None)).take(column.codes)).any():
             raise self.refusal(name, column, bad, why_not_a_label(value_at(column, bad.argmax())))
@@ -100,9 +104,12 @@ class Selection:
         column = self._columns[name]
         return column.expanded() if isinstance(column, Coded) else in_place(column, name)
 
-    def _column(self, column: Any, name: str) -> Any:
+    def _column(self, column: Column, name: str) -> Column:
         self.require_shape(name, column.shape)
-        return self.take(column) if self.count else np.empty(0, np.int64)
+        kept: Any = self.take(cast(Any, column))
+        if not self.count:  # in a preview, which takes no rows out
+            kept = kept.with_codes(kept.codes[:0]) if isinstance(kept, Coded) else kept[:0]
+        return cast(Column, kept)
 
     def require(self, name: str, valid: Array, reason: str) -> None:
         """Refuse the batch unless a mask over the kept rows is all true. It blames `name`."""
@@ -218,18 +225,14 @@ def not_ignored(truth: LabelColumn, ignore: Sequence[Label]) -> Array:
         counted = np.array([as_label(value) not in ignored for value in truth.values], bool)
         return lookup(counted, truth.codes.ravel())
     flat, xp = truth.reshape(-1), ops(truth)
-    masks = (equals(flat, label) for label in ignore if isinstance(label, int))
-    dropped = next(masks, None)
-    if dropped is None:
-        return xp.ones(len(flat), xp.bool)
-    for mask in masks:
-        dropped |= mask
-    return ~dropped
+    masks = [equals(flat, label) for label in ignore if isinstance(label, int)]
+    kept: Array = ~reduce(or_, masks) if masks else xp.ones(len(flat), xp.bool)
+    return kept
 
 
 @lru_cache(maxsize=64)
 def first_ignored(ignore: tuple[Label, ...]) -> int:
-    """No integer from 0 up to this one, exclusive, is ignored or is the twin of an ignored label."""
+    """No integer from 0 up to this one, exclusive, is ignored, as a number or as text."""
     numbers = (label if isinstance(label, int) else twin(label) for label in ignore)
     return min((x for x in numbers if isinstance(x, int) and x >= 0), default=sys.maxsize)
 

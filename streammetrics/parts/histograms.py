@@ -42,11 +42,11 @@ class Histograms(Part):
     wide: bool = False  # whether a row will have several scores
 
     @property
-    def nbytes(self) -> int:  # type: ignore[override]
+    def nbytes(self) -> int:
         return self.bins.nbytes
 
     @property
-    def patience(self) -> int:  # type: ignore[override]
+    def patience(self) -> int:
         """The first million rows are sorted. Later ones cost less, but a fold costs the same."""
         return (44 if self.wide else 20 if self.bins.levels.any() else 10) << 20
 
@@ -109,7 +109,8 @@ class HistogramsDraft(Draft):
         if not width:
             return self._start
         own = [(to, lengths_of(bins.starts[::width])[order]) for bins, order, to in self._parts]
-        sizes = summed_counts(slots, own) + sum(rows.per_slot for rows in self._rows) * width
+        new_rows = summed_counts(slots, [(slice(None), rows.per_slot) for rows in self._rows])
+        sizes = summed_counts(slots, own) + new_rows * width
         max_bins = budgets(self._start.max_bins, width, self._layout.shares)
         block = max((rows.block_size for rows in self._rows), default=ScoredRows.HOST_BLOCK)
         tasks, size = self._tasks(sizes, max_bins, block), int(sizes.sum())

@@ -42,7 +42,7 @@ class Keyed(Nest):
         return cls(start=start, slots=1, parents=none, keys=keys, inner=inner, **settings)
 
     @property
-    def nbytes(self) -> int:  # type: ignore[override]
+    def nbytes(self) -> int:
         return self.inner.nbytes + self.parents.nbytes * (1 + 2 * len(self.keys))
 
     def pooled(self) -> State:
@@ -109,8 +109,8 @@ class KeyedDraft(Draft):
             draft.absorb(state, targets)
         for own, slots in rows:
             draft.add(own.member("template").in_slots(slots if layout.slots > 1 else None))
-        state: State = draft.finish()
-        return state
+        folded: State = draft.finish()
+        return folded
 
 
 @dataclass(kw_only=True)
@@ -118,7 +118,10 @@ class Groups(Keyed):
     """Once groups share a budget of bins, `overall` keeps a full histogram of all their rows."""
 
     overall: State | None = None
-    patience = 144 << 20  # a group should have many rows by the time that it is counted
+
+    @property
+    def patience(self) -> int:
+        return 144 << 20  # a group should have many rows by the time that it is counted
 
     def whole(self) -> State:
         return self.pooled() if self.overall is None else self.overall
@@ -150,7 +153,7 @@ class Groups(Keyed):
 
 
 def _all_parts(part: Part) -> list[Part]:
-    inside = part.parts.values() if isinstance(part, State) else ()
+    inside: Any = part.parts.values() if isinstance(part, State) else ()
     inside = [part.start] if isinstance(part, Keyed) else inside
     return [part, *(found for each in inside for found in _all_parts(each))]
 
@@ -183,7 +186,10 @@ class Steps(Keyed):
     """Only the steps above each slot's highest less `size`."""
 
     size: int
-    patience = 1 << 20  # rows that wait may already have expired
+
+    @property
+    def patience(self) -> int:
+        return 1 << 20  # rows that wait may already have expired
 
     def draft(self, layout: Layout) -> "StepsDraft":
         return StepsDraft(self, layout)

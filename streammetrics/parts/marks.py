@@ -20,7 +20,6 @@ class Marks(Part):
     """
 
     marked: dict[Any, Array] = field(default_factory=dict)  # for each value, a mask of the slots
-    nbytes = 0
 
     def __iter__(self) -> Any:
         return iter(self.marked)

@@ -14,9 +14,9 @@ from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array, chunks
 from streammetrics.inputs.codebook import Codebook
 from streammetrics.inputs.labels import Label, sort_labels
-from streammetrics.inputs.ops import ops, pass_length
+from streammetrics.inputs.ops import ops, pass_length, scaled
 from streammetrics.inputs.rows import Rows
-from streammetrics.parts.part import Draft, Layout, Part
+from streammetrics.parts.part import USUAL_PATIENCE, Draft, Layout, Part
 from streammetrics.state_format import require
 
 
@@ -32,12 +32,12 @@ class Pairs(Part):
     totals: Sparse = field(default_factory=Sparse.empty)
 
     @property
-    def nbytes(self) -> int:  # type: ignore[override]
+    def nbytes(self) -> int:
         return self.totals.nbytes
 
     @property
-    def patience(self) -> int:  # type: ignore[override]
-        return min(64 * len(self.labels) ** 2 + Part.patience, 1 << 25)
+    def patience(self) -> int:
+        return min(64 * len(self.labels) ** 2 + USUAL_PATIENCE, 1 << 25)
 
     def cells(self, fractional: bool) -> Cells:
         """The table of a part with one slot."""
@@ -105,7 +105,7 @@ class PairsDraft(Draft):
         for part in chunks(rows.count, max(pass_length(first), 1 << 20)):
             keys = _cell_keys(first[part], second[part], side)
             if rows.slots is not None:
-                keys = rows.slots[part] * side * side + keys
+                keys = scaled(rows.slots[part], side * side) + keys
             counter.add(keys, None if rows.weights is None else rows.weights[part])
 
     def absorb(self, part: Pairs, targets: Array) -> None:

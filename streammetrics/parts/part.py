@@ -7,6 +7,8 @@ import numpy as np
 
 from streammetrics.inputs.arrays import Array
 
+USUAL_PATIENCE = 1 << 21
+
 
 class Layout(NamedTuple):
     """The slots of a new state. `shares[i]` is how many groups share memory with slot i."""
@@ -25,9 +27,15 @@ class Part(ABC):
     A part is never changed. New rows and other parts go into a `Draft`, which makes the next one.
     """
 
-    nbytes: int
-    # Counting has a fixed cost, so this many bytes of rows are worth waiting for.
-    patience = 1 << 21
+    @property
+    def nbytes(self) -> int:
+        """About how large it is, if that grows with the rows."""
+        return 0
+
+    @property
+    def patience(self) -> int:
+        """How many bytes of rows are worth waiting for, since counting has a fixed cost."""
+        return USUAL_PATIENCE
 
     @abstractmethod
     def draft(self, layout: Layout) -> "Draft":

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,7 +12,7 @@ from streammetrics.counting.tally import counts_from_fields, counts_to_fields
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.ops import ops, to_host
 from streammetrics.inputs.rows import Rows
-from streammetrics.parts.part import Draft, Layout, Part
+from streammetrics.parts.part import USUAL_PATIENCE, Draft, Layout, Part
 from streammetrics.state_format import read_array, require
 
 Count: TypeAlias = Callable[[Rows, Mapping[str, Any]], None]
@@ -58,12 +59,12 @@ class State(Nest):
         return isinstance(next(iter(self.parts.values()), None), Nest)
 
     @property
-    def nbytes(self) -> int:  # type: ignore[override]
+    def nbytes(self) -> int:
         return self.rows.nbytes + sum(part.nbytes for part in self.parts.values())
 
     @property
-    def patience(self) -> int:  # type: ignore[override]
-        return max((part.patience for part in self.parts.values()), default=Part.patience)
+    def patience(self) -> int:
+        return max((part.patience for part in self.parts.values()), default=USUAL_PATIENCE)
 
     def draft(self, layout: Layout) -> "StateDraft":
         raise TypeError("only a Pattern knows how to count rows")
@@ -109,11 +110,8 @@ class Pattern(State):
 
 
 def _most_rows(parts: Mapping[str, Any]) -> Array:
-    most, *others = (part.rows for part in parts.values())
-    for rows in others:
-        most = np.maximum(most, rows)
-    rows: Array = most
-    return rows
+    most: Array = reduce(np.maximum, (part.rows for part in parts.values()))
+    return most
 
 
 class StateDraft(Draft):
@@ -121,11 +119,12 @@ class StateDraft(Draft):
         self._start = start
         self._slots = layout.slots
         self._drafts = {name: part.draft(layout) for name, part in start.parts.items()}
-        self._rows: list[tuple[Any, Array]] = []
+        self._rows: list[tuple[Array, Array]] = []
+        self._new_rows = np.zeros(layout.slots, np.int64)
         self._has_fractions = np.zeros(layout.slots, bool)
 
     def add(self, rows: Rows) -> None:
-        self._rows.append((slice(None), rows.per_slot(self._slots)))
+        self._new_rows = self._new_rows + rows.per_slot(self._slots)
         self._start.count(rows, self._drafts)
         if self._start.is_nested:
             return
@@ -147,5 +146,9 @@ class StateDraft(Draft):
     def finish(self) -> State:
         parts = {name: draft.finish() for name, draft in self._drafts.items()}
         nested = self._start.is_nested
-        rows = _most_rows(parts) if nested else summed_counts(self._slots, self._rows)
+        rows = (
+            _most_rows(parts)
+            if nested
+            else summed_counts(self._slots, [*self._rows, (slice(None), self._new_rows)])
+        )
         return State(rows, self._has_fractions, parts)

@@ -9,7 +9,7 @@ import numpy as np
 from streammetrics.counting.sparse import Counter, Sparse
 from streammetrics.counting.tally import Tally
 from streammetrics.inputs.arrays import Array, distinct, largest, smallest
-from streammetrics.inputs.ops import ops
+from streammetrics.inputs.ops import ops, scaled
 from streammetrics.inputs.rows import Rows
 from streammetrics.parts.part import Draft, Layout, Part
 from streammetrics.state_format import read_count, require
@@ -33,7 +33,7 @@ class Totals(Part):
     sums: dict[str, Sparse] = field(default_factory=dict)
 
     @property
-    def nbytes(self) -> int:  # type: ignore[override]
+    def nbytes(self) -> int:
         return sum(part.nbytes for part in self.sums.values())
 
     def tally(self, name: str = "positive") -> Tally:
@@ -89,7 +89,7 @@ class TotalsDraft(Draft):
     def add(self, rows: Rows, values: Any = None, cells: Any = 0) -> None:
         """Add each row's value (by default 1) times its weight, to one cell or to its own."""
         amounts = rows.weights
-        keys = cells if rows.slots is None else rows.slots * self.size + cells
+        keys = cells if rows.slots is None else scaled(rows.slots, self.size) + cells
         if values is None:
             self._add("positive", keys, amounts, rows.count)
             return
@@ -101,8 +101,8 @@ class TotalsDraft(Draft):
             self._add("positive", keys, amounts, rows.count)
             return
         finite = xp.isfinite(amounts)
-        masks = finite & (amounts > 0), finite & (amounts < 0)
-        masks += ~finite & ~(amounts < 0), ~finite & ~(amounts > 0)  # type: ignore[assignment]
+        masks = [finite & (amounts > 0), finite & (amounts < 0)]
+        masks += ~finite & ~(amounts < 0), ~finite & ~(amounts > 0)
         for name, mask in zip(_SUMS, masks, strict=True):
             if len(chosen := xp.flatnonzero(mask)):
                 sizes = abs(amounts[chosen]) if name in _SUMS[:2] else None

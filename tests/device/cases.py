@@ -1,5 +1,7 @@
 """Every accumulator and container, with a batch whose scores 16-bit floats hold exactly."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -110,6 +112,6 @@ def fed(template, batch, pieces=1):
     """Pieces of unequal length."""
     accumulator, rows = template.empty(), len(batch["y_true"])
     edges = (np.linspace(0, 1, pieces + 1) ** 1.3 * rows).round().astype(int)
-    for start, stop in zip(edges, edges[1:], strict=False):
+    for start, stop in pairwise(edges):
         accumulator.update({name: column[start:stop] for name, column in batch.items()})
     return accumulator

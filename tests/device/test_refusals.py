@@ -45,7 +45,9 @@ def test_the_hosts_refusals(start, batch, words, device, staging):
         accumulator.update(on(device, batch)).compute()
     assert accumulator == start
     assert words in str(on_device.value)
-    assert isinstance(on_device.value, sm.BadValueError) == isinstance(on_host.value, sm.BadValueError)
+    assert isinstance(on_device.value, sm.BadValueError) == isinstance(
+        on_host.value, sm.BadValueError
+    )
 
 
 @pytest.mark.parametrize("case", [name for name in CASES if "y_score" in CASES[name][1]])

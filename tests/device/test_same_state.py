@@ -154,7 +154,10 @@ def test_a_tensor_is_neither_changed_nor_kept(case, device, staging):
 def test_inference_mode_and_autocast(device):
     template, batch = ROUNDED["calibration of tokens"]
     with torch.inference_mode(), torch.autocast(device):
-        inside, unread = fed(template, tensors(batch, device)), fed(template, tensors(batch, device))
+        inside, unread = (
+            fed(template, tensors(batch, device)),
+            fed(template, tensors(batch, device)),
+        )
         inside.compute()
     assert inside == unread == fed(template, tensors(batch, device))
 
