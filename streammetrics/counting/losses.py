@@ -4,14 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streammetrics.inputs.arrays import Array
+from streammetrics.inputs.arrays import Array, chunks
 from streammetrics.inputs.logits import ClassColumns, sigmoid
-from streammetrics.inputs.ops import lookup, ops
+from streammetrics.inputs.ops import DEVICE_CHUNK, lookup, ops
 from streammetrics.inputs.precision import as_scores
 from streammetrics.inputs.scores import faults
 
 # Probabilities are kept this far from 0 and 1 in the log loss, as scikit-learn keeps float64.
 _EPSILON = float(np.finfo(np.float64).eps)
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+_MANY_CLASSES = 512
+_WORK_SIZE = 1 << 25  # values
 
 
 class Losses(NamedTuple):
@@ -70,7 +73,37 @@ def class_losses(truth: Array, table: Array, logits: bool) -> tuple[Array, ...]:
 def class_losses_on_device(table: Any, truth: Any, *, logits: bool) -> tuple[Any, ...]:
     """Each row's `faults`, and then its losses."""
     table = as_scores(table)
-    return faults(table, probabilities=not logits), *class_losses(truth, table, logits)
+    if logits and table.itemsize == 2 and table.shape[1] >= _MANY_CLASSES:
+        return _losses_of_narrow_logits(table, truth)
+    pieces = [
+        class_losses(truth[part], table[part], logits)
+        for part in chunks(len(table), DEVICE_CHUNK // table.shape[1])
+    ]
+    columns = (ops(table).concatenate(column) for column in zip(*pieces, strict=True))
+    return faults(table, probabilities=not logits), *columns
+
+
+def _losses_of_narrow_logits(table: Any, truth: Any) -> tuple[Any, ...]:
+    """A softmax in float32 is far finer than 16-bit logits, and moves a fifth of the bytes."""
+    xp, (rows, classes) = ops(table), table.shape
+    top, winners = table.max(1)
+    own = table.gather(1, truth[:, None])[:, 0]
+    # The order of a sum follows the shape and alignment of its input, so those are always the same.
+    width = -(-classes // 32) * 32
+    work = xp.empty((max(_WORK_SIZE // width, 1), width), xp.float32)
+    work[:, classes:] = -np.inf
+    finite = xp.ones(1, xp.float32) * _LARGEST_FLOAT32
+    found, wanted = xp.empty((3, rows), xp.float64), xp.stack([winners, truth], 1)
+    for part in chunks(rows, len(work)):
+        length = len(top[part])
+        xp.clamp(table[part], -finite, finite, out=work[:length, :classes])
+        chances = work.softmax(1)
+        found[:2, part] = chances[:length].gather(1, wanted[part]).T
+        found[2, part] = xp.linalg.vector_norm(chances, dim=1)[:length]
+    confidence, chance, norm = found
+    log_loss = xp.where(own == top, 0, top.double() - own.double()) - confidence.log()
+    brier = (norm * norm - 2 * chance + 1).clip(0) / 2
+    return faults(top[:, None]), winners == truth, confidence, log_loss, brier
 
 
 def _clipped_loss(probability: Array) -> Array:

@@ -160,10 +160,10 @@ class ClassScores:
 
 
 def _tables(scores: Any) -> Iterator[Any]:
-    """Scores whose class axis is last, as (rows, classes) in pieces of bounded size."""
+    """Scores whose class axis is last, as (rows, classes), with no large copy."""
     per_sample = prod(scores.shape[1:])
-    if scores.ndim == 1:
-        yield scores[None]
+    if scores.ndim == 1 or scores.is_contiguous():  # a view, which each reduction cuts for itself
+        yield scores.reshape(-1, scores.shape[-1])
     elif per_sample > DEVICE_CHUNK and scores.ndim > 2:
         for sample in scores:
             yield from _tables(sample)

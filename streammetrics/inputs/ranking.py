@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from streammetrics.inputs.arrays import Array, chunks, largest, smallest, to_array
-from streammetrics.inputs.ops import ops
+from streammetrics.inputs.ops import DEVICE_CHUNK, ops
 from streammetrics.inputs.precision import as_scores
 from streammetrics.inputs.scores import faults
 
@@ -139,8 +139,9 @@ def _row_counts(mask: Array) -> Array:
 
 def places_on_device(table: Any, truth: Any) -> tuple[Any, Any]:
     """Each row's `faults` and place, for a tensor."""
-    table = as_scores(table)
-    return faults(table), _classes_before(table, truth, ops(table).arange)
+    xp, parts = ops(table), chunks(len(table), DEVICE_CHUNK // table.shape[1])
+    found = [_classes_before(as_scores(table[part]), truth[part], xp.arange) for part in parts]
+    return faults(as_scores(table)), xp.concatenate(found)
 
 
 def _classes_before(table: Any, truth: Any, arange: Any) -> Any:

@@ -52,6 +52,15 @@ def test_a_sum_over_classes_is_the_same_alone_and_in_a_batch(classes, device):
         assert whole.compute().scalars() == pytest.approx(on_host.compute().scalars(), rel=1e-6)
 
 
+def test_infinite_logits_among_many_classes(device):
+    logits = np.zeros((5, 600))
+    logits[0, 0], logits[1, 0], logits[2], logits[3, :2] = np.inf, -np.inf, -np.inf, np.inf
+    template = sm.Grouped(sm.CalibrationAccumulator(scale="logit"))
+    batch = {"y_true": np.zeros(5, int), "y_score": logits, "by": np.arange(5)}
+    found = fed(template, tensors(batch, device, torch.bfloat16)).compute().scalars()
+    assert found == pytest.approx(fed(template, batch).compute().scalars(), rel=1e-6)
+
+
 @pytest.mark.parametrize("shape", list(SHAPES)[::2])
 @pytest.mark.parametrize("dtype", [torch.float64, torch.float32, torch.bfloat16], ids=str)
 def test_long_streams_reach_the_same_cuts(shape, dtype, device, monkeypatch):

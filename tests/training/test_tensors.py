@@ -1,4 +1,4 @@
-"""Tensors of every kind give the bytes that the same numbers give as NumPy arrays."""
+"""Host tensors and JAX arrays of every kind give the bytes that the same numbers give as NumPy arrays."""
 
 import numpy as np
 import pytest
@@ -22,8 +22,8 @@ from streammetrics import (
     TopKAccumulator,
     Window,
 )
-from streammetrics.inputs import arrays, ranking, scores
-from tests.training.devices import DEVICES
+from streammetrics.engine import device as device_path
+from streammetrics.inputs import arrays, class_scores, ranking
 
 RNG = np.random.default_rng(0)
 ROWS, CLASSES = 300, 7
@@ -73,9 +73,9 @@ SUBJECTS = {
 REDUCED = [name for name in SUBJECTS if name.startswith(("argmax", "top k"))]
 
 
-def tensor(device, dtype=torch.float32, grad=False, strided=False):
+def tensor(dtype=torch.float32, grad=False, strided=False):
     def convert(array):
-        values = torch.tensor(array, device=device)
+        values = torch.tensor(array)
         if values.is_floating_point():
             values = values.to(dtype).requires_grad_(grad) * 1
         if strided:
@@ -90,16 +90,15 @@ def jax_array(dtype):
     return lambda array: jax.numpy.asarray(array, dtype if array.dtype.kind == "f" else None)
 
 
-KINDS = {f"jax {dtype}": jax_array(dtype) for dtype in ("float32", "float16", "bfloat16")}
-for device in DEVICES:
-    KINDS |= {
-        f"{device} float64": tensor(device, torch.float64),
-        f"{device} float16": tensor(device, torch.float16),
-        f"{device} bfloat16": tensor(device, torch.bfloat16),
-        f"{device} needing grad": tensor(device, grad=True),
-        f"{device} non-contiguous": tensor(device, strided=True),
-        f"{device} all at once": tensor(device, torch.bfloat16, grad=True, strided=True),
-    }
+JAX_KINDS = {f"jax {dtype}": jax_array(dtype) for dtype in ("float32", "float16", "bfloat16")}
+KINDS = JAX_KINDS | {
+    "float64": tensor(torch.float64),
+    "float16": tensor(torch.float16),
+    "bfloat16": tensor(torch.bfloat16),
+    "needing grad": tensor(grad=True),
+    "non-contiguous": tensor(strided=True),
+    "all at once": tensor(torch.bfloat16, grad=True, strided=True),
+}
 
 
 def assert_same_bytes(subject, kind, weights):
@@ -123,35 +122,32 @@ def test_same_bytes_as_numpy(subject, kind):
 
 @pytest.fixture
 def moved(monkeypatch):
-    """Treats every tensor as if it were on an accelerator, and lists the sizes that leave it."""
+    """Treats JAX arrays as if they were on an accelerator, and lists the sizes that leave it."""
     sizes = []
 
-    def is_tensor(values):
-        return isinstance(values, torch.Tensor | jax.Array)
-
     def to_array(values, name):
-        if is_tensor(values):
+        if isinstance(values, jax.Array):
             sizes.append(int(np.prod(values.shape)))
         return arrays.to_array(values, name)
 
-    monkeypatch.setattr(scores, "on_device", is_tensor)
-    monkeypatch.setattr(scores, "to_array", to_array)
+    monkeypatch.setattr(class_scores, "on_jax_device", lambda values: isinstance(values, jax.Array))
+    monkeypatch.setattr(class_scores, "to_array", to_array)
     monkeypatch.setattr(ranking, "to_array", to_array)
     return sizes
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", JAX_KINDS)
 @pytest.mark.parametrize("subject", REDUCED)
-def test_only_one_number_per_row_leaves_the_device(subject, kind, moved):
+def test_only_one_number_per_row_leaves_a_jax_device(subject, kind, moved):
     for weights in (None, "mask"):
         assert_same_bytes(subject, kind, weights)
     assert len(moved) == 2
     assert max(moved) <= SUBJECTS[subject][1]["y_true"].size
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", JAX_KINDS)
 @pytest.mark.parametrize("template", [ConfusionAccumulator(), TopKAccumulator(1)], ids=repr)
-def test_nan_on_a_device_is_refused_unless_its_row_is_dropped(template, kind, moved):
+def test_nan_on_a_jax_device_is_refused_unless_its_row_is_dropped(template, kind, moved):
     table = np.array([[0, 1, 0], [1, np.nan, 2], [-np.inf, 0, np.inf]], np.float32)
     accumulator, truth = template.empty(), [1, 0, 2]
     with pytest.raises(BadValueError) as refusal:
@@ -162,10 +158,23 @@ def test_nan_on_a_device_is_refused_unless_its_row_is_dropped(template, kind, mo
     assert accumulator == template.empty().update([1, 2], table[[0, 2]])
 
 
-@pytest.mark.parametrize("device", DEVICES)
-def test_only_an_accelerator_counts_as_a_device(device):
-    assert scores.on_device(torch.ones(1, device=device)) == (device != "cpu")
-    assert scores.on_device(jax.numpy.ones(1)) == (jax.default_backend() != "cpu")
+def test_only_an_accelerator_counts_as_a_device():
+    assert class_scores.on_jax_device(jax.numpy.ones(1)) == (jax.default_backend() != "cpu")
+    assert not device_path.is_on_device(torch.ones(1))
+    assert device_path.is_on_device(torch.ones(1, device="meta"))
+
+
+def test_update_inside_compiled_code():
+    accumulator = ROCAccumulator()
+
+    @torch.compile(backend="eager")
+    def step(truth, scores):
+        accumulator.update(truth, scores * 1)
+        accumulator.update(truth.numpy(), scores.numpy())
+
+    for _ in range(2):
+        step(*map(torch.tensor, BINARY.values()))
+    assert accumulator == sum([ROCAccumulator().update(BINARY)] * 4)
 
 
 @pytest.mark.parametrize("subject", SUBJECTS)
