@@ -15,7 +15,7 @@ from streammetrics.inputs.arrays import Array, all_below, chunks, largest
 from streammetrics.inputs.ops import ops, pass_length, to_host
 from streammetrics.state_format import read_array, require
 
-_BITS = 32
+LIMB_BITS = 32
 # An int64 takes 2**31 digits before it overflows.
 _CARRY_AFTER = 1 << 30
 _LOWEST_PLACE, _HIGHEST_PLACE = -34, 64
@@ -185,7 +185,7 @@ class Tally:
         if 1 not in self.limbs:
             return low.astype(np.int64)
         high = _wide(self.limbs[1])
-        return high << _BITS | low if all_below(high, 1 << 31) else self.floats()
+        return high << LIMB_BITS | low if all_below(high, 1 << 31) else self.floats()
 
     def require_finite(self) -> None:
         """Raise unless float64 holds the sum of all cells."""
@@ -212,8 +212,8 @@ class Tally:
 
 def counts_to_fields(counts: Array) -> dict[str, Any]:
     """Counts of rows, which are int64 or Python integers, saved as a tally is."""
-    places = range((int(counts.max(initial=0)).bit_length() + _BITS - 1) // _BITS)
-    limbs = {place: (counts >> _BITS * place) & (1 << _BITS) - 1 for place in places}
+    places = range((int(counts.max(initial=0)).bit_length() + LIMB_BITS - 1) // LIMB_BITS)
+    limbs = {place: (counts >> LIMB_BITS * place) & (1 << LIMB_BITS) - 1 for place in places}
     return Tally(len(counts), {place: limb for place, limb in limbs.items() if limb.any()}).fields()
 
 
@@ -224,7 +224,7 @@ def counts_from_fields(fields: dict[str, Any], size: int) -> Array:
     fits = total.keys() <= {0, 1} and (1 not in total or total[1][0] < 1 << 30)
     counts = np.zeros(size, np.int64 if fits else object)
     for place, limb in tally.limbs.items():
-        counts += limb.astype(counts.dtype) << _BITS * place
+        counts += limb.astype(counts.dtype) << LIMB_BITS * place
     return counts
 
 
@@ -248,7 +248,7 @@ def _digits(weights: Array) -> Iterator[tuple[int, Array | slice, Array]]:
     rest = xp.astype(weights, xp.float64)
     rows: Array | slice = slice(None)
     while (top := largest(rest)) > 0:
-        place = (math.frexp(top)[1] - 1) // _BITS
+        place = (math.frexp(top)[1] - 1) // LIMB_BITS
         digits = xp.floor(_scale(rest, -place))
         yield place, rows, digits
         rest -= _scale(digits, place)
@@ -261,7 +261,7 @@ def _digits(weights: Array) -> Iterator[tuple[int, Array | slice, Array]]:
 def _scale(values: Array, places: int) -> Array:
     """values * 2**(32 * places). In two steps, where float64 does not hold the factor."""
     if abs(places) < 32:
-        return values * 2.0 ** (_BITS * places)
+        return values * 2.0 ** (LIMB_BITS * places)
     first = places // 2
     return _scale(_scale(values, first), places - first)
 
@@ -272,9 +272,9 @@ def _carry(limbs: dict[int, Array]) -> dict[int, Array]:
     while limbs:
         place = min(limbs)
         limb = _wide(limbs.pop(place))
-        if limb.size and not all_below(limb, 1 << _BITS):
-            limbs[place + 1] = (limb >> _BITS) + limbs.get(place + 1, 0)
-            limb = limb & ((1 << _BITS) - 1)
+        if limb.size and not all_below(limb, 1 << LIMB_BITS):
+            limbs[place + 1] = (limb >> LIMB_BITS) + limbs.get(place + 1, 0)
+            limb = limb & ((1 << LIMB_BITS) - 1)
         if limb.size and (limb.item(0) or np.count_nonzero(limb)):
             carried[place] = limb
     return carried

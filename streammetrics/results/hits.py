@@ -6,11 +6,11 @@ import numpy as np
 
 from streammetrics.counting.bins import Bins
 from streammetrics.counting.runs import offsets
+from streammetrics.counting.tally import LIMB_BITS
 from streammetrics.inputs.arrays import Array
 from streammetrics.results.caching import cached_property
 from streammetrics.results.segments import Segments
 
-_LIMB_BITS = 32
 _TAME_PLACES = range(-4, 5)  # products of such totals stay far inside float64's range
 
 
@@ -101,7 +101,7 @@ class Hits:
         for place, limb in self._limbs:
             part = linear(limb).astype(np.float64)
             if place:
-                np.ldexp(part, _LIMB_BITS * place, out=part)
+                np.ldexp(part, LIMB_BITS * place, out=part)
             totals = part if totals is None else np.add(totals, part, out=part)
         assert totals is not None
         return totals
