@@ -167,12 +167,16 @@ class Ranking:
         But weight far beyond a neighbour's is most likely a tie or one heavy row: it comes at once.
         """
         hits = self._hits
-        row_weight = (hits.all_positives + hits.all_negatives) / self._bins.rows.astype(np.float64)
-        others = np.maximum(hits.positives - hits.histograms.spread(row_weight), 0)
-        usual = _USUAL_CONTRAST * hits.lighter_neighbour / (hits.positives + hits.negatives)
+        # As shares of the rows from this bin up, because a part of a tiny weight would underflow.
+        whole = hits.tp + (hits.fp_before + hits.negatives)
+        spread, all_rows = hits.histograms.spread, hits.all_positives + hits.all_negatives
+        one_row = spread(all_rows) / whole / spread(self._bins.rows.astype(np.float64))
+        others = np.maximum(hits.positives / whole - one_row, 0)
+        usual = _USUAL_CONTRAST * (hits.lighter_neighbour / (hits.positives + hits.negatives))
         share_after = np.minimum(usual, 1) / 2
-        tp = hits.tp - share_after * others
-        precision: Array = tp / (tp + (hits.fp_before + (1 - share_after) * hits.negatives))
+        tp = self._precision_if_tied - share_after * others
+        fp = hits.fp_before / whole + (1 - share_after) * (hits.negatives / whole)
+        precision: Array = tp / (tp + fp)
         return precision
 
     def _worst_precision(self) -> Array:

@@ -75,7 +75,7 @@ def test_the_scale_of_the_weights_does_not_matter(scale, max_bins):
     truth, scores, weights = rng.random(30) < 0.5, rng.random(30), rng.integers(1, 1000, 30)
     plain, scaled = (histogram(truth, scores, w, max_bins) for w in (weights, weights * scale))
     assert ROCResult(scaled).auc_bounds == ROCResult(plain).auc_bounds
-    assert ROCResult(scaled).scalars() == pytest.approx(ROCResult(plain).scalars(), rel=1e-3)
+    assert ROCResult(scaled).scalars() == pytest.approx(ROCResult(plain).scalars(), rel=1e-12)
 
 
 def test_counts_that_overflow_across_histograms():
