@@ -31,7 +31,6 @@ from streammetrics.plots import canvas, curves, heat_map, slices
 from streammetrics.results import text
 from streammetrics.results.base import PerLabel, Result
 from streammetrics.results.calibration import CalibrationResult
-from streammetrics.results.class_roc import ClassROCResult
 from streammetrics.results.classification import ClassificationResult
 from streammetrics.results.confusion import ConfusionResult
 from streammetrics.results.containers import CollectionResult, GroupedResult
@@ -40,7 +39,8 @@ from streammetrics.results.containers.table import GroupTable, Heading
 from streammetrics.results.multilabel import MultilabelConfusionResult
 from streammetrics.results.rates import AVERAGES
 from streammetrics.results.records import Reading
-from streammetrics.results.roc import ROCResult, bounds_text
+from streammetrics.results.roc import ClassROCResult
+from streammetrics.results.roc.result import ROCResult, bounds_text
 
 _MOST_ROWS = 1_000
 _MOST_DETAILED = 24

@@ -29,7 +29,7 @@ from streammetrics.parts import Histograms, Marks, Part, State
 from streammetrics.results import (
     ClassROCResult,
 )
-from streammetrics.results.class_ranking import class_roc_column
+from streammetrics.results.roc import class_roc_column
 from streammetrics.state_format import require
 
 

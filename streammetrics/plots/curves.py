@@ -15,9 +15,8 @@ from streammetrics.plots import canvas
 from streammetrics.plots.thinning import thin_curve
 from streammetrics.results.base import MOST_LISTED
 from streammetrics.results.calibration import CalibrationResult
-from streammetrics.results.class_roc import ClassROCResult
 from streammetrics.results.crowding import outward
-from streammetrics.results.roc import ROCResult
+from streammetrics.results.roc import ClassROCResult, ROCResult
 
 _COLUMNS, _BACKGROUND_COLUMNS = 300, 40
 _MOST_NAMED, _WORST_NAMED = 10, 5

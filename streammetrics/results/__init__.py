@@ -2,12 +2,11 @@
 
 from streammetrics.results.base import Result
 from streammetrics.results.calibration import CalibrationResult
-from streammetrics.results.class_roc import ClassROCResult
 from streammetrics.results.confusion import ConfusionResult
 from streammetrics.results.containers import CollectionResult, GroupedResult
 from streammetrics.results.multilabel import MultilabelConfusionResult
 from streammetrics.results.plain import Metrics
-from streammetrics.results.roc import ROCResult
+from streammetrics.results.roc import ClassROCResult, ROCResult
 from streammetrics.results.top_k import TopKResult
 
 __all__ = [

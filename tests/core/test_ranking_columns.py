@@ -9,10 +9,13 @@ from hypothesis import strategies as st
 
 import streammetrics as sm
 from streammetrics.counting.bins import Bins
-from streammetrics.results import ranking
-from streammetrics.results.class_ranking import class_roc_column
-from streammetrics.results.class_roc import ClassROCResult
-from streammetrics.results.roc import ROCResult, roc_column
+from streammetrics.results.roc import (
+    ClassROCResult,
+    ROCResult,
+    class_roc_column,
+    ranking,
+    roc_column,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*focus")
 ENDS = ("", "_low", "_high")

@@ -9,7 +9,7 @@ from streammetrics.counting.runs import offsets
 from streammetrics.counting.tally import LIMB_BITS
 from streammetrics.inputs.arrays import Array
 from streammetrics.results.caching import cached_property
-from streammetrics.results.segments import Segments
+from streammetrics.results.roc.segments import Segments
 
 _TAME_PLACES = range(-4, 5)  # products of such totals stay far inside float64's range
 

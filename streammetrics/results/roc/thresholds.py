@@ -11,8 +11,8 @@ from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
 from streammetrics.results import crowding
 from streammetrics.results.base import fraction
-from streammetrics.results.ranking import Ranking
 from streammetrics.results.rates import RATES, ClassRates, Outcomes, evaluate
+from streammetrics.results.roc.ranking import Ranking
 
 _POINTS_ON_A_SIDE = 32
 

@@ -8,11 +8,11 @@ from streammetrics.inputs.labels import Label
 from streammetrics.results import crowding, text
 from streammetrics.results.base import MOST_LISTED, Frozen, PerLabel
 from streammetrics.results.caching import cached_property
-from streammetrics.results.class_ranking import ClassRanking, Scalar, scalars_of
 from streammetrics.results.crowding import Bounds
-from streammetrics.results.ranking import METRICS
 from streammetrics.results.rates import AVERAGES
-from streammetrics.results.roc import ESTIMATE_FIELDS, ROCResult, bounds_text
+from streammetrics.results.roc.class_ranking import ClassRanking, Scalar, scalars_of
+from streammetrics.results.roc.ranking import METRICS
+from streammetrics.results.roc.result import ESTIMATE_FIELDS, ROCResult, bounds_text
 
 
 class AverageROC(Frozen):

@@ -8,9 +8,10 @@ import numpy as np
 from streammetrics.counting.bins import Bins
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels import Label
-from streammetrics.results import crowding, ranking
+from streammetrics.results import crowding
 from streammetrics.results.base import MOST_LISTED, logger_keys, ratio
-from streammetrics.results.segments import Segments
+from streammetrics.results.roc import ranking
+from streammetrics.results.roc.segments import Segments
 
 
 class Scalar(NamedTuple):

@@ -9,8 +9,8 @@ from streammetrics.counting.runs import blocks, lengths_of, offsets
 from streammetrics.counting.threads import side_by_side
 from streammetrics.inputs.arrays import Array
 from streammetrics.results.caching import cached_property
-from streammetrics.results.hits import Hits
-from streammetrics.results.segments import Segments
+from streammetrics.results.roc.hits import Hits
+from streammetrics.results.roc.segments import Segments
 
 METRICS = ("auc", "average_precision")
 # More than the rounding error of these sums, or of another library's.

@@ -8,13 +8,14 @@ import numpy as np
 
 from streammetrics.counting.bins import Bins
 from streammetrics.inputs.arrays import Array
-from streammetrics.results import crowding, ranking, text
+from streammetrics.results import crowding, text
 from streammetrics.results.base import Result, fraction
 from streammetrics.results.caching import cached_property
 from streammetrics.results.crowding import Bounds
-from streammetrics.results.curve import Curve
 from streammetrics.results.intervals import delong
-from streammetrics.results.thresholds import OperatingPoint, Thresholds
+from streammetrics.results.roc import ranking
+from streammetrics.results.roc.curve import Curve
+from streammetrics.results.roc.thresholds import OperatingPoint, Thresholds
 
 ESTIMATE_FIELDS = ("auc", "auc_bounds", "average_precision", "average_precision_bounds")
 
