@@ -152,6 +152,8 @@ def factorize(array: Array) -> Coded:
 
 
 def _factorize_objects(items: list[Any]) -> Coded:
+    if items and getattr(items[0], "tzinfo", None):  # times in a repeated hour compare as equal
+        return Coded(np.arange(len(items)), items)
     try:
         index: dict[Any, int] = dict.fromkeys(items, 0)
     except TypeError:  # something unhashable, which is refused later unless its row is dropped
