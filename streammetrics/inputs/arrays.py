@@ -236,7 +236,7 @@ def _stack_nested(column: Array) -> Array:
 
 
 def is_missing(item: Any) -> bool:
-    if isinstance(item, float | np.floating):
+    if isinstance(item, float | np.floating | np.datetime64):
         return bool(item != item)
     return item is None or type(item).__name__ in ("NAType", "NaTType")
 
