@@ -6,7 +6,34 @@ from typing import Any
 import numpy as np
 
 from streammetrics.inputs.arrays import is_missing, library_of
-from streammetrics.inputs.labels import Label, as_label
+from streammetrics.inputs.labels import Coded, Label, as_label, factorize
+
+
+def without_loss(column: Any) -> Any:
+    """A column of keys, in another form if its library's Python values would misstate them."""
+    library = library_of(column)
+    if library == "polars" and getattr(getattr(column, "dtype", None), "time_unit", "") == "ns":
+        instants = column.to_numpy()  # in UTC, and with the nanoseconds that a datetime lacks
+        if instants.dtype.kind == "M":
+            coded, zoned = factorize(instants), column.dtype.time_zone is not None
+            return Coded(coded.codes, [_time_text(each, zoned=zoned) for each in coded.values])
+    if library == "pyarrow" and "extension<pandas." in str(getattr(column, "type", "")):
+        return _as_pandas(column)
+    return column
+
+
+def _as_pandas(column: Any) -> Any:
+    """Arrow holds pandas' periods as numbers, and its bands as pairs."""
+    kind = getattr(column.type, "value_type", column.type)
+    if kind is not column.type:  # categories
+        column = column.combine_chunks() if hasattr(column, "combine_chunks") else column
+        column = column.dictionary_decode()
+    values = kind.to_pandas_dtype().__from_arrow__(column)
+    if not column.null_count:
+        return values
+    objects = np.array(values, object)
+    objects[np.asarray(column.is_null())] = None  # pandas would make up a band for a null
+    return objects
 
 
 def as_key(value: Any) -> Label | None:

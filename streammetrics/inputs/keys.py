@@ -8,7 +8,7 @@ import numpy as np
 
 from streammetrics.inputs.arrays import Array, all_below, distinct, is_missing
 from streammetrics.inputs.batch import Batch
-from streammetrics.inputs.key_text import as_key
+from streammetrics.inputs.key_text import as_key, without_loss
 from streammetrics.inputs.labels import (
     Coded,
     Label,
@@ -27,7 +27,7 @@ _NOT_A_KEY = "a key is an integer, a string, a date, a period or a band, as from
 
 def key_column(batch: Batch, name: str, given: Any) -> Any:
     """Keys or steps that are not yet checked. A preview needs only their shape."""
-    return given if batch.preview else to_label_column(given, name)
+    return given if batch.preview else to_label_column(without_loss(given), name)
 
 
 def checked_keys(name: str, column: LabelColumn, rows: Selection) -> LabelColumn:
