@@ -77,7 +77,7 @@ def page(
         raise TypeError(f"page needs a result from compute(), got {type(result).__name__}")
     section = _section(result, _Options(over_time))
     if result.crowded and "crowded" not in dict(notes):
-        notes = [*notes, ("crowded", f"some metrics are ranges: {text.crowding(result.crowded)}")]
+        notes = [*notes, ("crowded", f"some metrics are ranges: {result.remedy()}")]
     numbers = count()
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
@@ -283,7 +283,9 @@ def _groups(result: GroupedResult[Any], options: _Options) -> _Section:
         ],
         [groups.overall[0].cells(headings, "undefined")],
     )
-    section = _Section("Over time" if times else "Slices", tables=[table])
+    # Nested groups have a section for each level, which only the keys' names tell apart.
+    heading = "Slices" if result.names == ("by",) else f"Slices by {', '.join(result.names)}"
+    section = _Section("Over time" if times else heading, tables=[table])
     if listed and not options.in_group:
         of_all_rows = [heading for heading in headings if heading in groups.overall[0].readings]
         section.plots = _group_plots(result, of_all_rows, times)

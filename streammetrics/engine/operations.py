@@ -18,7 +18,6 @@ from streammetrics.files import FilePath, write_atomically
 from streammetrics.inputs.arguments import Signature, columns_of
 from streammetrics.inputs.arrays import from_tensor, is_tensor
 from streammetrics.parts.state import State
-from streammetrics.results import text
 from streammetrics.results.base import Result
 
 R_co = TypeVar("R_co", bound=Result, covariant=True)
@@ -88,7 +87,7 @@ class Operations(Configured, Contract, Signature, Generic[R_co]):
         result = self.result(self.state(), float(zero_division))
         if not self._ledger.has_warned and result.crowded:
             self._ledger.has_warned = True
-            warnings.warn(text.crowding(result.crowded), CrowdedScoresWarning, stacklevel=2)
+            warnings.warn(str(result.remedy()), CrowdedScoresWarning, stacklevel=2)
         return result
 
     def state(self) -> State:

@@ -14,7 +14,8 @@ from streammetrics import (
 )
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.inputs.labels import Label
-from streammetrics.results.base import Result, logger_keys
+from streammetrics.results.base import Result
+from streammetrics.results.metrics.names import logger_keys
 
 A = TypeVar("A", bound=Accumulator[Any])
 R = TypeVar("R", bound=Result)

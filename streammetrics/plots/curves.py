@@ -15,8 +15,8 @@ from streammetrics.plots import canvas
 from streammetrics.plots.thinning import thin_curve
 from streammetrics.results.base import MOST_LISTED
 from streammetrics.results.calibration import CalibrationResult
-from streammetrics.results.crowding import outward
 from streammetrics.results.roc import ClassROCResult, ROCResult
+from streammetrics.results.text import span
 
 _COLUMNS, _BACKGROUND_COLUMNS = 300, 40
 _MOST_NAMED, _WORST_NAMED = 10, 5
@@ -204,7 +204,7 @@ def _draw_named(curve: _Curve, result: ROCResult, ax: Axes, name: Any, **style: 
     low, high = curve.bounds(result)
     value = f"{(low + high) / 2:.3f}"
     if result.crowded or high - low > 0.0005:  # binning reaches the digits shown
-        value = " to ".join(outward((low, high), 3))
+        value = span(low, high, 3)
     entry = _entry(f"{curve.summary} {value}", name)
     line = _draw_line(curve, result, ax, _COLUMNS, label=entry, **style)
     for x, y in result.unknown_regions(*curve.rates):

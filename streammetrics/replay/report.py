@@ -18,6 +18,7 @@ from streammetrics.results.containers import CollectionResult, GroupedResult, ta
 from streammetrics.results.metrics import lookup
 from streammetrics.results.metrics.names import dotted_paths
 from streammetrics.results.records import Reading
+from streammetrics.results.roc.ranking import ROUNDING
 
 _LOGS_NAMED = 3
 _ORDER = ("confusion", "roc", "calibration")
@@ -29,7 +30,8 @@ class Report:
 
     def __init__(self, state: State, *, interrupted: bool = False) -> None:
         self.accumulator = state.accumulator
-        self.result: Result = state.accumulator.compute()
+        # Not compute(), whose warning would repeat a note in Python's terms.
+        self.result: Result = state.accumulator.result(state.accumulator.state(), 0.0)
         self.interrupted = interrupted
         record = state.record
         self.rows = self.result.n
@@ -102,6 +104,28 @@ class Report:
             raise ValueError(f"the report has no {path!r}; it has {known}{groups}")
         return found
 
+    def is_at_least(self, path: str, limit: float) -> bool:
+        """Whether the exact value reaches a limit; ValueError if its bounds leave that open.
+
+        Bounds too narrow to make a result crowded count here as well.
+        """
+        value, low, high = self.reading(path)
+        lowest, highest = (self._find(self.result, f"{path}_bounds.{end}") for end in (0, 1))
+        if lowest and highest:
+            low, high = lowest.value, highest.value
+        if low + 2 * ROUNDING < limit <= high and high - low > 4 * ROUNDING:
+            flags = self._remedy_flags() or "a higher --max-bins"
+            raise ValueError(
+                f"cannot tell if {path} is at least {limit}: scores share bins, so it is only "
+                f"known to be {text.span(low, high, 6)}; replay again with {flags}"
+            )
+        return value >= limit
+
+    def _remedy_flags(self) -> str:
+        focus, max_bins = self.result.remedy()
+        flags = [f"--focus {','.join(map(repr, focus))}"] * bool(focus)
+        return " ".join(flags + [f"--max-bins {max_bins}"] * bool(max_bins))
+
     def _find(self, result: Result, path: str) -> Reading | None:
         if path == "rows":
             return Reading(result.n)
@@ -134,9 +158,8 @@ class Report:
             )
         elif "pos_label" in meaning and "pred" not in self._columns:
             notes.append(("threshold", "none; pass --threshold for a confusion matrix"))
-        if crowded := self.result.crowded:
-            focus = ",".join(map(repr, crowded[: text.MOST_FOCUS_NAMED]))
-            advice = f"replay again, adding --focus {focus}"
+        if self.result.crowded:
+            advice = f"replay again with {self._remedy_flags()}"
             notes.append(("crowded", f"scores share bins, so some metrics are ranges; {advice}"))
         if alike := self._labels_alike():
             notes.append(("labels", f"{listing(alike)} look alike, and count as different"))

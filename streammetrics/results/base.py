@@ -13,8 +13,8 @@ from streammetrics.inputs.errors import shorten
 from streammetrics.inputs.labels import Label, as_label
 from streammetrics.results import text
 from streammetrics.results.caching import cached_property
+from streammetrics.results.crowding import Remedy
 from streammetrics.results.metrics.names import dotted_paths, label_keys, split_label_key
-from streammetrics.results.metrics.names import logger_keys as logger_keys
 from streammetrics.results.records import UNDEFINED, LongTable, Member, Reading, Record
 
 T = TypeVar("T")
@@ -69,8 +69,12 @@ class Result(Frozen, ABC):
 
     @property
     def crowded(self) -> tuple[float, ...]:
-        """The scores to pass as `focus`, if bins that hold many scores leave a metric in doubt."""
+        """A score in each bin that holds so many as to leave a metric in doubt."""
         return ()
+
+    def remedy(self) -> Remedy:
+        """The `focus` and `max_bins` with which to count again, if the result is crowded."""
+        return Remedy(self.crowded)
 
     def bounds(self) -> dict[str, tuple[float, float]]:
         """For each key of `scalars()` that crowded bins leave in doubt, its exact value's range."""

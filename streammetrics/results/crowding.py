@@ -2,17 +2,47 @@
 
 import math
 import sys
-from collections.abc import Mapping, Sequence
-
-import numpy as np
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from streammetrics.inputs.arrays import Array
-from streammetrics.results.base import logger_keys
+from streammetrics.results import text
+from streammetrics.results.metrics.names import logger_keys
 
 Bounds = tuple[float, float]
 ENDS = ("low", "high")
 
-_MOST_NAMED = 8
+_MOST_NAMED = 32
+
+
+class Remedy(NamedTuple):
+    """The settings with which to count again. One that would not help is empty, or 0."""
+
+    focus: tuple[float, ...] = ()  # with the focus in use, as that may be curing other bins
+    max_bins: int = 0
+
+    @classmethod
+    def of(cls, ranges: Array, bins_needed: Array, in_use: tuple[float, ...]) -> "Remedy":
+        """From the attributes of a `Ranking` that describe its crowded bins."""
+        scores = focus_scores(ranges[:, bins_needed == 0])
+        focus = tuple(sorted({*in_use, *scores})) if scores else ()
+        return cls(focus, int(bins_needed.max(initial=0)))
+
+    @classmethod
+    def of_all(cls, remedies: Iterable["Remedy"]) -> "Remedy":
+        focuses, max_bins = zip(cls(), *remedies, strict=True)
+        return cls(tuple(sorted(set().union(*focuses))), max(max_bins))
+
+    def advice(self) -> str:
+        focus = list(self.focus) if len(self.focus) <= _MOST_NAMED else "result.remedy().focus"
+        settings = [f"focus={focus}"] * bool(self.focus)
+        settings += [f"max_bins={self.max_bins}"] * bool(self.max_bins)
+        return f"count again with {' and '.join(settings)}"
+
+    def __str__(self) -> str:
+        return (
+            f"scores crowd into shared bins; {self.advice()}" if any(self) else "no bin is crowded"
+        )
 
 
 def focus_scores(ranges: Array) -> tuple[float, ...]:
@@ -40,18 +70,11 @@ def with_bounds(scalars: dict[str, float], bounds: Mapping[str, Bounds]) -> dict
     return logger_keys([*scalars.items(), *ends])
 
 
-def outward(bounds: Bounds, digits: int) -> tuple[str, str]:
-    """Rounded outward, so that the printed range still holds the exact value."""
-    scale = 10**digits
-    low, high = np.floor(bounds[0] * scale) / scale, np.ceil(bounds[1] * scale) / scale
-    return f"{low:.{digits}f}", f"{high:.{digits}f}"
-
-
 def figure(value: float, bounds: Bounds | None) -> str:
     """A metric, followed by its range if binning has left it one."""
     if bounds is None or not bounds[0] < bounds[1]:
         return f"{value:.4f}"
-    return f"{value:.4f} ({' to '.join(outward(bounds, 4))})"
+    return f"{value:.4f} ({text.span(*bounds)})"
 
 
 def figures(values: Mapping[str, float], bounds: Mapping[str, Bounds]) -> str:
@@ -59,14 +82,6 @@ def figures(values: Mapping[str, float], bounds: Mapping[str, Bounds]) -> str:
     return ", ".join(f"{name}={figure(value, bounds.get(name))}" for name, value in values.items())
 
 
-def advice(crowded: Sequence[float], focus: Sequence[float]) -> str:
-    """What to pass next time. The focus in use is part of it, as it may be curing other bins."""
-    scores = sorted({*focus, *crowded})
-    if len(scores) > _MOST_NAMED:
-        return "count again with a higher max_bins, or with the scores of .crowded added to focus"
-    return f"count again with focus={scores}"
-
-
-def footnote(crowded: Sequence[float], focus: Sequence[float]) -> str:
+def footnote(remedy: Remedy) -> str:
     """A last line for a printout, or nothing."""
-    return f"\nScores crowd into shared bins; {advice(crowded, focus)}" if crowded else ""
+    return f"\nSome values are uncertain: {remedy}" if any(remedy) else ""

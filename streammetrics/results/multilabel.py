@@ -1,5 +1,6 @@
 """The result of a MultilabelConfusionAccumulator."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,11 @@ import numpy as np
 from streammetrics.counting.tally import Tally
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels import Label
-from streammetrics.results.base import MOST_LISTED, logger_keys, ratio, read_only
+from streammetrics.results.base import MOST_LISTED, ratio, read_only
 from streammetrics.results.caching import cached_property
-from streammetrics.results.classification import ClassificationResult
+from streammetrics.results.classification import MAIN_RATES, ClassificationResult
+from streammetrics.results.metrics.names import logger_keys, split_label_key
+from streammetrics.results.rates import RATES, Outcomes, evaluate
 
 
 class MultilabelConfusionResult(ClassificationResult):
@@ -66,3 +69,23 @@ class MultilabelConfusionResult(ClassificationResult):
     def __str__(self) -> str:
         listed = self.n and len(self.labels) <= MOST_LISTED
         return f"{self.report()}\n{super().__str__()}" if listed else super().__str__()
+
+
+def multilabel_column(
+    metric: str, labels: Sequence[Label], totals: Array, zero_division: float
+) -> Array | None:
+    """The metric of each group, from a row of its tally's totals; None if there is no fast way."""
+    tn, fp, fn, tp = totals[:, :-2].reshape(len(totals), len(labels), 4).transpose(2, 0, 1)
+    outcomes, values = Outcomes(tp, fp, fn, tn), None
+    if metric == "subset_accuracy":
+        values = ratio(totals[:, -2], totals[:, -2:].sum(1))
+    elif metric == "hamming_loss":
+        values = ratio((fp + fn).sum(1), totals[:, :-2].sum(1))
+    elif metric in [f"macro_{rate}" for rate in MAIN_RATES]:
+        rates = evaluate(RATES[metric.removeprefix("macro_")].of, outcomes)
+        rates[np.isnan(rates)] = zero_division
+        counted = (tp + fp + fn > 0) & ~np.isnan(rates)
+        values = ratio(rates.sum(1, where=counted), counted.sum(1))
+    elif found := split_label_key(metric, MAIN_RATES, labels):
+        values = evaluate(RATES[found[0]].of, outcomes.select(np.s_[:, found[1]]))
+    return values

@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-MOST_FOCUS_NAMED = 8
 _HIDDEN = ("Cc", "Cs", "Zl", "Zp")
 _REORDERING = ("LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI")
 
@@ -65,15 +64,9 @@ def metric(value: float, digits: int = 4) -> str:
     return f"{value:.2e}" if is_small or abs(value) >= 1e15 else f"{value:.{digits}f}"
 
 
-def span(low: float, high: float, digits: int = 4) -> str:
+def span(low: float, high: float, digits: int = 4, word: str = "to") -> str:
     """Rounded outward, so that the printed range still holds the exact value."""
     scale = 10**digits
     low = math.floor(low * scale) / scale if math.isfinite(low * scale) else low
     high = math.ceil(high * scale) / scale if math.isfinite(high * scale) else high
-    return f"{low:.{digits}f} to {high:.{digits}f}"
-
-
-def crowding(scores: Sequence[float]) -> str:
-    """Why there are ranges, and how to be rid of them."""
-    named = list(scores) if len(scores) <= MOST_FOCUS_NAMED else "the scores of .crowded"
-    return f"scores crowd into shared bins; count again with {named} added to focus"
+    return f"{low:.{digits}f} {word} {high:.{digits}f}"

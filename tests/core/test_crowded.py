@@ -1,6 +1,7 @@
 """Crowded bins are found, `focus` cures them, and until then every number has its range."""
 
 import math
+import warnings
 
 import numpy as np
 import pytest
@@ -9,10 +10,10 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import streammetrics as sm
-from tests.core.shapes import cluster
+from tests.core.shapes import SHAPES, cluster, sample
 from tests.core.test_against_sklearn import SCORE_TABLES
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*focus")
+pytestmark = pytest.mark.filterwarnings("ignore::streammetrics.CrowdedScoresWarning")
 
 # With three bins, the four scores near 0.3 share one, and leave 4 of the 9 pairs unordered.
 TRUTH = [0, 0, 0, 1, 1, 1]
@@ -53,7 +54,8 @@ def test_the_crowded_scores_cure_each_class():
 @pytest.mark.parametrize(("others", "crowded"), [(998, (0.3,)), (1000, ())])
 def test_a_bin_is_crowded_past_a_thousandth_of_the_pairs(others, crowded):
     accumulator = sm.ROCAccumulator(max_bins=2)
-    result = accumulator.update([0, 0, 1], [0.01, 0.2999, 0.3001], [others, 1, 1]).compute()
+    # So many negatives outscore the positive that its precision is in no doubt.
+    result = accumulator.update([0, 0, 1], [90, 0.2999, 0.3001], [others, 1, 1]).compute()
     assert not result.exact and result.crowded == crowded
     assert ("auc_low" in result.scalars()) == bool(result.bounds()) == bool(crowded)
 
@@ -76,7 +78,7 @@ def test_no_number_of_a_crowded_result_travels_bare():
     for key, bounds in result.bounds().items():
         assert (result.scalars()[f"{key}_low"], result.scalars()[f"{key}_high"]) == bounds
     assert "auc=0.7778 (0.5555 to 1.0000)" in repr(result)
-    assert "between 0.555555 and 1.000000" in str(result) and "focus=[0.3]" in str(result)
+    assert "between 0.555555 and 1.000000" in str(result) and "max_bins=64" in str(result)
     fields = result.to_dict()
     assert fields["crowded"] == [0.3]
     for name in ("auc", "average_precision", "ks", "eer"):
@@ -93,7 +95,7 @@ def test_no_average_over_a_crowded_class_travels_bare():
     assert bounds["macro_auc"] == result.macro.auc_bounds == pytest.approx((11 / 18, 5 / 6))
     for shown in (str(result), repr(result), repr(result.macro), repr(result.weighted)):
         assert "0.7222 (0.6111 to 0.8334)" in shown
-    assert result.to_dict()["crowded"] == [0.3] and "focus=[0.3" in str(result)
+    assert result.to_dict()["crowded"] == [0.3] and "max_bins=64" in str(result)
 
 
 def test_a_bound_never_takes_the_key_of_a_label():
@@ -102,9 +104,71 @@ def test_a_bound_never_takes_the_key_of_a_label():
     assert result.scalars()["auc_cat_low.2"] == result["cat"].auc_bounds[0]
 
 
-def test_the_advice_keeps_the_focus_in_use():
-    result = sm.ROCAccumulator(max_bins=3, focus=[7]).update(TRUTH, SCORES).compute()
-    assert result.crowded == (0.3,) and "focus=[0.3, 7.0]" in str(result)
+def tied_positives():
+    """All the positives, and fewer than a thousandth of the negatives, are in one sliver."""
+    rng = np.random.default_rng(0)
+    truth = np.arange(500_000) < 300
+    scores = 0.3 * rng.random(500_000)
+    scores[:300], scores[300:500] = 0.7 + 1e-9, 0.7 + 2e-9 * rng.random(200)
+    scores[500:800] = 0.9 + rng.random(300) / 10
+    return truth, scores
+
+
+def test_wide_bounds_on_average_precision_alone_are_crowded():
+    truth, scores = tied_positives()
+    result = sm.ROCAccumulator().update(truth, scores).compute()
+    exact, scalars = metrics.average_precision_score(truth, scores), result.scalars()
+    assert np.ptp(result.auc_bounds) < 1e-3 and len(result.crowded) == 1
+    assert scalars["average_precision_low"] <= exact <= scalars["average_precision_high"]
+    again = sm.ROCAccumulator(focus=result.remedy().focus).update(truth, scores).compute()
+    assert not again.crowded and again.average_precision == pytest.approx(exact, abs=1e-3)
+
+
+@given(st.integers(0, 2**32), st.sampled_from([64, 256, 1024]), st.booleans())
+def test_a_bare_average_precision_has_narrow_bounds(seed, max_bins, weighted):
+    rng = np.random.default_rng(seed)
+    truth = rng.random(5000) < 10 ** rng.uniform(-3, 0)
+    scores, weights = rng.normal(size=5000) + 3 * truth, np.full(5000, 0.5 if weighted else 1)
+    result = sm.ROCAccumulator(max_bins=max_bins).update(truth, scores, weights).compute()
+    assert result.crowded or not np.ptp(result.average_precision_bounds) > 0.1 + 1e-9
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_ordinary_scores_are_not_crowded(shape):
+    """Among a thousand groups, which leaves each the fewest bins."""
+    sizes = [100_000, 20_000, *[10_000] * 5, *[1 if "rare" in shape else 2000] * 50, *[1] * 943]
+    keys = np.arange(1000).repeat(sizes)
+    result = sm.Grouped(sm.ROCAccumulator()).update(*sample(shape, len(keys)), by=keys).compute()
+    assert not result.crowded and not result[0].exact
+
+
+@pytest.mark.parametrize("wrap", [lambda x: x, lambda x: sm.Grouped(sm.Collection(roc=x))])
+def test_compute_warns_once_with_the_whole_focus(wrap):
+    accumulator = wrap(sm.ROCAccumulator(focus=[0.9]))
+    keys = {"by": "a"} if accumulator.keys_needed else {}
+    accumulator.update(*cluster(1_000_000), **keys)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        accumulator.compute()
+        accumulator.update([1], [0.5], **keys).compute()
+    [warning] = caught
+    assert warning.category is sm.CrowdedScoresWarning and warning.filename == __file__
+    assert str(warning.message).endswith("0.3, 0.9]") and "with focus=[" in str(warning.message)
+
+
+def test_a_rare_outcome_under_a_shared_budget_needs_more_bins():
+    rng = np.random.default_rng(0)
+    keys = np.append(np.zeros(20_000, int), np.arange(1000))
+    batch = {"y_true": np.arange(len(keys)) == 0, "y_score": rng.random(len(keys))}
+    batch["y_score"][0] = 0.6
+    with pytest.warns(sm.CrowdedScoresWarning, match=r"count again with max_bins=\d+$"):
+        result = sm.Grouped(sm.ROCAccumulator()).update(batch, by=keys).compute()
+    again = sm.Grouped(sm.ROCAccumulator(max_bins=result.remedy().max_bins))
+    assert not again.update(batch, by=keys).compute().crowded
+
+
+def test_with_very_few_bins_a_focus_does_not_help():
+    result = sm.ROCAccumulator(max_bins=3, focus=[0.3]).update(TRUTH, SCORES).compute()
+    assert result.auc_bounds == rough().auc_bounds and result.remedy() == ((), 64)
 
 
 def test_the_interval_covers_the_bounds():
@@ -163,7 +227,7 @@ def test_a_point_that_no_crowded_bin_could_beat_has_no_doubt():
 
 
 def test_limits_that_only_a_crowded_bin_might_meet():
-    with pytest.raises(ValueError, match=r"no threshold meets .* may hide one.*focus=\[0.3\]"):
+    with pytest.raises(ValueError, match=r"no threshold meets .* may hide one.*max_bins=64"):
         rough().at(max_fpr=0.1, min_recall=0.9)
 
 

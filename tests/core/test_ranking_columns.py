@@ -17,7 +17,7 @@ from streammetrics.results.roc import (
     roc_column,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*focus")
+pytestmark = pytest.mark.filterwarnings("ignore::streammetrics.CrowdedScoresWarning")
 ENDS = ("", "_low", "_high")
 BLOCK_SIZES = st.sampled_from([1, 7, 1000])
 

@@ -70,6 +70,7 @@ def test_a_small_count_survives_beside_a_huge_one():
     assert result[0].fnr == pytest.approx(float(Fraction(1e-30) / Fraction(1e30)), abs=0, rel=1e-15)
 
 
+@pytest.mark.filterwarnings("ignore::streammetrics.CrowdedScoresWarning")
 @pytest.mark.parametrize("scale", [5e-324, 1e-200, 1e200, 2.0**1020])
 def test_metrics_do_not_depend_on_the_scale_of_weights(scale):
     members = {"at": sm.ConfusionAccumulator(threshold=0.5), "roc": sm.ROCAccumulator(max_bins=3)}

@@ -12,11 +12,12 @@ from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels import Label
 from streammetrics.results import text
-from streammetrics.results.base import MOST_LISTED, logger_keys, ratio, read_only
+from streammetrics.results.base import MOST_LISTED, ratio, read_only
 from streammetrics.results.caching import cached_property
 from streammetrics.results.classification import MOST_DENSE_LABELS, ClassificationResult
 from streammetrics.results.confusion import formulas, matrix_text
 from streammetrics.results.intervals import wilson
+from streammetrics.results.metrics.names import logger_keys
 from streammetrics.results.rates import Outcomes, Rates, evaluate
 
 MAX_MATRIX_LABELS = 16_384  # 2 GB

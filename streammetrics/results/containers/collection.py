@@ -8,6 +8,7 @@ from streammetrics.results import text
 from streammetrics.results.base import Reader, Result, UnknownKeyError
 from streammetrics.results.caching import cached_property
 from streammetrics.results.containers import prefixes
+from streammetrics.results.crowding import Remedy
 from streammetrics.results.metrics.names import logger_key, logger_keys
 from streammetrics.results.records import LongTable, Member, Record
 
@@ -45,6 +46,9 @@ class CollectionResult(Result, Mapping[str, Any]):
     @cached_property
     def crowded(self) -> tuple[float, ...]:
         return tuple(sorted({score for part in self.values() for score in part.crowded}))
+
+    def remedy(self) -> Remedy:
+        return Remedy.of_all(part.remedy() for part in self.values())
 
     def _prefixed(self) -> prefixes.Parts:
         return [(f"{name}_", part) for name, part in self.items()]

@@ -12,13 +12,13 @@ import numpy as np
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels import twin
-from streammetrics.results import text
 from streammetrics.results.base import MOST_LISTED, Reader, Result, UnknownKeyError
 from streammetrics.results.caching import cached_property
 from streammetrics.results.containers import group_records, prefixes, summaries
-from streammetrics.results.containers.keys import GroupKeys, Key, key_parts, key_text
+from streammetrics.results.containers.keys import GroupKeys, Key, key_parts, key_prefix
 from streammetrics.results.containers.summaries import Column
 from streammetrics.results.containers.table import GroupTable
+from streammetrics.results.crowding import Remedy
 from streammetrics.results.metrics import facts, lookup
 from streammetrics.results.metrics.lookup import Metric
 from streammetrics.results.records import UNDEFINED, LongTable, Member, Reading, Record
@@ -120,7 +120,7 @@ class GroupedResult(Result, Mapping[Any, R]):
         direction = lookup.is_higher_better(metric, self.samples(), higher_is_better)
         place, is_certain = summaries.worst(column, direction)
         if not is_certain:
-            doubt = f"another group may be the worst: {text.crowding(self.crowded)}"
+            doubt = f"another group may be the worst: {self.remedy()}"
             warnings.warn(doubt, stacklevel=2)
         return self.group_keys.take([indices[place]])[0]
 
@@ -133,7 +133,7 @@ class GroupedResult(Result, Mapping[Any, R]):
     def _disclosed(self, summary: str, reading: Reading) -> float:
         if reading.is_range:
             doubt = f"the exact {summary} is only known to be {reading.shown()}"
-            warnings.warn(f"{doubt}: {text.crowding(self.crowded)}", stacklevel=3)
+            warnings.warn(f"{doubt}: {self.remedy()}", stacklevel=3)
         return reading.value
 
     def samples(self) -> Iterator[R]:
@@ -182,16 +182,23 @@ class GroupedResult(Result, Mapping[Any, R]):
         return indices[np.argsort(-bins[indices], kind="stable")]
 
     @cached_property
-    def crowded(self) -> tuple[float, ...]:
+    def _crowded_samples(self) -> list[R]:
+        """Groups tend to crowd at the same scores, so a few speak for the rest."""
         if self._crowded_bins is None:
-            return ()
-        # Groups tend to crowd at the same scores, so a few speak for the rest.
-        parts = map(self.result_at, self._crowded_groups[:_CROWDED_GROUPS_READ].tolist())
-        return tuple(sorted({score for part in (self.overall, *parts) for score in part.crowded}))
+            return []
+        indices = self._crowded_groups[:_CROWDED_GROUPS_READ].tolist()
+        return [self.overall, *map(self.result_at, indices)]
+
+    @cached_property
+    def crowded(self) -> tuple[float, ...]:
+        return tuple(sorted({score for part in self._crowded_samples for score in part.crowded}))
+
+    def remedy(self) -> Remedy:
+        return Remedy.of_all(part.remedy() for part in self._crowded_samples)
 
     def _prefixed(self) -> prefixes.Parts:
         listed = self.items() if len(self) <= MOST_LISTED else ()
-        return [("", self.overall), *((f"{key_text(key, '_')}_", part) for key, part in listed)]
+        return [("", self.overall), *((key_prefix(key), part) for key, part in listed)]
 
     def scalars(self) -> dict[str, float]:
         return prefixes.scalars_of(self._prefixed())
@@ -250,8 +257,8 @@ class GroupedResult(Result, Mapping[Any, R]):
 
     def __str__(self) -> str:
         table = GroupTable.of(self)
-        note = f"\n\nRanges hold the exact values: {text.crowding(self.crowded)}"
-        return table.text() + note * table.has_ranges()
+        note = f"\n\nRanges hold the exact values: {self.remedy()}" if table.has_ranges() else ""
+        return table.text() + note
 
 
 class _Groups(ValuesView[R]):

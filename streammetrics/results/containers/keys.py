@@ -1,5 +1,6 @@
 """The keys of groups, kept as columns because there may be millions."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
@@ -13,6 +14,7 @@ Key: TypeAlias = Label | tuple[Label, ...]
 
 # A dict of all the keys takes as long to build as about this many scans.
 _SCANS_BEFORE_INDEX = 16
+_BAND = re.compile(r"^[(\[](-?(?:inf|\d\S*)), (-?(?:inf|\d\S*))[)\]]$")
 
 
 class GroupKeys:
@@ -76,5 +78,10 @@ def key_parts(key: Any) -> tuple[Any, ...]:
     return key if isinstance(key, tuple) else (key,)
 
 
-def key_text(key: Any, separator: str = ", ") -> str:
-    return separator.join(map(str, key_parts(key)))
+def key_text(key: Any) -> str:
+    return ", ".join(map(str, key_parts(key)))
+
+
+def key_prefix(key: Any) -> str:
+    """For `scalars()`. A band reads "50_to_80", as a logger's key has no brackets or commas."""
+    return "".join(_BAND.sub(r"\1_to_\2", str(part)) + "_" for part in key_parts(key))

@@ -9,7 +9,8 @@ from streammetrics.counting.bins import Bins
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels import Label
 from streammetrics.results import crowding
-from streammetrics.results.base import MOST_LISTED, logger_keys, ratio
+from streammetrics.results.base import MOST_LISTED, ratio
+from streammetrics.results.metrics.names import logger_keys
 from streammetrics.results.roc import ranking
 from streammetrics.results.roc.segments import Segments
 

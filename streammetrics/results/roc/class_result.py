@@ -6,9 +6,10 @@ from typing import Any
 from streammetrics.counting.bins import Bins
 from streammetrics.inputs.labels import Label
 from streammetrics.results import crowding, text
-from streammetrics.results.base import MOST_LISTED, Frozen, PerLabel
+from streammetrics.results.base import MOST_LISTED, Frozen, PerLabel, Reader
 from streammetrics.results.caching import cached_property
-from streammetrics.results.crowding import Bounds
+from streammetrics.results.crowding import Bounds, Remedy
+from streammetrics.results.metrics.names import split_label_key
 from streammetrics.results.rates import AVERAGES
 from streammetrics.results.roc.class_ranking import ClassRanking, Scalar, scalars_of
 from streammetrics.results.roc.ranking import METRICS
@@ -74,10 +75,16 @@ class ClassROCResult(PerLabel[ROCResult]):
 
     @cached_property
     def crowded(self) -> tuple[float, ...]:
-        """Scores to pass as `focus`: those of every class's `crowded`."""
+        """The scores of every class's `crowded`."""
         if self.exact:
             return ()
         return crowding.focus_scores(self._classes.of_classes("crowded_ranges"))
+
+    def remedy(self) -> Remedy:
+        if not self.crowded:
+            return Remedy()
+        ranges, needed = map(self._classes.of_classes, ("crowded_ranges", "bins_needed"))
+        return Remedy.of(ranges, needed, self._classes.bins.focus)
 
     def headline(self) -> dict[str, float]:
         return {f"macro_{name}": getattr(self.macro, name) for name in METRICS}
@@ -90,6 +97,15 @@ class ClassROCResult(PerLabel[ROCResult]):
     def scalars(self) -> dict[str, float]:
         values = {key: _value(self._classes, s) for key, s in scalars_of(self.labels).items()}
         return crowding.with_bounds({"n": float(self.n), **values}, self.bounds())
+
+    def _reader(self, name: str) -> Reader | None:
+        """A key may also be followed by the path to its bounds, as in "macro_auc_bounds.0"."""
+        key, is_bound, end = name.partition("_bounds.")
+        if is_bound and (found := split_label_key(key, METRICS, self.labels)):
+            name = f"classes.{self.labels[found[1]]}.{found[0]}_bounds.{end}"
+        elif is_bound and key.partition("_")[0] in AVERAGES:
+            name = name.replace("_", ".", 1)
+        return super()._reader(name)
 
     def _fields(self) -> dict[str, Any]:
         averages = {
@@ -123,7 +139,7 @@ class ClassROCResult(PerLabel[ROCResult]):
             f"{a} auc {bounds_text(*getattr(self, a).auc_bounds)}" for a in ("macro", "micro")
         )
         note = "exact" if self.exact else ", ".join(bounds)
-        note += crowding.footnote(crowded, self._classes.bins.focus)
+        note += crowding.footnote((self if self.crowded else self.micro).remedy())
         return f"{text.grid(lines)}\n{self.n:,} rows, {len(self.labels):,} classes; {note}"
 
     def __repr__(self) -> str:

@@ -8,6 +8,7 @@ from streammetrics.counting.bins import Bins
 from streammetrics.counting.runs import blocks, lengths_of, offsets
 from streammetrics.counting.threads import side_by_side
 from streammetrics.inputs.arrays import Array
+from streammetrics.parts.histograms import BINS_PER_REACH
 from streammetrics.results.caching import cached_property
 from streammetrics.results.roc.hits import Hits
 from streammetrics.results.roc.segments import Segments
@@ -17,9 +18,14 @@ METRICS = ("auc", "average_precision")
 ROUNDING = 1e-12
 # A bin is crowded if it leaves more than this share of the pairs unordered.
 CROWDED_SHARE = 1e-3
+# So are the bins most to blame for bounds on average precision that are wider than this.
+# Ordinary scores stay under it with 1,024 bins, even if only a handful of rows are positive.
+WIDEST_PRECISION_BOUNDS = 0.1
 
 # Neighbouring bins of evenly spread rows seldom differ in weight by more than this factor.
 _USUAL_CONTRAST = 4
+# A bin this many times heavier than the mean is a pile of scores, which `focus` can part.
+_PILE_CONTRAST = 16
 _BLOCK_BINS = 1 << 17
 
 
@@ -70,20 +76,19 @@ class Ranking:
         value = self.average_precision
         if self._exact:
             return np.array([value, value])
-        hits = self._hits
-        # At best a bin's positives tie ahead of its negatives.
-        best = self._mean_where_mixed(hits.tp / (hits.tp + hits.fp_before))
+        best = self._mean_where_mixed(self._best_precision())
         worst = self._mean_where_mixed(self._worst_precision())
         return self._padded(np.minimum(worst, value), np.maximum(best, value))
 
     @cached_property
     @np.errstate(all="ignore")
     def crowded_bins(self) -> Array:
-        """The indices of the bins that leave too many pairs unordered."""
+        """The indices of the bins that leave the AUC or the average precision in doubt."""
         if self._exact or self._has_only_light_bins():
             return np.empty(0, np.intp)
         most = self._hits.histograms.spread(CROWDED_SHARE * self._pairs)
-        crowded: Array = self._hits.indices.compress(self._unordered_pairs > most)
+        is_crowded = (self._unordered_pairs > most) | self._blurs_precision()
+        crowded: Array = self._hits.indices.compress(is_crowded)
         return crowded
 
     @property
@@ -96,14 +101,45 @@ class Ranking:
         """The lowest and highest score of each crowded bin, in two rows."""
         return np.array([self._bins.low[self.crowded_bins], self._bins.high[self.crowded_bins]])
 
+    @property
+    def bins_needed(self) -> Array:
+        """For each crowded bin, 0 if `focus` can part its scores, and else a `max_bins` to try."""
+        hits, chosen = self._hits, self._hits.indices.searchsorted(self.crowded_bins)
+        owners = self._bins.starts.searchsorted(self.crowded_bins, "right") - 1
+        sizes = lengths_of(self._bins.starts)[owners]
+        weights = (hits.positives + hits.negatives)[chosen]
+        shares = weights / (hits.all_positives + hits.all_negatives)[owners]
+        # With fewer bins than one reach takes, a focus keeps no cuts.
+        is_pile = (shares * sizes > _PILE_CONTRAST) & (sizes >= BINS_PER_REACH)
+        return np.where(is_pile, 0, 16 << np.frexp(sizes)[1].astype(np.int64))
+
+    def _blurs_precision(self) -> Array:
+        """Where the bounds are too wide, the hits that add at least half of what any one does."""
+        histograms = self._hits.histograms
+        unknown = np.where(self._hits.mixed, self._best_precision() - self._worst_precision(), 0)
+        widths = self._positives * unknown
+        wide = histograms.sum(widths) > WIDEST_PRECISION_BOUNDS * histograms.sum(self._positives)
+        blurs: Array = histograms.spread(wide) & (
+            2 * widths >= histograms.spread(histograms.max(widths))
+        )
+        return blurs
+
     def _has_only_light_bins(self) -> bool:
         """A quick way to rule out crowding, for whole counts."""
-        if self._bins.tally.limbs.keys() != {0}:
+        bins = self._bins
+        if bins.tally.limbs.keys() != {0}:
             return False
-        counts, cells = self._bins.tally.limbs[0], Segments(2 * self._bins.starts)
-        positives = Segments(self._bins.starts).sum(counts[1::2]).astype(np.float64)
-        pairs = positives * (cells.sum(counts) - positives)
-        return bool((cells.max(counts).astype(np.float64) ** 2 <= CROWDED_SHARE * pairs).all())
+        counts, histograms = bins.tally.limbs[0], Segments(bins.starts)
+        sizes = np.add(counts[::2], counts[1::2], dtype=np.int64)
+        below = offsets(sizes)
+        edges, positives = below[bins.starts], histograms.sum(counts[1::2]).astype(np.float64)
+        pairs = positives * (lengths_of(edges) - positives)
+        if (np.square(histograms.max(sizes) / 2) > CROWDED_SHARE * pairs).any():
+            return False
+        # Within a bin, precision moves by no more than the bin's share of the rows from it up.
+        widths = sizes / (histograms.spread(edges[1:]) - below[:-1])
+        widths *= counts[1::2] * (bins.low != bins.high)
+        return bool((histograms.sum(widths) <= WIDEST_PRECISION_BOUNDS * positives).all())
 
     def _auc_of_counts(self) -> Array | None:
         """The same value in four passes over the bins, if whole numbers make every step exact."""
@@ -177,6 +213,11 @@ class Ranking:
         tp = self._precision_if_tied - share_after * others
         fp = hits.fp_before / whole + (1 - share_after) * (hits.negatives / whole)
         precision: Array = tp / (tp + fp)
+        return precision
+
+    def _best_precision(self) -> Array:
+        """If a bin's positives tie ahead of its negatives."""
+        precision: Array = self._hits.tp / (self._hits.tp + self._hits.fp_before)
         return precision
 
     def _worst_precision(self) -> Array:

@@ -11,7 +11,7 @@ from streammetrics.inputs.arrays import Array
 from streammetrics.results import crowding, text
 from streammetrics.results.base import Result, fraction
 from streammetrics.results.caching import cached_property
-from streammetrics.results.crowding import Bounds
+from streammetrics.results.crowding import Bounds, Remedy
 from streammetrics.results.intervals import delong
 from streammetrics.results.roc import ranking
 from streammetrics.results.roc.curve import Curve
@@ -68,8 +68,13 @@ class ROCResult(Result):
 
     @cached_property
     def crowded(self) -> tuple[float, ...]:
-        """Scores to pass as `focus`: one in each bin that leaves over 1e-3 of pairs unordered."""
+        """A score in each bin that leaves the AUC or the average precision in doubt."""
         return () if self.exact else crowding.focus_scores(self._ranking.crowded_ranges)
+
+    def remedy(self) -> Remedy:
+        if not self.crowded:
+            return Remedy()
+        return Remedy.of(self._ranking.crowded_ranges, self._ranking.bins_needed, self._bins.focus)
 
     def auc_interval(self, confidence: float = 0.95) -> tuple[float, float]:
         """DeLong's confidence interval for the population's AUC, widened by `auc_bounds`."""
@@ -194,7 +199,7 @@ class ROCResult(Result):
         for name, value in self.headline().items():
             note = "exact" if self.exact else bounds_text(*getattr(self, f"{name}_bounds"))
             lines.append([name, f"{value:.6f}", "undefined" if math.isnan(value) else note])
-        return text.grid(lines, text_columns=3) + crowding.footnote(self.crowded, self._bins.focus)
+        return text.grid(lines, text_columns=3) + crowding.footnote(self.remedy())
 
     def __repr__(self) -> str:
         return f"ROCResult(n={self.n}, {crowding.figures(self.headline(), self.bounds())})"
@@ -221,4 +226,4 @@ def roc_column(bins: Bins, metric: str) -> Array | None:
 
 
 def bounds_text(low: float, high: float) -> str:
-    return f"between {' and '.join(crowding.outward((low, high), 6))}"
+    return f"between {text.span(low, high, 6, 'and')}"

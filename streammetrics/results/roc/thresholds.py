@@ -106,7 +106,7 @@ class Thresholds:
 
         points, ideal = np.flatnonzero(allowed(self.outcomes)), self._ideal_in_crowded()
         if not len(points):
-            raise ValueError(self._unmet(given, self._crowded_scores(allowed(ideal))))
+            raise ValueError(self._unmet(given, allowed(ideal)))
         tp, fp = self.outcomes.tp[points], self.outcomes.fp[points]
         if min_recall is None:
             best = tp.argmax()
@@ -116,12 +116,15 @@ class Thresholds:
             better = (ideal.fp < fp[best]) | ((ideal.fp == fp[best]) & (ideal.tp > tp[best]))
         return self._point(points[best], better & allowed(ideal))
 
-    def _unmet(self, limits: dict[str, float], crowded: tuple[float, ...]) -> str:
+    def _unmet(self, limits: dict[str, float], met_in_crowded: Array) -> str:
         message = "no threshold meets " + " and ".join(f"{k}={v}" for k, v in limits.items())
         if "min_precision" in limits:
             message += f"; the highest precision is {self.rate('precision')[1:].max():.6g}"
-        if crowded:
-            message += f". A crowded bin may hide one: {crowding.advice(crowded, self._bins.focus)}"
+        if met_in_crowded.any():
+            ranges = self._ranking.crowded_ranges[:, met_in_crowded]
+            needed = self._ranking.bins_needed[met_in_crowded]
+            remedy = crowding.Remedy.of(ranges, needed, self._bins.focus)
+            message += f". A crowded bin may hide one: {remedy.advice()}"
         return message
 
     def _require_outcomes(self, *, negatives: bool) -> None:
@@ -146,12 +149,9 @@ class Thresholds:
         before, after = self.outcomes.select(points - 1), self.outcomes.select(points)
         return Outcomes(after.tp, before.fp, after.fn, before.tn)
 
-    def _crowded_scores(self, chosen: Array) -> tuple[float, ...]:
-        return crowding.focus_scores(self._ranking.crowded_ranges[:, chosen])
-
     def _point(self, index: int, better_in_crowded: Array) -> OperatingPoint:
         point = OperatingPoint(self.outcomes.select(index), self.outcomes.tp[-1], self._fractional)
-        crowded = self._crowded_scores(better_in_crowded)
+        crowded = crowding.focus_scores(self._ranking.crowded_ranges[:, better_in_crowded])
         point._set(threshold=float(self.values[index]), crowded=crowded)
         return point
 
