@@ -80,6 +80,7 @@ class Grouped(Container[GroupedResult[R]]):
         if inside is None:
             return None
         overall = column_of(self._template, groups.whole(), zero_division, metric)
+        assert overall is not None
         crowded: Array = np.bincount(groups.parents, inside, groups.slots) + overall
         return crowded
 

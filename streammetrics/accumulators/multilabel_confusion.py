@@ -6,20 +6,17 @@ from typing import Any
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.counting.tally import Tally
 from streammetrics.inputs import settings
+from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.classes import Classes, class_labels, most_columns
-from streammetrics.inputs.labels import (
-    Label,
-)
+from streammetrics.inputs.labels import Label
 from streammetrics.inputs.look_alikes import names_real_cause
 from streammetrics.inputs.multilabel import IGNORED, LabelTable
 from streammetrics.inputs.ops import ops, pass_length
 from streammetrics.inputs.rows import Rows
 from streammetrics.inputs.scores import reaches
 from streammetrics.parts import Marks, Part, State, Totals
-from streammetrics.results import (
-    MultilabelConfusionResult,
-)
+from streammetrics.results.multilabel import MultilabelConfusionResult, multilabel_column
 from streammetrics.state_format import require
 
 
@@ -78,6 +75,11 @@ class MultilabelConfusionAccumulator(Accumulator[MultilabelConfusionResult]):
         return MultilabelConfusionResult(
             state.n, labels, tally.flagged(state.fractional), zero_division
         )
+
+    def column(self, state: State, metric: str, zero_division: float) -> Array | None:
+        labels = class_labels(self._labels, state["columns"])
+        totals = state["cells"].floats().reshape(len(state.rows), -1)
+        return multilabel_column(metric, labels, totals, zero_division)
 
     def memory(self) -> Classes:
         return Classes(self._labels)
