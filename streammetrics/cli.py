@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from streammetrics import __version__
 from streammetrics.inputs.scores import SCALES
+from streammetrics.results.records import Reading
 from streammetrics.results.text import printable
 
 if TYPE_CHECKING:
@@ -98,12 +99,16 @@ class _Output:
         self._shown = text
 
     def failures(self, report: "Report") -> list[str]:
-        values = [(path, report.value(path), limit) for path, limit in self._limits]
         return [
-            f"{path} is {'undefined' if math.isnan(value) else value}, and must be at least {limit}"
-            for path, value, limit in values
-            if not value >= limit
+            f"{path} is {_shown(report.reading(path))}, and must be at least {limit}"
+            for path, limit in self._limits
+            if not report.is_at_least(path, limit)
         ]
+
+
+def _shown(reading: Reading) -> str:
+    is_bare = not (reading.is_range or math.isnan(reading.value))
+    return str(reading.value) if is_bare else reading.shown(undefined="undefined")
 
 
 @contextmanager
@@ -212,7 +217,7 @@ def _add_replay_flags(parser: argparse.ArgumentParser) -> None:
     flag("--pos-label", metavar="L", help="the positive label, unless truth is 0/1 or -1/+1")
     flag("--labels", metavar="A,B", type=_listed, help="all the classes, in order")
     flag("--ignore", metavar="L", type=_listed, action="extend", help="true labels to leave out")
-    flag("--max-bins", metavar="N", type=int, help="of each ROC curve (default: 65536)")
+    flag("--max-bins", metavar="N", type=int, help="of each ROC curve (default: up to 65536)")
     flag("--focus", metavar="A,B", type=_listed, action="extend", help="scores that rows crowd at")
 
     flag = parser.add_argument_group("reading").add_argument

@@ -61,7 +61,7 @@ def read(path: str) -> State:
             return State(accumulator, _record(entry))
     except ValueError as error:
         raise ValueError(f"cannot load {path}: {error}") from error
-    source, rows = Source(os.path.abspath(path), finished=True), accumulator.compute().n
+    source, rows = Source(os.path.abspath(path), finished=True), accumulator.state().n
     source.extend(data[:-4] if rows else b"")  # with its own CRC, every file has the same one
     return State(accumulator, Record([source], counted=rows))
 

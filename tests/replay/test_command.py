@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from streammetrics.cli import main
 from streammetrics.replay import replay
-from tests.replay.helpers import COMMAND, HEADER, command, lines, write
+from tests.replay.helpers import COMMAND, HEADER, columns, command, lines, write
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "predictions.csv"
 
@@ -63,6 +63,34 @@ def test_fail_under(run, limits, status, message):
     assert outcome[0] == status
     assert "positive when the score is at least 0.5" in outcome[1]
     assert message in outcome[2]
+
+
+@pytest.mark.parametrize("path", ["roc.auc", "roc_auc", "groups.a.roc.auc"])
+@pytest.mark.parametrize(
+    ("limit", "status", "message"),
+    [
+        (0.375, 0, ""),
+        (0.45, 2, "0.374999 to 0.625001; replay again with --max"),
+        (0.8, 1, " to "),
+    ],
+)
+def test_fail_under_with_crowded_scores(run, path, limit, status, message):
+    log = write("log.csv", "label,score,g\n0,0.2999,a\n1,0.3001,a\n0,0.01,a\n1,0.01,a\n")
+    outcome = run("replay", log, "--by=g", "--max-bins=2", f"--fail-under={path}={limit}")
+    assert outcome[0] == status and message in outcome[2] and bool(outcome[2]) == bool(status)
+
+
+@pytest.mark.parametrize(
+    ("score", "path"), [("b", "roc.auc"), ("a,b", "roc_macro_auc"), ("a,b", "roc_auc_1")]
+)
+def test_fail_under_heeds_narrow_bounds_too(run, score, path):
+    truth, _, scores = columns(5000)
+    rows = "".join(f"{true},{1 - b},{b}\n" for true, b in zip(truth, scores, strict=True))
+    log, labels = write("log.csv", f"label,a,b\n{rows}"), [0, 1]
+    report = replay(log, score=score, labels=labels, max_bins=1024)
+    flags = [f"--score={score}", "--labels=0,1", "--max-bins=1024"]
+    outcome = run("replay", log, *flags, f"--fail-under={path}={report.value(path)}")
+    assert not report.result.crowded and outcome[0] == 2 and "cannot tell" in outcome[2]
 
 
 def test_negative_values_are_not_taken_for_flags(run):

@@ -13,8 +13,6 @@ from streammetrics.replay import replay
 from tests.core.shapes import cluster
 from tests.replay.helpers import append, command, lines, write
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*focus")
-
 
 def log_of(truth, scores, name="log.csv"):
     rows = zip(truth.astype(int).tolist(), scores.tolist(), strict=True)
