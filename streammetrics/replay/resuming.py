@@ -3,11 +3,15 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
+from streammetrics import state_format
+from streammetrics.parts.histograms import DEFAULT_BINS
 from streammetrics.replay import state as states
 from streammetrics.replay.logs import Log, stamp
 from streammetrics.replay.options import Options
 from streammetrics.replay.sources import Source
+from streammetrics.storage import from_bytes
 
 _START_OVER = "To start over, delete the checkpoint"
 
@@ -43,7 +47,20 @@ def _read(path: str, options: Options) -> states.State:
                 f"the options have changed since the checkpoint {path} was written: {flag} was "
                 f"{before.get(flag, 'not set')} and is {now.get(flag, 'not set')}. {_START_OVER}"
             )
+    if options.max_bins == DEFAULT_BINS:
+        # Format 1 saved the default as this number, so it is read as the default.
+        document = state_format.decode(state.accumulator.to_bytes())
+        _set_max_bins(document["accumulator"], DEFAULT_BINS)
+        state.accumulator = from_bytes(state_format.encode(document))
     return state
+
+
+def _set_max_bins(description: dict[str, Any], max_bins: int) -> None:
+    for setting in description["settings"]:
+        if setting[0] == "max_bins":
+            setting[1] = max_bins
+        elif isinstance(setting[1], dict):
+            _set_max_bins(setting[1], max_bins)
 
 
 def is_unchanged(source: Source, path: str) -> bool:
