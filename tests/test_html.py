@@ -12,15 +12,16 @@ import pytest
 from sklearn import metrics
 
 import streammetrics as sm
-from streammetrics.results import CollectionResult, Metrics
-from tests.results.helpers import grouped
+from tests.results.helpers import Given
 
 matplotlib = pytest.importorskip("matplotlib")
 pytest.importorskip("jinja2")
 
 from streammetrics.html import page  # noqa: E402
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error::UserWarning", "ignore::streammetrics.CrowdedScoresWarning"
+)
 
 ODD_LABELS = ["<b>", "$x$", "猫", "_a&amp;", "</svg><i>", "{{ 1 }}"]
 RNG = np.random.default_rng(0)
@@ -175,11 +176,11 @@ def test_nested_groups_are_times_only_where_the_keys_are():
     times = ["2026-03-01T00:00:00Z", "2026-03-01T00:00:00Z", "2026-03-01T01:00:00+05:00"]
     acc.update([0, 1, 0], [[0.9, 0.1]] * 3, by={"time": times, "site": ["a", "b", "b"]})
     seen = read(acc, over_time=True)
-    assert seen.texts["h2"] == ["Slices", "Over time"]
+    assert seen.texts["h2"] == ["Slices by site", "Over time"]
     assert {"Top 1 by group", "Top 1 over time", "Time (UTC)"} <= set(seen.texts["text"])
     assert seen.rows[5:7] == [[times[2], "1", "1.0000"], [times[0], "2", "0.5000"]]
     assert seen.rows[-3:-1] == [["a", "1", "1.0000"], ["b", "1", "0.0000"]]
-    assert read(acc).texts["h2"] == ["Slices", "Slices"]
+    assert read(acc).texts["h2"] == ["Slices by site", "Slices by time"]
 
 
 def test_no_groups_yet():
@@ -231,14 +232,12 @@ def test_an_accumulator_is_refused():
 
 
 def test_results_of_any_kind_are_shown_as_text():
-    def part(n, value):
-        return CollectionResult(n, {"a.b": Metrics(n, **{"<i>猫": value}), "none": Metrics(n)})
-
-    result = grouped({("<b>", 30): part(1, 0.25)}, part(1, 0.5), ("<script>", "age"))
+    acc = sm.Grouped(sm.Collection(**{"a.b": Given(["<i>猫"])}), ["<script>", "age"])
+    result = acc.update({"<i>猫": [0.25], "<script>": ["<b>"], "age": [30]}).compute()
     seen = Page(page(result, title="Report"))
     assert not {"b", "i", "script"} & set(seen.texts)
-    assert seen.rows[0][0] == "<script>, age" and "0.5000" in seen.texts["dd"]
-    assert seen.rows[1:] == [["<b>, 30", "1", "0.2500"], ["overall", "1", "0.5000"]]
+    assert seen.rows[0][0] == "<script>, age" and "0.2500" in seen.texts["dd"]
+    assert seen.rows[1:] == [["<b>, 30", "1", "0.2500"], ["overall", "1", "0.2500"]]
 
 
 def test_many_groups_list_their_inner_groups_in_the_table():

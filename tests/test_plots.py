@@ -9,8 +9,7 @@ import pytest
 from sklearn import metrics
 
 import streammetrics as sm
-from streammetrics.results import Metrics
-from tests.results.helpers import Blurred, grouped
+from tests.results.helpers import Given, blurred_groups
 
 matplotlib = pytest.importorskip("matplotlib")
 
@@ -320,17 +319,19 @@ def test_a_metric_may_be_a_dotted_path(ax):
 
 
 def test_by_group_draws_crossed_keys_and_results_of_any_kind(ax):
-    parts = {("f", 30): Metrics(1, mae=0.25), ("m", 30): Metrics(2, mae=0.5)}
-    seen = texts(plots.by_group(grouped(parts, Metrics(3, mae=0.4), ("sex", "age")), ax))
+    acc = sm.Grouped(Given(["mae"]), ["sex", "age"])
+    acc.update([0.2, 0.5, 0.5], sex=["f", "m", "m"], age=[30] * 3)
+    seen = texts(plots.by_group(acc.compute(), ax))
     assert {"mae by group", "f, 30", "0.500  (n=2)", "Dotted: 0.400 over all rows"} <= set(seen)
 
 
 @pytest.mark.parametrize(("plot", "axis"), [(plots.by_group, 0), (plots.over_time, 1)])
 @pytest.mark.parametrize("as_dict", [False, True])
 def test_a_crowded_group_is_a_bar_and_not_a_dot(ax, plot, axis, as_dict):
-    parts = {1: Blurred(10, 0.5, 0.25, 0.75), 2: Blurred(30, 0.6)}
-    plot(parts if as_dict else grouped(parts, Blurred(40, 0.55, 0.45, 0.65)), ax)
+    with pytest.warns(sm.CrowdedScoresWarning):
+        result = blurred_groups(keys=(1, 2)).compute()
+    plot(dict(result) if as_dict else result, ax)
     [dots], [bar] = ax.lines, ax.collections[0].get_segments()
-    np.testing.assert_array_equal(dots.get_data()[axis], [np.nan, 0.6])
+    np.testing.assert_array_equal(dots.get_data()[axis], [np.nan, 0.625])
     assert bar[:, axis].tolist() == [0.25, 0.75] and len(ax.patches) == (not as_dict)
     assert ("0.250 to 0.750  (n=10)" in texts(ax)) == (plot is plots.by_group)

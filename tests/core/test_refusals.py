@@ -13,7 +13,7 @@ import pytest
 import streammetrics as sm
 from streammetrics import ConfusionAccumulator as Confusion
 from streammetrics import ROCAccumulator as ROC
-from streammetrics.inputs import codebook
+from streammetrics.inputs import codebook, keys
 
 TABLE = [[0.2, 0.8], [0.6, 0.4]]
 SWAPPED = pd.DataFrame({"b": [1], "a": [0]})
@@ -239,10 +239,12 @@ def test_a_bad_call(call, message):
         call()
 
 
-def test_row_ids_as_labels_or_groups():
+def test_row_ids_as_labels_or_groups(monkeypatch):
     ids, zeros = np.arange(3 * codebook.MAX_LABELS), np.zeros(3 * codebook.MAX_LABELS, int)
     with pytest.raises(ValueError, match=r"more than 1,000,000 distinct labels.*row ids"):
         Confusion().update(ids, zeros)
+    assert keys.MAX_GROUPS == 50_000_000
+    monkeypatch.setattr(keys, "MAX_GROUPS", 1_000_000)
     with pytest.raises(ValueError, match=r"more than 1,000,000 distinct groups.*row ids"):
         sm.Grouped(Confusion()).update(zeros, zeros, by=ids)
 

@@ -1,19 +1,12 @@
 import math
-from types import SimpleNamespace
 
 import pytest
 
+import streammetrics as sm
 from streammetrics.replay import Report, replay
 from streammetrics.replay.state import Record, State
-from streammetrics.results import CollectionResult, Metrics
 from tests.replay.helpers import write
-from tests.results.helpers import grouped
-
-
-def report_of(result):
-    """As if of a saved accumulator of a kind that the library does not know."""
-    accumulator = SimpleNamespace(kind="mine", settings={}, compute=lambda: result)
-    return Report(State(accumulator, Record()))
+from tests.results.helpers import Given
 
 
 def test_a_value_is_named_as_everywhere_else():
@@ -30,15 +23,16 @@ def test_a_value_is_named_as_everywhere_else():
 
 
 def test_a_result_of_any_kind_is_reported():
-    report = report_of(Metrics(2, mae=0.5))
+    report = Report(State(Given(["mae"]).update([0.5, 0.5]), Record()))
     assert "mae   0.5000" in str(report) and "0.5000" in report.html()
-    assert report.value("mine.mae") == report.to_dict()["mine"]["mae"] == 0.5
+    assert report.value("test_given.mae") == report.to_dict()["test_given"]["mae"] == 0.5
 
 
 def test_crossed_groups_and_members_that_share_a_metric():
-    part = CollectionResult(2, {"a": Metrics(2, mean=0.25), "b": Metrics(2, mean=0.5)})
-    report = report_of(grouped({("f", 30): part}, part, ("sex", "age")))
-    assert "sex, age  rows  a_mean  b_mean\nf, 30        2  0.2500  0.5000" in str(report)
+    members = sm.Collection(a=sm.MeanAccumulator("a"), b=sm.MeanAccumulator("b"))
+    batch = {"a": [0.25] * 2, "b": [0.5] * 2, "sex": ["f"] * 2, "age": [30] * 2}
+    report = Report(State(sm.Grouped(members, ["sex", "age"]).update(batch), Record()))
+    assert "sex, age  rows  a_mean   a_sum  b_mean   b_sum\nf, 30        2  0.2500" in str(report)
     assert report.to_dict()["groups"]["f"]["30"]["rows"] == 2
     assert report.value("groups.f.30.b.mean") == 0.5
 

@@ -1,108 +1,176 @@
-"""A fast column agrees with each group's own result."""
+"""A fast column agrees with each group's own result, and that with the group's rows alone."""
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 import streammetrics as sm
-from streammetrics.counting import losses
-from streammetrics.counting.tally import Tally
-from streammetrics.inputs.labels import Coded
-from streammetrics.inputs.rows import Rows
-from streammetrics.results.calibration import calibration_column
-from streammetrics.results.confusion import confusion_column
 from streammetrics.results.metrics import lookup
 from streammetrics.results.metrics.names import dotted_paths
-from streammetrics.results.top_k import top_k_column
 
-GROUPS = 25  # the last has no rows
+pytestmark = pytest.mark.filterwarnings("ignore::streammetrics.CrowdedScoresWarning")
+
+ROWS, GROUPS = 120, 20
 WEIGHTS = {
-    "none": lambda rng, n: np.ones(n),
-    "fractional": lambda rng, n: rng.random(n) * 10.0 ** rng.integers(-20, 20, n),
-    "huge": lambda rng, n: rng.random(n) * 1e305,
+    "none": lambda rng: np.ones(ROWS),
+    "fractional": lambda rng: rng.random(ROWS) * 10.0 ** rng.integers(-20, 20, ROWS),
+    "huge": lambda rng: rng.random(ROWS) * 1e300,
 }
 
 
-def assert_agrees(column_of, names, overall, parts):
-    for name in names:
-        read = lookup.reader(name, [overall]).read
-        expected = [read(part).value for part in parts]
-        np.testing.assert_allclose(column_of(name), expected, 1e-9, 1e-12, err_msg=name)
+def labelled(labels):
+    def draw(rng):
+        truth, other = rng.choice(np.array(labels, object), (2, ROWS))
+        return {"y_true": truth, "y_pred": np.where(rng.random(ROWS) < 0.5, truth, other)}
+
+    return draw
 
 
-@pytest.mark.parametrize("weights", WEIGHTS)
+def binary(rng):
+    return {"y_true": rng.integers(2, size=ROWS), "y_score": rng.random(ROWS).round(2)}
+
+
+def infinite_logits(rng):
+    logits = np.where(rng.random(ROWS) < 0.03, np.inf, rng.normal(size=ROWS))
+    return {"y_true": rng.integers(2, size=ROWS), "y_score": logits}
+
+
+def classes(count):
+    def draw(rng):
+        scores = softmax(rng.normal(size=(ROWS, count)), axis=1)
+        return {"y_true": rng.integers(count, size=ROWS), "y_score": scores}
+
+    return draw
+
+
+def unseen_class(rng):
+    """Class 1 has a column of scores, but is never true and never predicted."""
+    scores = rng.random((ROWS, 3)) * [1, 0, 1]
+    return {"y_true": 2 * rng.integers(2, size=ROWS), "y_score": scores}
+
+
+def multilabel(rng):
+    truth = rng.choice([-1, 0, 1], (ROWS, 3), p=[0.1, 0.7, 0.2])
+    return {"y_true": truth, "y_score": rng.random((ROWS, 3)) ** 3}
+
+
+KINDS = {
+    "confusion": (sm.ConfusionAccumulator([0, 1]), labelled([0, 1])),
+    "odd labels": (
+        sm.ConfusionAccumulator([7, "a.b", "猫"], ignore="a.b"),
+        labelled([7, "a.b", "猫"]),
+    ),
+    "found labels": (sm.ConfusionAccumulator(), labelled([-1, 2, 3])),
+    "many labels": (sm.ConfusionAccumulator(range(60), ignore=3), labelled(range(60))),
+    "threshold": (sm.ConfusionAccumulator(threshold=0.5), binary),
+    "argmax": (sm.ConfusionAccumulator(), unseen_class),
+    "multilabel": (sm.MultilabelConfusionAccumulator(threshold=0.5, ignore=-1), multilabel),
+    "roc": (sm.ROCAccumulator(), binary),
+    "crowded roc": (sm.ROCAccumulator(max_bins=4), binary),
+    "class roc": (sm.MulticlassROCAccumulator(ignore=2), classes(3)),
+    "crowded label roc": (sm.MultilabelROCAccumulator(max_bins=4, ignore=-1), multilabel),
+    "calibration": (sm.CalibrationAccumulator(5, scale="logit"), infinite_logits),
+    "calibration of 2": (sm.CalibrationAccumulator(5), classes(2)),
+    "calibration of 4": (sm.CalibrationAccumulator(5), classes(4)),
+    "top k": (sm.TopKAccumulator([1, 3]), classes(4)),
+    "mean": (sm.MeanAccumulator(), lambda rng: {"values": rng.normal(size=ROWS)}),
+}
+# Each wraps a template, and has the prefix of its metrics' names.
+CONTAINERS = {
+    "collection": (lambda inner: sm.Collection(a=inner, b=sm.MeanAccumulator("loss")), "a_"),
+    "window": (lambda inner: sm.Window(inner, 2), ""),
+    "groups": (lambda inner: sm.Grouped(inner, "inner"), ""),
+    "all": (lambda inner: sm.Window(sm.Collection(a=sm.Grouped(inner, "inner")), 2), "a."),
+}
+
+
+def batch_of(kind, weights="none"):
+    rng = np.random.default_rng(0)
+    batch = KINDS[kind][1](rng) | {"sample_weight": WEIGHTS[weights](rng)}
+    # Squared, so that some groups are large and others have a single row.
+    keys = {"user": (GROUPS * rng.random(ROWS) ** 2).astype(int), "inner": np.arange(ROWS) % 2}
+    return batch | keys | {"step": rng.integers(3, size=ROWS), "loss": rng.random(ROWS)}
+
+
+def assert_columns_agree(result, parts, names):
+    """Returns the names that have a fast column."""
+    fast = [name for name in names if result._fast_column(name) is not None]
+    for name, column in zip(fast, result.bounded_columns(fast), strict=True):
+        expected = list(map(lookup.reader(name, result.samples()).read, parts))
+        np.testing.assert_allclose(np.array(column).T, expected, 1e-9, 1e-12, err_msg=name)
+    return set(fast)
+
+
+def metric_names(template, batch):
+    result = template.empty().update(batch).compute()
+    ends = {f"{name}_{end}" for name in result.bounds() for end in ("low", "high")}
+    return result, [name for name in result.scalars() if name not in ends][:40]
+
+
 @pytest.mark.parametrize(
-    ("labels", "ignore", "zero_division", "declared"),
-    [
-        ([0, 1], [], 0.0, True),
-        ([7, "a.b", "猫"], ["a.b"], 1.0, False),
-        ([-1, 2, 3], [], np.nan, False),
-        (list(range(60)), [3], np.nan, True),
-    ],
+    ("weights", "zero_division"), [("none", 0), ("fractional", np.nan), ("huge", 1)]
 )
-def test_confusion(labels, ignore, zero_division, declared, weights):
-    rng, side = np.random.default_rng(0), len(labels)
-    slots = rng.integers(GROUPS - 1, size=80)
-    rows = rng.choice([i for i in range(side) if labels[i] not in ignore], 80)
-    columns = np.where(rng.random(80) < 0.5, rows, rng.integers(side, size=80))
-    weight = WEIGHTS[weights](rng, 80)
-
-    def own(kept):
-        accumulator = sm.ConfusionAccumulator(labels if declared else None, ignore=ignore)
-        truth, predicted = (Coded(codes[kept], labels, mixed=True) for codes in (rows, columns))
-        accumulator.update(truth, predicted, weight[kept])
-        return accumulator.compute(zero_division)
-
-    cells, inverse = np.unique((slots * side + rows) * side + columns, return_inverse=True)
-    tally = Tally(len(cells))
-    tally.add(inverse, weight)
-    sparse = (*np.unravel_index(cells, (GROUPS, side, side)), tally.carried(), GROUPS)
-
-    def column_of(name):
-        return confusion_column(name, labels, *sparse, ignore, zero_division, declared=declared)
-
-    overall = own(slots >= 0)
-    paths = [path for path in dotted_paths(overall.to_dict()) if path != "correct"]
-    paths = [path for path in paths if path.startswith("classes") or "support" not in path]
-    names = [name for name in (*overall.scalars(), *paths) if name != "n"]
-    if side > 10 or weights != "fractional":  # reading a path from each group is slow
-        names = [name for name in names if not name.startswith("classes")][:40]
-    assert_agrees(column_of, names, overall, [own(slots == slot) for slot in range(GROUPS)])
-    for name in ("auc", "f1_99", "classes.99.f1", f"classes.{labels[0]}.auc", "accuracy_low"):
-        assert column_of(name) is None
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind(kind, weights, zero_division):
+    template, batch = KINDS[kind][0], batch_of(kind, weights)
+    result = sm.Grouped(template, "user").update(batch).compute(zero_division)
+    alone = [
+        template.empty()
+        .update({name: column[batch["user"] == key] for name, column in batch.items()})
+        .compute(zero_division)
+        for key in result
+    ]
+    assert [part.to_dict() for part in result.values()] == [part.to_dict() for part in alone]
+    overall, names = metric_names(template, batch)
+    if weights == "fractional" and kind != "many labels":  # reading a path from each group is slow
+        names += dotted_paths(overall.to_dict())
+    assert assert_columns_agree(result, alone, names) >= {"n", *overall.headline()}
 
 
-@pytest.mark.parametrize("metric", ["accuracy", "macro_f1", "micro_f1", "mcc"])
-def test_confusion_of_no_groups(metric):
-    none = np.empty(0, np.int64)
-    assert confusion_column(metric, (), none, none, none, Tally(0), 0, (), 0.0).shape == (0,)
+@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_in_a_container(kind, container):
+    (wrap, prefix), template, batch = CONTAINERS[container], KINDS[kind][0], batch_of(kind)
+    steps = {"step": batch.pop("step")} if container in ("window", "all") else {}
+    result = sm.Grouped(wrap(template), "user").update(batch, **steps).compute()
+    overall, names = metric_names(template, batch)
+    fast = assert_columns_agree(result, list(result.values()), [prefix + name for name in names])
+    assert fast >= {prefix + name for name in overall.headline()}
 
 
-@pytest.mark.parametrize("classes", [0, 2, 4])
-def test_calibration(classes):
-    rng, parts, totals = np.random.default_rng(0), [], []
-    for slot in range(GROUPS):
-        truth, weights = rng.integers(classes or 2, size=slot), rng.random(slot)
-        logits = rng.normal(size=(slot, classes) if classes else slot)
-        tally = Tally(losses.size(5))
-        if slot == 9 and not classes:
-            logits[0] = -np.inf if truth[0] else np.inf
-        if slot:
-            losses.add(Rows(truth, logits, weights, {}, classes), tally, 5, logits=True)
-        totals.append(tally.carried().floats())
-        parts.append(sm.CalibrationAccumulator(5, scale="logit").update(truth, logits, weights))
-
-    def column_of(name):
-        return calibration_column(name, classes, np.array(totals))
-
-    results = [part.compute() for part in parts]
-    assert_agrees(column_of, ("log_loss", "brier", "ece"), results[-1], results)
-    assert column_of("bin_support.0") is None
+@pytest.mark.parametrize("kind", KINDS)
+def test_groups_inside_containers(kind):
+    template, batch = KINDS[kind][0], batch_of(kind)
+    inner = sm.Collection(users=sm.Grouped(template, "user"))
+    accumulator = sm.Window(sm.Grouped(inner, "inner"), 2)
+    result = accumulator.update(batch, step=batch.pop("step")).compute()
+    for part in (result[0], result.overall):
+        users = part["users"]
+        assert assert_columns_agree(users, list(users.values()), metric_names(template, batch)[1])
 
 
-def test_top_k():
-    totals = np.array([[1.0, 2, 5], [0, 0, 0], [0.5, 0, 0]])
-    scores = [[4, 3, 2, 1]] * 3
-    parts = [sm.TopKAccumulator([1, 3]).update([0, 2, 3], scores, row).compute() for row in totals]
-    names = ("top_1", "top_3", "accuracy.1")
-    assert_agrees(lambda name: top_k_column(name, (1, 3), totals), names, parts[0], parts)
-    assert top_k_column("top_2", (1, 3), totals) is None
+def test_a_group_in_which_a_member_has_no_rows():
+    members = {
+        "at": sm.ConfusionAccumulator(threshold=0.5, ignore=-1),
+        "roc": sm.ROCAccumulator(ignore=-1),
+        "p": sm.CalibrationAccumulator(ignore=-1),
+        "score": sm.MeanAccumulator("y_score"),
+    }
+    batch = {"y_true": [0, 1, -1], "y_score": [0.2, 0.7, 0.5]}
+    result = sm.Grouped(sm.Collection(**members)).update(batch, by=[1, 1, 2]).compute()
+    names = list(result.overall.scalars())
+    assert assert_columns_agree(result, list(result.values()), names) == set(names)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_unknown_metric_has_no_column(kind):
+    result = sm.Grouped(KINDS[kind][0], "user").update(batch_of(kind)).compute()
+    for name in ("f1_99", "classes.99.f1", "classes.0.acu", "accuracy_low", "top_2", "macro_acu"):
+        with pytest.raises(KeyError, match="no metric"):
+            result.column(name)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_groups_have_empty_columns(kind):
+    result = sm.Grouped(KINDS[kind][0]).compute()
+    assert all(result.column(name).shape == (0,) for name in result.overall.scalars())

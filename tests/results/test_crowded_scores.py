@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 import streammetrics as sm
 from streammetrics.results.metrics import lookup
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*focus")
+pytestmark = pytest.mark.filterwarnings("ignore::streammetrics.CrowdedScoresWarning")
 
 
 @pytest.fixture(scope="module")

@@ -7,26 +7,25 @@ import pandas as pd
 import pytest
 
 import streammetrics as sm
-from streammetrics.results import GroupedResult, Metrics
 from streammetrics.results.metrics import lookup
-from tests.results.helpers import grouped
+from tests.results.helpers import Given, count_results
 
 NAN = math.nan
 
 
 def numbered(keys, names=("by",)):
-    return grouped(
-        {key: Metrics(1, place=i) for i, key in enumerate(keys)}, Metrics(1, place=-1), names
-    )
+    columns = zip(*keys, strict=True) if len(names) > 1 else [keys]
+    batch = {"place": range(len(keys)), **dict(zip(names, map(list, columns), strict=True))}
+    return sm.Grouped(Given(["place"]), names).update(batch).compute()
 
 
 @pytest.mark.parametrize(
     ("keys", "absent"),
     [
         ([-3, 0, 2**62], [1, "0", 2**70, 0.5, None, [0], (0, 0)]),
-        ([2, 2**70, "b", "a", "a\0"], ["2", "c", None, ("a", "b")]),
+        ([2, 2**70, "a", "a\0", "b"], ["2", "c", None, ("a", "b")]),
         ([(1, 1), (1, 5), (2, 0), (2, 5)], [1, (1, 0), (3, 5), (1, "5"), (1, None), (1, 1, 1)]),
-        ([("m", 30), ("f", 30), ("f", 20)], ["f", ("m", 20), (30, "f"), ("f", "20")]),
+        ([("f", 20), ("f", 30), ("m", 30)], ["f", ("m", 20), (30, "f"), ("f", "20")]),
     ],
 )
 def test_keys_find_their_groups(keys, absent):
@@ -52,14 +51,17 @@ def test_crossed_keys_in_scalars_paths_and_print():
     assert result.scalars()["f_30_place"] == 0
     assert result.to_dict()["groups"]["f.x"]["2"]["place"] == 1
     assert lookup.read(result, "groups.f.x.2.place").value == 1
-    assert str(result).split("\n")[:2] == ["sex, age  rows    place", "f, 30        1   0.0000"]
+    assert str(result).split("\n")[:2] == ["sex, age  rows   place", "f, 30        1  0.0000"]
 
 
 @pytest.mark.parametrize("fast", [False, True])
 def test_summaries_leave_out_undefined_and_small_groups(fast):
-    values = {"a": (10, 0.9), "b": (30, 0.7), "c": (2, 0.2), "d": (50, NAN)}
-    parts = {key: Metrics(n, auc=x, brier=x, mine=x) for key, (n, x) in values.items()}
-    result = grouped(parts, Metrics(92, auc=0.5, brier=0.5, mine=0.5), fast=fast)
+    values = {"a": (10, 0.9), "b": (30, 0.7), "c": (2, 0.2), "d": (50, math.inf)}
+    names = ("auc", "brier", "mine")
+    accumulator = sm.Grouped(Given(names, fast))
+    for key, (rows, value) in values.items():
+        accumulator.update(dict.fromkeys(names, [value] * rows), by=key)
+    result = accumulator.compute()
     np.testing.assert_equal(result.column("auc"), [0.9, 0.7, 0.2, NAN])
     assert result.mean("auc") == pytest.approx(0.6)
     assert result.mean("auc", weight="n") == pytest.approx(30.4 / 42)
@@ -117,24 +119,20 @@ def test_nested_groups_print_all_their_levels():
 
 
 @pytest.mark.parametrize("dtype", [np.int64, object])
-def test_two_million_groups_make_no_python_objects(dtype):
-    size, made = 2_000_000, []
-    keys, values = np.arange(size).astype(dtype), np.linspace(1, 0, size)
-
-    def result_at(index):
-        made.append(index)
-        return Metrics(1, auc=values[index])
-
-    columns = {"n": np.ones(size), "auc": values}
-    overall = Metrics(size, auc=0.5)
-    result = GroupedResult(size, ("user",), (keys,), result_at, lambda: overall, columns.get)
+def test_two_million_groups_make_no_python_objects(dtype, monkeypatch):
+    size, made = 2_000_000, count_results(monkeypatch, Given)
+    keys, values = np.arange(size), np.linspace(1, 0, size)
+    if dtype is object:  # one key past int64 makes them all objects
+        keys = np.append(keys[:-1].astype(np.uint64), np.uint64(2**63))
+    result = sm.Grouped(Given(["auc"], fast=True)).update(values, by=keys).compute()
+    last, overall = int(keys[-1]), result.overall
     tracemalloc.start()
-    assert result[size - 1].auc == 0 and -1 not in result and len(result) == size
+    assert result[last].auc == 0 and -1 not in result and len(result) == size
     assert "(1,999,900 more)" in str(result) and result.scalars() == overall.scalars()
-    with pytest.raises(KeyError, match="1999999"):
+    with pytest.raises(KeyError, match=str(last)):
         result[-1]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4 * size
-    assert (result.worst("auc"), result.gap("auc")) == (size - 1, 1)
-    assert result.mean("auc") == pytest.approx(0.5) and len(made) == 101
+    assert (result.worst("auc"), result.gap("auc")) == (last, 1)
+    assert result.mean("auc") == pytest.approx(0.5) and made.count(1) == 101

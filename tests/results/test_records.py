@@ -7,9 +7,8 @@ import pandas as pd
 import pytest
 
 import streammetrics as sm
-from streammetrics.results import CollectionResult, GroupedResult, Metrics
 from tests.core.saved_states import accumulators
-from tests.results.helpers import Blurred, grouped
+from tests.results.helpers import Given, count_results
 
 COLUMNS = ["member", "metric", "label", "value", "low", "high"]
 
@@ -45,9 +44,9 @@ def test_each_row_says_where_its_number_is():
 
 
 def test_nested_groups_have_a_column_for_each_level():
-    inner = grouped({2**62 + 1: Metrics(1)}, Metrics(1))
-    frame = grouped({"a": inner}, inner).to_frame()
-    assert cells(frame[["by", "by_key"]].to_dict("records")) == [
+    accumulator = sm.Grouped(sm.Grouped(Given(["x"]), "user"), "site")
+    frame = accumulator.update([0.5], site=["a"], user=[2**62 + 1]).compute().to_frame()
+    assert cells(frame[frame.metric == "x"][["site", "user"]].to_dict("records")) == [
         [None, None],
         [None, 2**62 + 1],
         ["a", None],
@@ -60,26 +59,27 @@ def test_records_list_every_class():
     assert frame[frame.metric == "f1"].label.tolist() == list(range(300))
 
 
-def test_fast_columns_give_the_same_records():
+@pytest.mark.filterwarnings("ignore::streammetrics.CrowdedScoresWarning")
+def test_fast_columns_give_the_same_records(monkeypatch):
     rng = np.random.default_rng(0)
+    members = {"at": sm.ConfusionAccumulator(), "roc": sm.ROCAccumulator(1, max_bins=2)}
+    batch = dict(zip(("y_true", "y_pred"), rng.integers(3, size=(2, 120)), strict=True))
+    batch |= {"y_score": rng.random(120), "a": ["k"] * 120, "b": np.arange(120) % 40}
+    result = sm.Grouped(sm.Collection(**members), ["a", "b"]).update(batch).compute()
+    parts = [((None, None), result.overall), *result.items()]
+    expected = [[*key, *row] for key, part in parts for row in cells(part.records())]
+    made = count_results(monkeypatch, sm.ROCAccumulator)
+    assert cells(result.records()) == [pytest.approx(row) for row in expected]
+    assert result.crowded and not made
 
-    def part(rows, *ends):
-        confusion = sm.ConfusionAccumulator().update(*rng.integers(3, size=(2, rows))).compute()
-        return CollectionResult(rows, {"at": confusion, "roc": Blurred(rows, 0.5, *ends)})
 
-    parts = {("k", i): part(2, *[0.4, 0.6] * (i % 2)) for i in range(40)}
-    overall = part(80)
-    slow, fast = (grouped(parts, overall, ("a", "b"), fast) for fast in (False, True))
-    vars(fast)["result_at"] = None
-    assert cells(fast.records()) == cells(slow.records())
-
-
-def test_a_frame_of_100000_groups_reads_none_of_them():
-    size, overall = 100_000, sm.ROCAccumulator().update([0, 1], [0.1, 0.9]).compute()
-    columns = dict.fromkeys(overall.scalars(), np.arange(size) / size)
-    result = GroupedResult(2, ("user",), (np.arange(size),), None, lambda: overall, columns.get)
-    frame = result.to_frame()
-    assert len(frame) == 3 * (size + 1) and frame.user.dtype == "Int64"
+def test_a_frame_of_100000_groups_reads_none_of_them(monkeypatch):
+    size, made = 100_000, count_results(monkeypatch, sm.ROCAccumulator)
+    accumulator = sm.Grouped(sm.ROCAccumulator(), "user")
+    for truth in (0, 1):
+        accumulator.update(np.full(size, truth), np.ones(size), user=np.arange(size))
+    frame = accumulator.compute().to_frame()
+    assert len(frame) == 3 * (size + 1) and frame.user.dtype == "Int64" and made == [2 * size]
     assert frame[(frame.user == 50_000) & (frame.metric == "auc")].value.item() == 0.5
 
 
