@@ -9,12 +9,15 @@ from hypothesis import strategies as st
 
 import streammetrics as sm
 from streammetrics.counting.bins import Bins
-from streammetrics.results import ranking
-from streammetrics.results.class_ranking import class_roc_column
-from streammetrics.results.class_roc import ClassROCResult
-from streammetrics.results.roc import ROCResult, roc_column
+from streammetrics.results.roc import (
+    ClassROCResult,
+    ROCResult,
+    class_roc_column,
+    ranking,
+    roc_column,
+)
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*focus")
+pytestmark = pytest.mark.filterwarnings("ignore::streammetrics.CrowdedScoresWarning")
 ENDS = ("", "_low", "_high")
 BLOCK_SIZES = st.sampled_from([1, 7, 1000])
 
@@ -75,7 +78,7 @@ def test_the_scale_of_the_weights_does_not_matter(scale, max_bins):
     truth, scores, weights = rng.random(30) < 0.5, rng.random(30), rng.integers(1, 1000, 30)
     plain, scaled = (histogram(truth, scores, w, max_bins) for w in (weights, weights * scale))
     assert ROCResult(scaled).auc_bounds == ROCResult(plain).auc_bounds
-    assert ROCResult(scaled).scalars() == pytest.approx(ROCResult(plain).scalars(), rel=1e-3)
+    assert ROCResult(scaled).scalars() == pytest.approx(ROCResult(plain).scalars(), rel=1e-12)
 
 
 def test_counts_that_overflow_across_histograms():
