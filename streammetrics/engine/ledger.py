@@ -3,6 +3,8 @@
 All that it holds is one tuple of values that never change, and every change is one assignment of
 a new tuple. So an interrupt, a failed allocation or a fork at any moment leaves whole batches.
 The exception is the memory of the checks, which is marked as forgotten while it is in use.
+A signal handler may read, and so fold, between any two lines. So each new tuple is made from one
+reading of the old.
 """
 
 import os
@@ -147,6 +149,8 @@ class Ledger:
                 self._open(owner)
                 self._settle(owner, recalls=True)
             books, memory, _, waiting, load, updates = self._now
+            if memory is FORGOTTEN:
+                continue
             self._now = books, FORGOTTEN, None, waiting, load, updates
             try:
                 answer = ask(memory)
@@ -171,9 +175,9 @@ class Ledger:
     def _settle(
         self, owner: Contract, new: Sequence[Any] = (), updates: int = 0, *, recalls: bool = False
     ) -> None:
-        books, memory, screen = self._now[:3]
+        books, memory, screen, items = self._compact()
         fold = Fold(owner, books.start, books.state, memory)
-        fold.run([*self._compact(), *new])
+        fold.run([*items, *new])
         is_old = books.folds % _FOLDS_REMEMBERED == _FOLDS_REMEMBERED - 1
         memory = fold.recalled() if recalls else FORGOTTEN if is_old else fold.memory
         refused = (*books.refused, *sorted(fold.refused.items()))
@@ -181,9 +185,9 @@ class Ledger:
         books = Books(books.start, fold.state, room_for(fold.state), books.folds + 1, refused)
         self._now = books, memory, screen, None, 0.0, self._now[5] + updates
 
-    def _compact(self) -> list[Any]:
-        """What waits, oldest first. Small tables are joined for good, which frees them."""
-        books, _, _, linked, load, updates = self._now
+    def _compact(self) -> tuple[Books, Any, Screen | None, list[Any]]:
+        """All that a fold needs. Small tables are joined for good, which frees them."""
+        books, memory, screen, linked, load, updates = self._now
         tables, others, waiting = [], [], linked
         while linked is not None:
             item, linked = linked
@@ -194,10 +198,10 @@ class Ledger:
             for item in items:
                 waiting = item, waiting
         self._now = books, FORGOTTEN, None, waiting, load, updates
-        return items
+        return books, memory, screen, items
 
     def _report(self) -> None:
-        books = self._now[0]
+        books, *rest = self._now
         if not books.refused:
             return
         (_, error), *others = books.refused
@@ -205,7 +209,7 @@ class Ledger:
             numbers = ", ".join(str(number) for number, _ in others[:20])
             more = f" and {len(others) - 20:,} more" if len(others) > 20 else ""
             error.add_note(f"These batches were left out too: {numbers}{more}")
-        self._now = books._replace(refused=()), *self._now[1:]
+        self._now = books._replace(refused=()), *rest
         raise error
 
 
