@@ -123,14 +123,20 @@ class Ledger:
             self._plans = {}
             self._now, self.has_warned = _blank(books), False
 
-    def restart(self, owner: Contract, change_settings: Callable[[], None]) -> None:
-        """Keep the rows, under settings that are no finer than before."""
+    def merge_under(
+        self, owner: Contract, state: State, successor: Contract, attributes: dict[str, Any]
+    ) -> None:
+        """Merge under a successor's coarser settings. The owner takes its attributes too."""
         with self._lock:
-            self._open(owner)
-            change_settings()
-            start = owner.start()
-            self._now = self._now[0]._replace(start=start), *self._now[1:]
-            self._settle(owner, [State.of(start)])
+            self.state(owner, reports=False)
+            books, *_, updates = self._now
+            start, staged = successor.start(), Ledger()
+            staged._now = books._replace(start=start), FORGOTTEN, None, None, 0.0, updates
+            if state.n:
+                staged.merge(successor, state)
+            staged._settle(successor, [State.of(start)])
+            # No signal is handled between the two stores.
+            self._now, owner.__dict__ = staged._now, vars(owner) | attributes
 
     def _open(self, owner: Contract) -> None:
         if self._now[0] is None:

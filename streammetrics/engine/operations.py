@@ -72,10 +72,10 @@ class Operations(Configured, Contract, Signature, Generic[R_co]):
         common = self._in_common(other)
         # Taking the two locks one after the other lets a.merge(b) run beside b.merge(a).
         state = other.state()
-        if state.n:
-            self._ledger.merge(self, state)
         if common is not self:
-            self._ledger.restart(self, lambda: vars(self).update(common._attributes()))
+            self._ledger.merge_under(self, state, common, common._attributes())
+        elif state.n:
+            self._ledger.merge(self, state)
         return self
 
     def compute(self, zero_division: float = 0.0) -> R_co:
