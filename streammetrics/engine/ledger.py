@@ -207,7 +207,7 @@ class Ledger:
         return books, memory, screen, items
 
     def _report(self) -> None:
-        books, *rest = self._now
+        books = (now := self._now)[0]
         if not books.refused:
             return
         (_, error), *others = books.refused
@@ -215,7 +215,7 @@ class Ledger:
             numbers = ", ".join(str(number) for number, _ in others[:20])
             more = f" and {len(others) - 20:,} more" if len(others) > 20 else ""
             error.add_note(f"These batches were left out too: {numbers}{more}")
-        self._now = books._replace(refused=()), *rest
+        self._now = books._replace(refused=()), *now[1:]
         raise error
 
 
