@@ -13,7 +13,7 @@ from streammetrics import state_format
 from streammetrics.engine import device, saving
 from streammetrics.engine.folding import Contract
 from streammetrics.engine.ledger import Ledger
-from streammetrics.engine.settings import KINDS, Configured, register
+from streammetrics.engine.settings import Configured, register
 from streammetrics.files import FilePath, write_atomically
 from streammetrics.inputs.arguments import Signature, columns_of
 from streammetrics.inputs.arrays import from_tensor, is_tensor
@@ -158,7 +158,7 @@ class Operations(Configured, Contract, Signature, Generic[R_co]):
 
     def __setstate__(self, saved: Any) -> None:
         data, attributes = (saved, {}) if isinstance(saved, bytes) else saved
-        if self.kind not in KINDS:  # a class that was pickled whole has never been defined here
+        if attributes:  # a class that was pickled whole may be new here, or defined anew
             register(next(cls for cls in type(self).__mro__ if "kind" in vars(cls)))
         blank, state = saving.decode(data)
         vars(self).update(vars(blank) | attributes)
