@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
+from streammetrics.inputs.arguments import TRUTH_AND_PREDICTIONS
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.rows import Rows
 from streammetrics.parts.state import Pattern, State
@@ -33,7 +34,8 @@ class Container(Accumulator[R_co]):
         if self.depth > MAX_DEPTH:
             raise ValueError(f"containers nest at most {MAX_DEPTH} deep; is one wrapped in a loop?")
         self.keys_needed = frozenset([key] if key else []).union(*(x.keys_needed for x in inside))
-        self.positional = max((member.positional for member in inside), key=len)
+        forms = (member.positional for member in inside)
+        self.positional = max(forms, key=lambda form: (form == TRUTH_AND_PREDICTIONS, len(form)))
         others = (x.positional for x in inside if x.positional != self.positional)
         self.columns_needed = frozenset().union(*(x.columns_needed for x in inside), *others)
         return {name: member.empty() for name, member in members.items()}
