@@ -33,7 +33,8 @@ class MeanAccumulator(Accumulator[Metrics]):
         if column is not None and not isinstance(column, str):
             raise ValueError(f"column must be the name of a column of the batch, got {column!r}")
         self._column = column or "values"
-        self.positional, self.columns_needed = (self._column,), frozenset([self._column])
+        self.positional = (self._column,)
+        self.columns_needed = frozenset([self._column, "y_true"])  # which sizes a single value
         super().__init__(column=column)
 
     def start(self) -> Mapping[str, Part]:
