@@ -11,6 +11,7 @@ from streammetrics.parts.state import State
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 
+@np.errstate(invalid="ignore")  # a damaged score may be a signalling NaN, which is refused later
 def decode(data: bytes) -> tuple[Any, State]:
     """An empty accumulator with the saved settings, and the saved state."""
     if not isinstance(data, bytes | bytearray | memoryview):
