@@ -26,23 +26,18 @@ def accumulate(
     sample_weight: Any = None,
     by: Any = None,
     step: Any = None,
+    **others: Any,
 ) -> A:
     """A new accumulator with the settings of `template` and every row of the data.
 
     With a Dask data frame (or a dict of Dask arrays) as `data`, the other arguments name its
     columns. Without `data` they are Dask arrays, with rows on the first axis. A list of columns
-    makes a table, such as class scores. For `Grouped(key=...)`, `by` is a list of names or a dict
-    of key to column.
+    makes a table, such as class scores. Any other column that the template reads, such as
+    a `Grouped(key=...)`, is found in `data` by its name, or given as a keyword of that name.
     """
-    job, columns = plan(
-        template,
-        y_true=y_true,
-        y_pred=y_pred,
-        y_score=y_score,
-        sample_weight=sample_weight,
-        by=by,
-        step=step,
-    )
+    arguments = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "by": by, "step": step}
+    arguments |= {"sample_weight": sample_weight, **others}
+    job, columns = plan(template, arguments, has_names=data is not None)
     if data is None:
         states = _count_arrays(job, columns)
     elif isinstance(data, Mapping):
@@ -92,7 +87,7 @@ def _count_frame(job: Job[A], frame: Any, names: list[Any]) -> Any:
 
 def _count_partition(frame: Any, job: Job[A], names: list[Any], partition_info: Any) -> Array:
     columns = [frame[name] for name in names]
-    for place in job.places("y_true", "y_pred", "by", "step"):
+    for place in job.places("y_true", "y_pred", *job.keys):
         _refuse_rounded_integers(columns[place])
     return _boxed(job.count([columns], partition_info["number"]))
 

@@ -28,7 +28,8 @@ class MetricsCallback(keras.callbacks.Callback, Generic[R]):  # type: ignore[mis
         validation_data: `(x, y)` or `(x, y, sample_weight)`, or batches of that form that can be
             read again each epoch: a `PyDataset`, a `DataLoader`, a `tf.data.Dataset` or a list.
         extract: Turns `(outputs, batch)` into a batch for `update`, where `batch` is a part of
-            `validation_data`. Models with several outputs need it, and so does `Grouped`.
+            `validation_data`. Models with several outputs need it, and so does a template that
+            reads other columns, as `Grouped` does.
         scalars: Picks the numbers to log from a result. By default, `result.scalars()`.
         batch_size: How many samples of `(x, y)` to predict at once.
         prefix: What the logged keys begin with.
@@ -50,12 +51,8 @@ class MetricsCallback(keras.callbacks.Callback, Generic[R]):  # type: ignore[mis
         super().__init__()
         self.result: R | None = None
         self._template = templates.checked_template(template)
-        if "by" in template.keys_needed and extract is None:
-            raise ValueError(
-                "Grouped needs the group of each sample: add it to validation_data and pass "
-                "extract=lambda outputs, batch: "
-                '{"y_true": batch[1], "y_score": outputs, "by": batch[2]}'
-            )
+        if extract is None:
+            _require_usual_columns(template)
         self._batches = _as_batches(
             validation_data, whole_number("batch_size", batch_size, 1, 1 << 40)
         )
@@ -146,6 +143,20 @@ class _MaskOf(keras.layers.Layer):  # type: ignore[misc]
 
     def call(self, inputs: Any, mask: Any = None) -> Any:
         return mask
+
+
+def _require_usual_columns(template: Accumulator[Any]) -> None:
+    """Without `extract`, a batch has only the truth, the outputs and the weights."""
+    names = templates.other_columns(template)
+    if "by" in template.keys_needed and not templates.key_names(template):
+        names.append("by")
+    if names:
+        entries = "".join(f', "{name}": batch[{place}]' for place, name in enumerate(names, 2))
+        raise ValueError(
+            f"the template needs each sample's {' and '.join(map(repr, names))}: add that to "
+            "validation_data and pass extract=lambda outputs, batch: "
+            f'{{"y_true": batch[1], "y_score": outputs{entries}}}'
+        )
 
 
 def _loss_axis(model: Any) -> int:

@@ -281,7 +281,8 @@ class MetricsCallback(Callback, Generic[R]):
     def _columns(self, outputs: Any, batch: Any, stage: str) -> Mapping[str, Any]:
         source = _STEPS[stage]
         if self._extract is not None:
-            source, outputs = "extract", templates.named_columns(self._extract(outputs, batch))
+            source = "extract"
+            outputs = templates.named_columns(self._template, self._extract(outputs, batch))
         if not isinstance(outputs, Mapping):
             got = "None" if outputs is None else f"a {type(outputs).__name__}"
             raise _no_predictions(source, got)

@@ -10,8 +10,10 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
+from streammetrics.inputs.arguments import TRUTH_AND_PREDICTIONS
 from streammetrics.inputs.arrays import as_numbers, to_array
 from streammetrics.inputs.errors import BadValueError, shorten
+from streammetrics.integrations.templates import key_names, other_columns
 from streammetrics.storage import from_bytes
 
 A = TypeVar("A", bound=Accumulator[Any])
@@ -31,6 +33,7 @@ class Job(Generic[A]):
         self._template = template.empty()
         self._places = places
         self._names = names
+        self.keys = ("by", "step", *key_names(template))  # the arguments that hold keys
 
     def count(self, batches: Iterable[Sequence[Any]], partition: int) -> bytes:
         """The state of one partition, each batch of which is a list of columns."""
@@ -71,19 +74,28 @@ class Job(Generic[A]):
         return RefusedRowsError(f"{located} ({source}in partition {partition})")
 
 
-def plan(template: A, **arguments: Any) -> tuple[Job[A], list[Any]]:
+def plan(
+    template: A, arguments: Mapping[str, Any], *, has_names: bool = True
+) -> tuple[Job[A], list[Any]]:
     """The job for the arguments of `accumulate`, and the columns that it reads, in order.
 
     An argument is a column (in the engine's own terms), or a list of columns to set side by side.
     `by` may map each `Grouped(key=...)` to a column; a list of names maps each name to itself.
+    If the data `has_names`, any other column that the template reads is found by its own.
     """
     if not isinstance(template, Accumulator):
         raise ValueError(
             f"template must be an accumulator, such as ROCAccumulator(), got {_show(template)}"
         )
     given = {role: column for role, column in arguments.items() if column is not None}
-    if "y_true" not in given or not given.keys() & {"y_pred", "y_score"}:
+    has_predictions = "y_true" in given and given.keys() & {"y_pred", "y_score"}
+    if template.positional == TRUTH_AND_PREDICTIONS and not has_predictions:
         raise ValueError("accumulate needs y_true=, and y_pred= or y_score=")
+    # A key that a given `by` lacks is a mistake, which a column of that name must not hide.
+    left_to_by = key_names(template) if "by" in given else set()
+    for name in other_columns(template) if has_names else ():
+        if name not in left_to_by:
+            given.setdefault(name, name)
     names = {role: _show(column) for role, column in given.items() if _is_named(column)}
     if "by" in given:
         given["by"] = _keyed(given["by"])

@@ -29,22 +29,17 @@ def accumulate(
     sample_weight: Any = None,
     by: Any = None,
     step: Any = None,
+    **others: Any,
 ) -> A:
     """A new accumulator with the settings of `template` and every row of `data`.
 
     The other arguments are column names or expressions. Class scores are an array or vector
-    column, or a list of columns. For `Grouped(key=...)`, `by` is a list of names or a dict of key
-    to column.
+    column, or a list of columns. Any other column that the template reads, such as a
+    `Grouped(key=...)`, is found in `data` by its name, or given as a keyword of that name.
     """
-    job, columns = plan(
-        template,
-        y_true=y_true,
-        y_pred=y_pred,
-        y_score=y_score,
-        sample_weight=sample_weight,
-        by=by,
-        step=step,
-    )
+    arguments = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "by": by, "step": step}
+    arguments |= {"sample_weight": sample_weight, **others}
+    job, columns = plan(template, arguments)
     if not isinstance(data, DataFrame):
         raise ValueError(f"data must be a pyspark.sql.DataFrame, got {type(data)}")
     if data.isStreaming:

@@ -1,4 +1,4 @@
-"""What the training adapters need to know about a template, however deeply it is nested."""
+"""What the adapters need to know about a template, however deeply it is nested."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from streammetrics import (
     CalibrationAccumulator,
     ConfusionAccumulator,
+    Grouped,
     MulticlassROCAccumulator,
     MultilabelConfusionAccumulator,
     MultilabelROCAccumulator,
@@ -13,6 +14,7 @@ from streammetrics import (
     TopKAccumulator,
 )
 from streammetrics.accumulators.base import Accumulator
+from streammetrics.inputs.arguments import TRUTH_AND_PREDICTIONS, column_names
 from streammetrics.inputs.labels import Label
 from streammetrics.results.base import Result, logger_keys
 
@@ -31,6 +33,7 @@ _SINGLE_LABEL = (
     TopKAccumulator,
 )
 _CLASSIFIERS = _SINGLE_LABEL + _MULTILABEL
+_USUAL_COLUMNS = {*TRUTH_AND_PREDICTIONS, "y_pred", "y_score", "sample_weight"}
 
 
 def checked_template(template: A) -> A:
@@ -46,6 +49,19 @@ def leaves(template: Accumulator[Any]) -> list[Accumulator[Any]]:
     """The accumulators inside all the containers, or the template itself if it is none."""
     members = [value for value in template.settings.values() if isinstance(value, Accumulator)]
     return [leaf for member in members for leaf in leaves(member)] or [template]
+
+
+def key_names(template: Accumulator[Any]) -> set[str]:
+    """The names in every `Grouped(key=...)`."""
+    settings = template.settings
+    key = settings["key"] if isinstance(template, Grouped) else None
+    members = (value for value in settings.values() if isinstance(value, Accumulator))
+    return set([key] if isinstance(key, str) else key or ()).union(*map(key_names, members))
+
+
+def other_columns(template: Accumulator[Any]) -> list[str]:
+    """The columns that it reads by name, besides truth, predictions and weights."""
+    return sorted({*template.positional, *template.columns_needed} - _USUAL_COLUMNS)
 
 
 def needs_predictions(template: Accumulator[Any]) -> bool:
@@ -113,14 +129,19 @@ def also_ignoring(template: A, label: Label) -> A:
     return type(template)(**settings)
 
 
-def named_columns(batch: Any) -> Any:
-    """A tuple for `update` as the mapping that it stands for, and any other batch as it is."""
-    if hasattr(batch, "y_true") and hasattr(batch, "_asdict"):
+def named_columns(template: Accumulator[Any], batch: Any) -> Any:
+    """Positional columns as the mapping that they stand for, and any other batch as it is."""
+    names = template.positional
+    if hasattr(batch, "_asdict") and names[0] in batch._fields:
         return batch._asdict()
-    if not (isinstance(batch, tuple | list) and len(batch) in (2, 3)):
+    if len(names) == 1:
+        return batch if batch is None or column_names(batch) is not None else {names[0]: batch}
+    if not (isinstance(batch, tuple | list) and len(batch) - len(names) in (0, 1)):
         return batch
-    truth, outputs, weights = (*batch, None)[:3]
-    return {"y_true": truth, "y_pred": outputs, "y_score": outputs, "sample_weight": weights}
+    columns = dict(zip((*names, "sample_weight"), batch, strict=False))
+    if names == TRUTH_AND_PREDICTIONS:
+        columns["y_pred"] = columns["y_score"] = columns.pop(names[1])
+    return columns
 
 
 def add_batch(accumulator: Accumulator[Any], batch: Any, step: int = 0) -> None:

@@ -82,7 +82,7 @@ class ComputeMetrics(Generic[R]):
             batch = self._extract(prediction)
         if self._masked_label is None:
             return batch
-        columns = dict(templates.named_columns(batch))
+        columns = dict(templates.named_columns(self._template, batch))
         return mask_padding(columns, self._masked_label, multilabel=self._multilabel)
 
     def _publish(self, result: R) -> dict[str, float]:

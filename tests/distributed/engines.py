@@ -1,12 +1,24 @@
 """What every data frame engine must do. A subclass supplies `accumulate` and `frame`."""
 
+import subprocess
+import sys
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import streammetrics as sm
-from tests.distributed.rows import BINARY, CASES, CLASSES, ROWS, columns, one_pass, slices
+from tests.distributed.rows import (
+    BINARY,
+    CASES,
+    CLASSES,
+    ROWS,
+    arguments,
+    columns,
+    one_pass,
+    slices,
+)
 
 pa = pytest.importorskip("pyarrow")
 
@@ -26,6 +38,29 @@ def fail_once(marker):
     if not marker.exists():
         marker.touch()
         raise OSError("a passing fault")
+
+
+def run_with_a_kind_in_main(folder, setup):
+    """Run a script that defines its own kind, and then again with another state, as in a notebook.
+
+    `setup` makes `accumulate`, and `data` from the pandas frame `rows`.
+    """
+    definition = (Path(__file__).parents[1] / "training" / "own_kinds.py").read_text()
+    definition = definition.replace('"absolute_error"', '"in_main"')
+    check = """
+if __name__ == "__main__":
+    for template in AbsoluteError(1), sm.Grouped(sm.Collection(own=AbsoluteError()), "site"):
+        merged = accumulate(template, data, y_true="y_true", y_pred="y_pred")
+        assert type(merged) is type(template) and merged == template.empty().update(rows)
+"""
+    rows = 'pd.DataFrame({"y_true": range(9), "y_pred": 2.5, "site": list("abc" * 3)})'
+    start = f'import pandas as pd\nrows = {rows}\nif __name__ == "__main__":{setup}'
+    script = [start, definition, check, definition.replace('"close"', '"near"'), check]
+    (folder / "job.py").write_text("\n".join(script))
+    run = subprocess.run(
+        [sys.executable, "job.py"], cwd=folder, capture_output=True, text=True, timeout=300
+    )
+    assert run.returncode == 0, run.stderr
 
 
 class DataFrameTests:
@@ -72,6 +107,15 @@ class DataFrameTests:
         rows = columns()
         expected = template.empty().update(rows["flag"], rows["score"], by=rows)
         assert accumulate(template, data, **BINARY, by="country") == expected
+
+    def test_other_columns_are_found_by_their_own_names(self, accumulate, data):
+        rows, mean = columns(), sm.MeanAccumulator("weight")
+        assert accumulate(mean, data) == mean.empty().update(rows)
+        members = sm.Collection(mean=mean, roc=sm.ROCAccumulator())
+        batch = rows | arguments(BINARY, rows)
+        for key in ("country", ["country", "device"]):
+            template = sm.Grouped(members, key)
+            assert accumulate(template, data, **BINARY) == template.empty().update(batch)
 
     def test_one_column_in_several_roles(self, accumulate, data):
         template = sm.Grouped(sm.ConfusionAccumulator())
@@ -151,6 +195,8 @@ class DataFrameTests:
             (sm.Window(sm.ROCAccumulator(), 3), BINARY, "Window needs the step"),
             (slices(), {**BINARY, "by": "country"}, "a column 'device'"),
             (slices(), {**BINARY, "by": ["country", 0]}, "a list of names"),
+            (sm.Grouped(sm.ROCAccumulator(), "sex"), BINARY, "no column 'sex'"),
+            (sm.MeanAccumulator("loss"), {}, "no column 'loss'"),
         ],
     )
     def test_wrong_arguments_are_refused_before_any_task_runs(

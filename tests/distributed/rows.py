@@ -3,6 +3,7 @@
 import numpy as np
 
 import streammetrics as sm
+from tests.training.own_kinds import AbsoluteError
 
 ROWS = 3000
 CLASSES = ["cat", "dog", "猫"]
@@ -62,6 +63,11 @@ CASES = {
         {**BINARY, "by": "country", "step": "day"},
     ),
     "named keys": (slices(), {**BINARY, "by": {"country": "country", "device": "device"}}),
+    "mean": (sm.MeanAccumulator(), {"values": "score", "sample_weight": "weight"}),
+    "own kind": (
+        sm.Grouped(AbsoluteError(tolerance=0.5), key="site"),
+        {"y_true": "flag", "y_pred": "score", "site": "country"},
+    ),
 }
 
 

@@ -6,7 +6,15 @@ import numpy as np
 import pytest
 
 import streammetrics as sm
-from tests.distributed.engines import BIG, DataFrameTests, cut, fail_once, pa, table
+from tests.distributed.engines import (
+    BIG,
+    DataFrameTests,
+    cut,
+    fail_once,
+    pa,
+    run_with_a_kind_in_main,
+    table,
+)
 from tests.distributed.rows import BINARY, CASES, ROWS, arguments, columns, one_pass
 
 dask = pytest.importorskip("dask")
@@ -49,6 +57,21 @@ def frame():
 
 class TestDataFrames(DataFrameTests):
     pass
+
+
+def test_a_kind_that_is_defined_in_main(client, tmp_path):
+    setup = f"""
+    import dask.dataframe, distributed
+    from streammetrics.integrations.dask import accumulate
+    client = distributed.Client({client.scheduler.address!r})
+    data = dask.dataframe.from_pandas(rows, npartitions=3)"""
+    run_with_a_kind_in_main(tmp_path, setup)
+
+
+def test_a_named_key_that_may_have_been_rounded_is_refused(accumulate):
+    data = dd.from_dict({"values": [1.0], "user": [float(BIG)]}, npartitions=1)
+    with pytest.raises(ValueError, match=r"'user' .* rounded"):
+        accumulate(sm.Grouped(sm.MeanAccumulator(), "user"), data)
 
 
 def binary_one_pass():

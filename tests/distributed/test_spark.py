@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import streammetrics as sm
-from tests.distributed.engines import BIG, DataFrameTests, cut, pa, table
+from tests.distributed.engines import BIG, DataFrameTests, cut, pa, run_with_a_kind_in_main, table
 from tests.distributed.rows import BINARY, ROWS, arguments, columns
 
 pyspark = pytest.importorskip("pyspark")
@@ -54,6 +54,17 @@ def frame(spark):
 
 class TestDataFrames(DataFrameTests):
     pass
+
+
+def test_a_kind_that_is_defined_in_main(spark, tmp_path):
+    """The script has a session of its own, under the environment that the fixture sets."""
+    setup = """
+    from pyspark.sql import SparkSession
+    from streammetrics.integrations.spark import accumulate
+    settings = {"spark.ui.enabled": "false", "spark.driver.bindAddress": "127.0.0.1"}
+    spark = SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
+    data = spark.createDataFrame(rows).repartition(2)"""
+    run_with_a_kind_in_main(tmp_path, setup)
 
 
 def test_vectors_dense_sparse_and_null(accumulate, spark):

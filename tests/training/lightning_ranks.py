@@ -21,7 +21,7 @@ from streammetrics.integrations.lightning import MetricsCallback
 from streammetrics.integrations.torch import UnpaddedSampler
 from tests.training import lightning_models as models
 from tests.training.lightning_models import Classifier, dataset, loader, logged, template
-from tests.training.own_kinds import Recorder
+from tests.training.own_kinds import AbsoluteError
 from tests.training.ranks import RANKS
 
 
@@ -155,7 +155,7 @@ def fit_with_an_idle_rank(folder):
     return logged(run)
 
 
-class Unreadable(Recorder):
+class Unreadable(AbsoluteError):
     """Fails on one rank when it is read, as a bad value in a device's last batch does."""
 
     def copy(self):
@@ -173,17 +173,15 @@ class LogsOnRankZero(Classifier):
 def extra_columns():
     def with_extras(outputs, batch):
         return outputs | {
+            "y_pred": outputs["y_score"],
             "number": batch[2],
             "name": list(map(str, batch[2].tolist())),
             "site": "a",
         }
 
-    validate(loader(101, 8), Classifier(with_extras), MetricsCallback(Recorder()))
-    return [
-        (number.item(), name, batch["site"])
-        for batch in Recorder.batches
-        for number, name in zip(batch["number"], batch["name"], strict=True)
-    ]
+    callback = MetricsCallback(Grouped(AbsoluteError(), ["number", "name", "site"]))
+    validate(loader(101, 8), Classifier(with_extras), callback)
+    return [(*key, group.n) for key, group in callback.results["val"].items()]
 
 
 def random_numbers_after(callbacks):
@@ -250,7 +248,9 @@ def scenarios(folder):
         ),
         "one rank drops": validate(unpadded(101, 10, drop_last=True)),
         "nan": validate(loader(101, 8), Classifier(nan_on_rank_one)),
-        "unreadable": validate(loader(101, 8), callback=MetricsCallback(Unreadable())),
+        "unreadable": validate(
+            loader(101, 8), callback=MetricsCallback(Unreadable(), lambda _, x: (x[1], x[1]))
+        ),
         "logged twice": validate(loader(101, 8), LogsOnRankZero()),
         "extra columns": extra_columns(),
         "iterable": validate(DataLoader(Stream(), 8)),

@@ -1,23 +1,35 @@
-"""An accumulator of a user's own, with none of the usual settings."""
+"""An accumulator of a user's own, on the public contract alone, as in docs/custom.md."""
 
-from typing import ClassVar
+import numpy as np
 
-from streammetrics import ROCAccumulator
+import streammetrics as sm
+from streammetrics.parts import Totals
 
 
-class Recorder(ROCAccumulator):
-    """Keeps the batches that it is given, and counts their truth, scores and weights."""
+class AbsoluteError(sm.Accumulator):
+    kind = "absolute_error"
+    positional = ("y_true", "y_pred")
 
-    batches: ClassVar[list] = []
+    def __init__(self, tolerance=1.0):
+        self.tolerance = float(tolerance)
+        super().__init__(tolerance=self.tolerance)
 
-    def __init__(self):
-        super().__init__()
-        self.batches.clear()
+    def start(self):
+        return {"error": Totals(), "close": Totals(), "weight": Totals()}
 
-    @property
-    def settings(self):
-        return {}
+    def check(self, batch):
+        rows = batch.select("y_true")
+        truth, predicted = rows.numbers("y_true"), rows.numbers("y_pred")
+        rows.require("y_true", np.isfinite(truth), "it must be finite")
+        rows.require("y_pred", np.isfinite(predicted), "it must be finite")
+        return rows.keep(error=abs(truth - predicted))
 
-    def update(self, batch):
-        self.batches.append(batch)
-        return super().update(batch)
+    def count(self, rows, state):
+        state["error"].add(rows, rows["error"])
+        state["close"].add(rows, rows["error"] <= self.tolerance)
+        state["weight"].add(rows)
+
+    def result(self, state, zero_division):
+        weight = float(state["weight"]) or np.nan
+        error, close = float(state["error"]), float(state["close"])
+        return sm.Metrics(state.n, mae=error / weight, within=close / weight)

@@ -20,11 +20,13 @@ from streammetrics import (
     Collection,
     ConfusionAccumulator,
     Grouped,
+    MeanAccumulator,
     MultilabelROCAccumulator,
     ROCAccumulator,
     Window,
 )
 from streammetrics.integrations.keras import MetricsCallback
+from tests.training.own_kinds import AbsoluteError
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:keras")
 
@@ -277,6 +279,26 @@ def test_several_inputs_and_outputs_and_groups():
     assert_found(logs, n=101, north_n=51, south_auc=auc)
 
 
+def test_a_users_own_kind_needs_no_extract():
+    model, truth = network(activation=None, loss="mse"), NOISY[:, 0]
+    callback = MetricsCallback(AbsoluteError(), (X, truth, WEIGHTS))
+    logs, predicted = last_logs(model, X, truth, callback), model.predict(X, verbose=0)
+    error = metrics.mean_absolute_error(truth, predicted.astype(float), sample_weight=WEIGHTS)
+    assert_found(logs, n=101, mae=error)
+
+
+def test_crossed_keys_and_a_mean_by_their_names():
+    def extract(outputs, batch):
+        _, truth, sex, age = batch
+        return {"y_true": truth, "y_score": outputs, "sex": sex, "age": age, "loss": 0.25}
+
+    members = Collection(roc=ROCAccumulator(), loss=MeanAccumulator("loss"))
+    data = X, BINARY, np.array(["f", "m"])[TAGS[:, 1]], CLASSES
+    result = MetricsCallback(Grouped(members, ["sex", "age"]), data, extract).evaluate(network())
+    rows = np.count_nonzero((TAGS[:, 1] == 0) & (CLASSES == 2))
+    assert (result["f", 2]["roc"].n, result["f", 2]["loss"].sum) == (rows, rows / 4)
+
+
 def test_prefix_and_scalars_name_what_is_logged():
     callback = MetricsCallback(
         ROCAccumulator(), (X[:30], BINARY[:30]), prefix="holdout", scalars=lambda r: {"rows": r.n}
@@ -305,6 +327,8 @@ class Endless(keras.utils.PyDataset):
         (ROCAccumulator(), (X,), "got 1 items"),
         (ROCAccumulator(), (X, BINARY[:64]), r"differ in length: \[101, 64\]"),
         (Grouped(ROCAccumulator()), (X, BINARY), "pass extract="),
+        (Grouped(ROCAccumulator(), ["sex", "age"]), (X, BINARY), "'age' and 'sex'.*extract="),
+        (MeanAccumulator("loss"), (X, BINARY), r'extract=.*"loss": batch\[2\]'),
         ("auc", (X, BINARY), "template must be an accumulator"),
     ],
 )

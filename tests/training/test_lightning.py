@@ -13,7 +13,14 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from sklearn import metrics
 from torch.utils.data import DataLoader, RandomSampler
 
-from streammetrics import ConfusionAccumulator, Grouped, ROCAccumulator, Window
+from streammetrics import (
+    Collection,
+    ConfusionAccumulator,
+    Grouped,
+    MeanAccumulator,
+    ROCAccumulator,
+    Window,
+)
 from streammetrics.integrations.lightning import MetricsCallback
 from tests.training.devices import DEVICES
 from tests.training.lightning_models import (
@@ -28,7 +35,7 @@ from tests.training.lightning_models import (
     template,
     trainer,
 )
-from tests.training.own_kinds import Recorder
+from tests.training.own_kinds import AbsoluteError
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::UserWarning:lightning", "ignore::FutureWarning:lightning"
@@ -318,13 +325,33 @@ def test_drop_last_is_allowed_where_it_costs_no_evaluation_sample():
     assert run.validate(Classifier(), loader(55, 10, drop_last=True), None, False)[0]["val_n"] == 20
 
 
-def test_a_users_own_kind_gets_the_loss_that_the_step_returned():
-    model = Classifier()
-    run = trainer(MetricsCallback(Recorder(), train=True), accumulate_grad_batches=2)
-    run.fit(model, loader(40, 10))
+@pytest.mark.parametrize("others", [{}, {"roc": ROCAccumulator()}])
+def test_the_loss_that_the_step_returned_counts_once_for_each_sample(others):
+    model, means = Classifier(), Collection(loss=MeanAccumulator("loss"), **others)
+    run = trainer(MetricsCallback(means, train=True), accumulate_grad_batches=2)
+    run.fit(model, loader(43, 10))
     loss = torch.nn.functional.binary_cross_entropy_with_logits
-    wanted = [loss(scores, truth.float()) for _, truth, scores in model.trained_on]
-    assert [batch["loss"] for batch in Recorder.batches] == wanted
+    total = sum(loss(x, truth.float()).item() * len(x) for _, truth, x in model.trained_on)
+    assert_logged(logged(run), {"train_loss_n": 43, "train_loss_mean": total / 43})
+
+
+def test_a_users_own_kind_by_crossed_keys():
+    def with_keys(outputs, batch):
+        return outputs | {"y_pred": outputs["y_score"], "odd": batch[2] % 2, "site": "north"}
+
+    members = Collection(error=AbsoluteError(), roc=ROCAccumulator())
+    model, callback = Classifier(with_keys), MetricsCallback(Grouped(members, ["site", "odd"]))
+    trainer(callback).validate(model, loader(43, 10), verbose=False)
+    features, truth, _ = dataset(43)[1::2]
+    odd, scores = callback.results["val"]["north", 1], model(features).detach().double()
+    assert odd["error"].mae == pytest.approx(metrics.mean_absolute_error(truth, scores))
+    assert odd["roc"].auc == pytest.approx(metrics.roc_auc_score(truth, scores))
+
+
+def test_extract_may_give_the_columns_that_the_template_takes_by_position():
+    callback = MetricsCallback(MeanAccumulator(), lambda outputs, batch: batch[2])
+    (found,) = trainer(callback).validate(Classifier(), loader(43, 10), verbose=False)
+    assert (found["val_n"], found["val_mean"]) == (43, 21)
 
 
 def test_two_callbacks_need_names():

@@ -146,8 +146,8 @@ def test_a_fault_on_one_rank_is_raised_on_all(ranks, scenario, cause):
 
 
 def test_extra_columns_reach_a_users_own_kind_without_the_repeat(ranks):
-    rows = sorted(ranks[0]["extra columns"] + ranks[1]["extra columns"])
-    assert rows == [[number, str(number), "a"] for number in range(101)]
+    for seen in ranks:
+        assert seen["extra columns"] == [[number, str(number), "a", 1] for number in range(101)]
 
 
 def test_trying_the_collate_function_leaves_the_random_numbers_alone(ranks):

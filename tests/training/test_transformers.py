@@ -17,6 +17,7 @@ from streammetrics import (
     Collection,
     ConfusionAccumulator,
     Grouped,
+    MeanAccumulator,
     MulticlassROCAccumulator,
     MultilabelConfusionAccumulator,
     MultilabelROCAccumulator,
@@ -26,7 +27,7 @@ from streammetrics import (
 )
 from streammetrics.integrations.transformers import ComputeMetrics
 from tests.training.devices import DEVICES
-from tests.training.own_kinds import Recorder
+from tests.training.own_kinds import AbsoluteError
 from tests.training.ranks import on_each_rank
 
 MODES = {
@@ -227,13 +228,38 @@ def test_token_classification_drops_padding(tmp_path, mode, device):
 def test_a_users_own_kind_gets_extra_columns_and_a_mask_for_padding(tmp_path, mode):
     def extract(prediction):
         scores = prediction.predictions[..., 1]
-        return {"y_true": prediction.label_ids, "y_score": scores, "size": abs(scores)}
+        return {"y_true": prediction.label_ids, "y_pred": scores, "size": abs(scores), "one": 1}
 
     data = sequences(lambda row: [-100, *(row[1:] % 2).tolist()])
-    run = trainer(tmp_path, bert("Token", 2), data, ComputeMetrics(Recorder(), extract), **mode)
-    assert_found(run.evaluate(), n=ROWS * 5)
-    sizes = [batch["size"][batch["sample_weight"]] for batch in Recorder.batches]
-    assert sum(map(len, sizes)) == ROWS * 5
+    means = {name: MeanAccumulator(name) for name in ("size", "one")}
+    compute = ComputeMetrics(Collection(own=AbsoluteError(), **means), extract)
+    run = trainer(tmp_path, bert("Token", 2), data, compute, **mode)
+    truth, logits = joined(run)
+    truth, scores = truth[:, 1:], logits[:, 1:, 1]
+    assert_found(
+        run.evaluate(),
+        own_n=ROWS * 5,
+        own_mae=abs(truth - scores).mean().item(),
+        size_mean=abs(scores).mean().item(),
+        one_sum=ROWS * 5,
+    )
+
+
+def test_a_users_own_kind_on_a_regression_model(tmp_path, mode):
+    data = sequences(lambda row: float(row[0] / 8))
+    run = trainer(tmp_path, bert("Sequence", 1), data, ComputeMetrics(AbsoluteError()), **mode)
+    assert_found(run.evaluate(), n=ROWS, mae=metrics.mean_absolute_error(*joined(run)))
+
+
+def test_the_mean_of_the_losses(tmp_path, mode):
+    compute = ComputeMetrics(MeanAccumulator(), lambda prediction: prediction.losses)
+    data = sequences(lambda row: int(row[0] % 3))
+    run = trainer(
+        tmp_path, bert("Sequence", 3), data, compute, include_for_metrics=["loss"], **mode
+    )
+    truth, logits = joined(run)
+    found, loss = run.evaluate(), torch.nn.functional.cross_entropy(logits, truth).item()
+    assert (found["eval_n"], found["eval_mean"]) == (ROWS, pytest.approx(loss))
 
 
 def test_multilabel_with_extra_model_outputs(tmp_path, mode):
