@@ -1,15 +1,15 @@
 """Every kind of accumulator, with a strategy for its rows. A new accumulator is added here."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from math import inf
 
-import numpy as np
 from hypothesis import strategies as st
 
 import streammetrics as sm
+from streammetrics import testing
+from streammetrics.engine.settings import KINDS
 
-FLOAT_WEIGHTS = st.floats(0, 1e300) | st.floats(0, 2) | st.sampled_from([0.1, 0.2, 5e-324, 2.0**32])
-WEIGHTS = st.just(1.0) | st.integers(0, 3).map(float) | FLOAT_WEIGHTS
+BUILT_IN_KINDS = {x for x, cls in KINDS.items() if cls.__module__.startswith("streammetrics.")}
 EDGES = [0.0, -0.0, 5e-324, 1e-300, 0.5, 0.5 + 2**-53, 0.5 - 2**-54, 1 - 2**-53, 1.0]
 PROBABILITIES = st.floats(0, 1) | st.sampled_from(EDGES)
 NEAR_TWO = st.sampled_from([1 + 2**-52, 2 - 2**-52, 2.0, 2 + 2**-51])
@@ -31,26 +31,11 @@ MARKS = three(st.integers(-1, 1))
 
 
 @dataclass
-class Subject:
-    make: Callable[[], sm.Accumulator]
-    columns: dict
-
-    def rows(self, **sizes):
-        weighted = st.fixed_dictionaries({**self.columns, "sample_weight": WEIGHTS})
-        plain = st.fixed_dictionaries({**self.columns, "sample_weight": st.just(1.0)})
-        sizes = {"max_size": 25, **sizes}
-        return st.lists(plain, **sizes) | st.lists(weighted, **sizes)
-
-    def fed(self, *parts):
-        accumulator = self.make()
-        for rows in parts:
-            accumulator.update(self.batch(rows))
-        return accumulator
+class Subject(testing.Subject):
+    bad_values: dict = field(default_factory=lambda: {"y_true": 0.5})
 
     def batch(self, rows):
-        batch = {name: [row[name] for row in rows] for name in [*self.columns, "sample_weight"]}
-        if set(batch["sample_weight"]) <= {1.0}:  # no weights must equal weights of 1
-            del batch["sample_weight"]
+        batch = super().batch(rows)
         if "second_key" in batch:
             batch["by"] = {"first": batch["by"], "second": batch.pop("second_key")}
         return batch
@@ -71,6 +56,8 @@ LOGITS = {"y_true": CLASSES, "y_score": three(SCORES)}
 DISTRIBUTED = {"y_true": CLASSES, "y_score": DISTRIBUTIONS}
 MULTILABEL = {"y_true": MARKS, "y_score": three(SCORES)}
 STEPS = st.integers(-3, 6)
+# Times the largest weight, their sum still fits a float.
+SIGNED = st.floats(-1e6, 1e6) | st.sampled_from([0.1, -0.1, -0.0, 5e-324, -5e-324])
 
 SUBJECTS = {
     "confusion": Subject(sm.ConfusionAccumulator, LABELS),
@@ -85,6 +72,7 @@ SUBJECTS = {
     "confusion_argmax": Subject(sm.ConfusionAccumulator, LOGITS),
     "roc": Subject(sm.ROCAccumulator, BINARY),
     "roc_coarse": Subject(lambda: sm.ROCAccumulator(max_bins=5), BINARY),
+    "roc_focus": Subject(lambda: sm.ROCAccumulator(max_bins=5, focus=[0.5, 700]), BINARY),
     "roc_one_bin": Subject(
         lambda: sm.ROCAccumulator(max_bins=1), {**BINARY, "y_true": st.sampled_from([-1, 1])}
     ),
@@ -108,7 +96,17 @@ SUBJECTS = {
     "calibration_logit": Subject(lambda: sm.CalibrationAccumulator(scale="logit"), BINARY),
     "calibration_classes": Subject(lambda: sm.CalibrationAccumulator(4), DISTRIBUTED),
     "calibration_logits": Subject(lambda: sm.CalibrationAccumulator(scale="logit"), LOGITS),
+    "mean": Subject(sm.MeanAccumulator, {"values": SIGNED}, {"values": inf}),
     "collection": Subject(binary_collection, MARKED),
+    "collection_with_mean": Subject(
+        lambda: sm.Collection(loss=sm.MeanAccumulator("loss"), roc=sm.ROCAccumulator(ignore=-1)),
+        {**MARKED, "loss": SIGNED},
+        {"y_true": 0.5, "loss": -inf},
+    ),
+    "crossed": Subject(
+        lambda: sm.Grouped(sm.ROCAccumulator(), ["sex", "age"]),
+        {**BINARY, "sex": WORDS, "age": NUMBERS},
+    ),
     "grouped": Subject(lambda: sm.Grouped(sm.ConfusionAccumulator()), {**LABELS, "by": WORDS}),
     "window": Subject(lambda: sm.Window(sm.ConfusionAccumulator(), 3), {**LABELS, "step": STEPS}),
     "grouped_window": Subject(
@@ -120,8 +118,3 @@ SUBJECTS = {
         {**LOGITS, "by": BITS, "second_key": WORDS, "step": STEPS},
     ),
 }
-
-
-def spoiled(row):
-    """A row that no accumulator takes."""
-    return {**row, "y_true": np.full(np.shape(row["y_true"]), 0.5).tolist(), "sample_weight": 1.0}
