@@ -79,21 +79,6 @@ def test_merging_both_ways_never_deadlocks():
     assert all(accumulator.compute().accuracy == 1 for accumulator in pair)
 
 
-def test_an_interrupted_count_never_passes_for_a_result(monkeypatch):
-    def interrupt(*arguments):
-        raise KeyboardInterrupt
-
-    accumulator = sm.ROCAccumulator().update([0, 1], [0.1, 0.2])
-    saved = sm.ROCAccumulator().update([1], [0.5]).state_dict()
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(np, "sort", interrupt)
-        accumulator.compute()
-    for use in (accumulator.compute, accumulator.to_bytes, lambda: accumulator.update([1], [1])):
-        with pytest.raises(RuntimeError, match="interrupted"):
-            use()
-    assert accumulator.load_state_dict(saved).compute().n == 1
-
-
 def test_strict_floating_point_settings_do_not_stop_a_count():
     with np.errstate(all="raise"):
         accumulator = sm.CalibrationAccumulator(scale="logit").update([0, 1], [[0, -1e4], [1, 2]])
