@@ -36,6 +36,7 @@ def accumulators():
         sm.MultilabelConfusionAccumulator(threshold=0.3, ignore=-1).update(MARKS, TABLE, WEIGHTS),
         sm.TopKAccumulator([1, 2]).update(TRUTH, TABLE),
         sm.CalibrationAccumulator(4).update(TRUTH, TABLE),
+        sm.MeanAccumulator().update(SCORES, WEIGHTS),
         pair.copy().update(BITS, SCORES),
         sm.Grouped(pair).update(BITS, SCORES, by=WORDS),
         sm.Window(sm.ConfusionAccumulator(), 2).update(TRUTH, TABLE, step=[1, 2, 3, 3, 2, 3]),

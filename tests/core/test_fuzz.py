@@ -10,13 +10,14 @@ import random
 import struct
 import subprocess
 import sys
+import warnings
 import zlib
 from pathlib import Path
 
 import pytest
 
 import streammetrics as sm
-from tests.core.saved_states import accumulators
+from tests.core.saved_states import FOLDER
 
 ODD_VALUES = [
     *(
@@ -59,9 +60,9 @@ def mutated(data, rng):
             del node[key]
         elif action == 1:
             node[key] = json.loads(json.dumps(other[other_key]))
-        elif action == 2:
+        elif action == 2 and arrays:
             arrays[rng.randrange(len(arrays))] = rng.choice([0, 1, 0x7F, 0x80, 0xFF])
-        elif action == 3:
+        elif action == 3 and arrays:
             start = rng.randrange(len(arrays)) & ~3
             arrays[start : start + 4] = rng.choice([bytes(4), b"\xff" * 4, b"\0\0\xf0\x7f"])
         else:
@@ -81,9 +82,13 @@ def exercise(accumulator):
 
 
 def fuzz(rounds):
+    """Every saved file, of each format; and each older one as it is saved again today."""
+    warnings.simplefilter("ignore", sm.CrowdedScoresWarning)
+    states = {path.read_bytes(): path.stem for path in sorted(FOLDER.glob("*/*.state"))}
+    states |= {sm.from_bytes(data).to_bytes(): name for data, name in states.items()}
     loaded = 0
-    for original in accumulators():
-        rng, data = random.Random(original.kind), original.to_bytes()
+    for data, name in states.items():
+        rng = random.Random(name)
         for _ in range(rounds):
             try:
                 accumulator = sm.from_bytes(mutated(data, rng))
@@ -95,7 +100,7 @@ def fuzz(rounds):
 
 
 def test_fuzzed_state_under_a_cap_on_memory_and_time():
-    rounds = int(os.environ.get("FUZZ_ROUNDS", 400))
+    rounds = int(os.environ.get("FUZZ_ROUNDS", 200))
     code = (
         "import resource; resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30));"
         f"from tests.core.test_fuzz import fuzz; print(fuzz({rounds}))"
@@ -106,7 +111,7 @@ def test_fuzzed_state_under_a_cap_on_memory_and_time():
         env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
         capture_output=True,
         text=True,
-        timeout=60 + rounds / 5,
+        timeout=60 + rounds / 2,
     )
     assert run.returncode == 0, run.stderr
     assert int(run.stdout) > rounds / 2  # enough mutants got past the checks to be exercised

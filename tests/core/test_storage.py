@@ -12,10 +12,10 @@ import pytest
 
 import streammetrics as sm
 from streammetrics import state_format
-from streammetrics.engine.settings import KINDS
 from tests.core.saved_states import FOLDER, accumulators
+from tests.core.subjects import BUILT_IN_KINDS
 
-SAVED = sorted(FOLDER.glob("*/*.state"))
+SAVED = sorted(FOLDER.glob("v*/*.state"))
 
 
 def roc():
@@ -42,7 +42,7 @@ def test_the_same_rows_still_give_the_saved_state(accumulator):
 
 
 def test_every_kind_has_a_saved_file():
-    assert {path.stem for path in SAVED} == set(KINDS)
+    assert {path.stem for path in SAVED} == BUILT_IN_KINDS
 
 
 def test_every_truncation_and_every_flipped_byte_is_refused():
