@@ -241,7 +241,9 @@ def a_group_equals_its_rows_alone(subject: Subject, data: st.DataObject) -> None
     """In `Grouped`; and `overall` equals all the rows, and `column` each group's own metric."""
     grouped = subject.inside(lambda x: Grouped(x, _GROUP), **{_GROUP: st.integers(0, 2)})
     rows = data.draw(grouped.rows())
-    result = from_bytes(grouped.fed(*_split(data, rows)).to_bytes()).compute()
+    accumulator = grouped.fed(*_split(data, rows))
+    _require(from_bytes(accumulator.to_bytes()) == accumulator, "groups differ after from_bytes")
+    result = accumulator.compute()
     _require(_shown(result.overall) == _shown(subject.fed(rows).compute()), "overall is wrong")
     alone = {
         key: subject.fed([row for row in rows if row[_GROUP] == key]).compute() for key in range(3)

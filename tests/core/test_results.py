@@ -22,7 +22,7 @@ def test_every_metric_of_an_empty_accumulator_is_nan(subject):
     result = subject.make().compute()
     assert result.n == 0
     for key, value in result.scalars().items():
-        assert value == 0 if key == "n" or key.endswith("_n") else math.isnan(value), key
+        assert value == 0 if key.split("_")[-1] in ("n", "sum") else math.isnan(value), key
 
 
 def test_a_result_is_frozen_and_owns_its_arrays():
