@@ -36,6 +36,12 @@ class Accumulator(Operations[R_co]):
     keys_needed: frozenset[str] = frozenset()
     works_on_device = False
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "check" in vars(cls) or "count" in vars(cls):  # what held for a parent's may not now
+            for name in {"screen", "works_on_device"} - vars(cls).keys():
+                setattr(cls, name, vars(Accumulator)[name])
+
     @abstractmethod
     def start(self) -> Mapping[str, Part]:
         """The empty parts of the state, by name. Each part knows how to merge and save itself."""

@@ -34,7 +34,6 @@ from streammetrics.state_format import require
 
 
 class _ClassROC(Accumulator[ClassROCResult]):
-    works_on_device = True
     negotiable = {"focus": shared_focus}  # noqa: RUF012
     _unaveraged: tuple[Label, ...] = ()
 
@@ -78,6 +77,7 @@ class MulticlassROCAccumulator(_ClassROC):
     """
 
     kind = "multiclass_roc"
+    works_on_device = True
 
     def __init__(
         self,
@@ -133,6 +133,7 @@ class MultilabelROCAccumulator(_ClassROC):
     """
 
     kind = "multilabel_roc"
+    works_on_device = True
 
     def __init__(
         self,

@@ -24,6 +24,7 @@ class Collection(Container[CollectionResult]):
     """
 
     kind = "collection"
+    works_on_device = True
 
     def __init__(self, /, **members: Accumulator[Any]) -> None:
         if not members:

@@ -33,6 +33,7 @@ class Grouped(Container[GroupedResult[R]]):
     """
 
     kind = "grouped"
+    works_on_device = True
 
     def __init__(self, template: Accumulator[R], key: str | Sequence[str] | None = None) -> None:
         names = tuple(key) if isinstance(key, list | tuple) else (key,)

@@ -35,6 +35,7 @@ class Window(Container[R]):
     """
 
     kind = "window"
+    works_on_device = True
 
     def __init__(self, template: Accumulator[R], size: int) -> None:
         self._size = settings.whole_number("size", size, 1, MAX_STEP)

@@ -3,6 +3,8 @@
 All that it holds is one tuple of values that never change, and every change is one assignment of
 a new tuple. So an interrupt, a failed allocation or a fork at any moment leaves whole batches.
 The exception is the memory of the checks, which is marked as forgotten while it is in use.
+A signal handler may read, and so fold, between any two lines. So each new tuple is made from one
+reading of the old.
 """
 
 import os
@@ -124,14 +126,20 @@ class Ledger:
             self._plans = {}
             self._now, self.has_warned = _blank(books), False
 
-    def restart(self, owner: Contract, change_settings: Callable[[], None]) -> None:
-        """Keep the rows, under settings that are no finer than before."""
+    def merge_under(
+        self, owner: Contract, state: State, successor: Contract, attributes: dict[str, Any]
+    ) -> None:
+        """Merge under a successor's coarser settings. The owner takes its attributes too."""
         with self._lock:
-            self._open(owner)
-            change_settings()
-            start = owner.start()
-            self._now = self._now[0]._replace(start=start), *self._now[1:]
-            self._settle(owner, [State.of(start)])
+            self.state(owner, reports=False)
+            books, *_, updates = self._now
+            start, staged = successor.start(), Ledger()
+            staged._now = books._replace(start=start), FORGOTTEN, None, None, 0.0, updates
+            if state.n:
+                staged.merge(successor, state)
+            staged._settle(successor, [State.of(start)])
+            # No signal is handled between the two stores.
+            self._now, owner.__dict__ = staged._now, vars(owner) | attributes
 
     def _open(self, owner: Contract) -> None:
         if self._now[0] is None:
@@ -150,6 +158,8 @@ class Ledger:
                 self._open(owner)
                 self._settle(owner, recalls=True)
             books, memory, _, waiting, load, updates = self._now
+            if memory is FORGOTTEN:
+                continue
             self._now = books, FORGOTTEN, None, waiting, load, updates
             try:
                 answer = ask(memory)
@@ -177,10 +187,9 @@ class Ledger:
     def _settle(
         self, owner: Contract, new: Sequence[Any] = (), updates: int = 0, *, recalls: bool = False
     ) -> None:
-        books, memory, screen = self._now[:3]
+        (books, memory, screen, *rest), items = self._compact()
+        self._now = books, FORGOTTEN, None, *rest
         fold = Fold(owner, books.start, books.state, memory)
-        items = self._compact()
-        self._now = books, FORGOTTEN, None, *self._now[3:]
         fold.run([*items, *new])
         is_old = books.folds % _FOLDS_REMEMBERED == _FOLDS_REMEMBERED - 1
         memory = fold.recalled() if recalls else FORGOTTEN if is_old else fold.memory
@@ -189,9 +198,9 @@ class Ledger:
         books = Books(books.start, fold.state, room_for(fold.state), books.folds + 1, refused)
         self._now = books, memory, screen, None, 0.0, self._now[5] + updates
 
-    def _compact(self) -> list[Any]:
-        """What waits, oldest first. Small tables are joined for good, which frees them."""
-        books, memory, screen, linked, load, updates = self._now
+    def _compact(self) -> tuple[Any, list[Any]]:
+        """The present, and what waits in it. Small tables are joined for good, which frees them."""
+        books, memory, screen, linked, load, updates = now = self._now
         tables, others = list[Rows](), list[Any]()
         while linked is not None:
             item, linked = linked
@@ -200,11 +209,11 @@ class Ledger:
         if len(items) < len(tables) + len(others):
             for item in items:
                 linked = item, linked
-            self._now = books, memory, screen, linked, load, updates
-        return items
+            self._now = now = books, memory, screen, linked, load, updates
+        return now, items
 
     def _report(self) -> None:
-        books = self._now[0]
+        books = (now := self._now)[0]
         if not books.refused:
             return
         (_, error), *others = books.refused
@@ -212,7 +221,7 @@ class Ledger:
             numbers = ", ".join(str(number) for number, _ in others[:20])
             more = f" and {len(others) - 20:,} more" if len(others) > 20 else ""
             error.add_note(f"These batches were left out too: {numbers}{more}")
-        self._now = books._replace(refused=()), *self._now[1:]
+        self._now = books._replace(refused=()), *now[1:]
         raise error
 
 

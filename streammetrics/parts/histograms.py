@@ -47,8 +47,7 @@ class Histograms(Part):
 
     @property
     def patience(self) -> int:
-        """The first million rows are sorted. Later ones cost less, but a fold costs the same."""
-        return (44 if self.wide else 20 if self.bins.levels.any() else 10) << 20
+        return (44 if self.wide else 16) << 20
 
     def flagged(self, fractional: bool) -> Bins:
         return replace(self.bins, tally=self.bins.tally.flagged(fractional))
