@@ -12,8 +12,12 @@ from streammetrics.accumulators.roc import ROCAccumulator
 from streammetrics.accumulators.top_k import TopKAccumulator
 from streammetrics.accumulators.window import Window
 from streammetrics.engine.operations import CrowdedScoresWarning
+from streammetrics.engine.screen import Screen
+from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.errors import BadValueError
-from streammetrics.inputs.logits import log_odds
+from streammetrics.inputs.rows import Rows
+from streammetrics.inputs.scores.logits import log_odds
+from streammetrics.inputs.selection import Selection
 from streammetrics.results import (
     CalibrationResult,
     ClassROCResult,
@@ -33,6 +37,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Accumulator",
     "BadValueError",
+    "Batch",
     "CalibrationAccumulator",
     "CalibrationResult",
     "ClassROCResult",
@@ -52,6 +57,9 @@ __all__ = [
     "ROCAccumulator",
     "ROCResult",
     "Result",
+    "Rows",
+    "Screen",
+    "Selection",
     "TopKAccumulator",
     "TopKResult",
     "Window",

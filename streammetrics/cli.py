@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from streammetrics import __version__
-from streammetrics.inputs.scores import SCALES
+from streammetrics.inputs.scores.checks import SCALES
 from streammetrics.results.records import Reading
 from streammetrics.results.text import printable
 

@@ -11,17 +11,17 @@ from streammetrics.counting import losses
 from streammetrics.engine.screen import Screen
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array, smallest
+from streammetrics.inputs.arrays.ops import pass_length
 from streammetrics.inputs.batch import Batch
-from streammetrics.inputs.binary import BinaryTruth
-from streammetrics.inputs.class_scores import ClassScores, as_class_scores
-from streammetrics.inputs.classes import Classes, most_columns
-from streammetrics.inputs.labels import (
+from streammetrics.inputs.labels.binary import BinaryTruth
+from streammetrics.inputs.labels.classes import Classes, most_columns
+from streammetrics.inputs.labels.columns import (
     Label,
 )
 from streammetrics.inputs.look_alikes import names_real_cause, refuse_one_hot
-from streammetrics.inputs.ops import pass_length
 from streammetrics.inputs.rows import Rows
-from streammetrics.inputs.scores import row_refusal, row_scores, sum_is_not_one
+from streammetrics.inputs.scores.checks import row_refusal, row_scores, sum_is_not_one
+from streammetrics.inputs.scores.class_scores import ClassScores, as_class_scores
 from streammetrics.inputs.selection import Selection, same_shape
 from streammetrics.parts import Marks, Part, State, Totals
 from streammetrics.results import (

@@ -9,22 +9,22 @@ from streammetrics.accumulators.binning import (
     checked_max_bins,
     shared_focus,
 )
-from streammetrics.counting.bins import Bins
+from streammetrics.counting.histogram.bins import Bins
 from streammetrics.engine.screen import Screen
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
+from streammetrics.inputs.arrays.ops import ops
 from streammetrics.inputs.batch import Batch
-from streammetrics.inputs.class_scores import ClassScores
-from streammetrics.inputs.classes import Classes, class_labels
-from streammetrics.inputs.labels import (
+from streammetrics.inputs.labels.classes import Classes, class_labels
+from streammetrics.inputs.labels.columns import (
     Label,
 )
-from streammetrics.inputs.logits import log_odds_by_class
 from streammetrics.inputs.look_alikes import names_real_cause
-from streammetrics.inputs.multilabel import LabelTable
-from streammetrics.inputs.ops import ops
 from streammetrics.inputs.rows import Rows
-from streammetrics.inputs.scores import SCALES
+from streammetrics.inputs.scores.checks import SCALES
+from streammetrics.inputs.scores.class_scores import ClassScores
+from streammetrics.inputs.scores.logits import log_odds_by_class
+from streammetrics.inputs.scores.multilabel import LabelTable
 from streammetrics.parts import Histograms, Marks, Part, State
 from streammetrics.results import (
     ClassROCResult,

@@ -10,10 +10,9 @@ from streammetrics.engine.screen import Screen
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.batch import Batch
-from streammetrics.inputs.binary import SWAPPED
-from streammetrics.inputs.class_scores import ClassScores, stays_on_device
-from streammetrics.inputs.classes import Classes, most_columns
-from streammetrics.inputs.labels import (
+from streammetrics.inputs.labels.binary import SWAPPED
+from streammetrics.inputs.labels.classes import Classes, most_columns
+from streammetrics.inputs.labels.columns import (
     Coded,
     Label,
     LabelColumn,
@@ -24,7 +23,8 @@ from streammetrics.inputs.labels import (
 )
 from streammetrics.inputs.look_alikes import names_real_cause, refuse_one_hot
 from streammetrics.inputs.rows import Rows
-from streammetrics.inputs.scores import reaches, row_scores
+from streammetrics.inputs.scores.checks import reaches, row_scores
+from streammetrics.inputs.scores.class_scores import ClassScores, stays_on_device
 from streammetrics.inputs.selection import Selection, first_ignored, same_shape
 from streammetrics.parts import Marks, Pairs, Part, State
 from streammetrics.results import (

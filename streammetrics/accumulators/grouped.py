@@ -11,7 +11,7 @@ from streammetrics.accumulators.nesting import Container, column_of, pattern_of,
 from streammetrics.engine.folding import checked
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.batch import Batch
-from streammetrics.inputs.keys import KeyMemory, checked_keys, key_column
+from streammetrics.inputs.labels.keys import KeyMemory, checked_keys, key_column
 from streammetrics.inputs.rows import Rows
 from streammetrics.parts import Part, State
 from streammetrics.parts.keyed import Groups

@@ -7,14 +7,14 @@ from streammetrics.accumulators.base import Accumulator
 from streammetrics.counting.tally import Tally
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
+from streammetrics.inputs.arrays.ops import ops, pass_length
 from streammetrics.inputs.batch import Batch
-from streammetrics.inputs.classes import Classes, class_labels, most_columns
-from streammetrics.inputs.labels import Label
+from streammetrics.inputs.labels.classes import Classes, class_labels, most_columns
+from streammetrics.inputs.labels.columns import Label
 from streammetrics.inputs.look_alikes import names_real_cause
-from streammetrics.inputs.multilabel import IGNORED, LabelTable
-from streammetrics.inputs.ops import ops, pass_length
 from streammetrics.inputs.rows import Rows
-from streammetrics.inputs.scores import reaches
+from streammetrics.inputs.scores.checks import reaches
+from streammetrics.inputs.scores.multilabel import IGNORED, LabelTable
 from streammetrics.parts import Marks, Part, State, Totals
 from streammetrics.results.multilabel import MultilabelConfusionResult, multilabel_column
 from streammetrics.state_format import require

@@ -10,18 +10,18 @@ from streammetrics.accumulators.binning import (
     default_bins,
     shared_focus,
 )
-from streammetrics.counting.bins import Bins
+from streammetrics.counting.histogram.bins import Bins
 from streammetrics.engine.screen import Screen
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array, smallest
 from streammetrics.inputs.batch import Batch
-from streammetrics.inputs.binary import BinaryTruth
-from streammetrics.inputs.labels import (
+from streammetrics.inputs.labels.binary import BinaryTruth
+from streammetrics.inputs.labels.columns import (
     Label,
 )
 from streammetrics.inputs.look_alikes import names_real_cause, refuse_one_hot
 from streammetrics.inputs.rows import Rows
-from streammetrics.inputs.scores import row_scores
+from streammetrics.inputs.scores.checks import row_scores
 from streammetrics.parts import Histograms, Marks, Part, State
 from streammetrics.results import (
     ROCResult,

@@ -9,16 +9,16 @@ from streammetrics.accumulators.base import Accumulator
 from streammetrics.engine.screen import Screen
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
+from streammetrics.inputs.arrays.ops import lookup
 from streammetrics.inputs.batch import Batch
-from streammetrics.inputs.class_scores import ClassScores
-from streammetrics.inputs.classes import Classes, most_columns
-from streammetrics.inputs.codebook import MAX_LABELS
-from streammetrics.inputs.labels import (
+from streammetrics.inputs.labels.classes import Classes, most_columns
+from streammetrics.inputs.labels.codebook import MAX_LABELS
+from streammetrics.inputs.labels.columns import (
     Label,
 )
 from streammetrics.inputs.look_alikes import names_real_cause
-from streammetrics.inputs.ops import lookup
 from streammetrics.inputs.rows import Rows
+from streammetrics.inputs.scores.class_scores import ClassScores
 from streammetrics.parts import Marks, Part, State, Totals
 from streammetrics.results import (
     TopKResult,

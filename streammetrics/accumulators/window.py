@@ -10,10 +10,10 @@ from streammetrics.accumulators.nesting import Container, column_of, pattern_of,
 from streammetrics.engine.folding import checked
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array, largest, smallest
+from streammetrics.inputs.arrays.ops import lookup, ops
 from streammetrics.inputs.batch import Batch
-from streammetrics.inputs.keys import key_column
-from streammetrics.inputs.labels import Coded, LabelColumn, as_label
-from streammetrics.inputs.ops import lookup, ops
+from streammetrics.inputs.labels.columns import Coded, LabelColumn, as_label
+from streammetrics.inputs.labels.keys import key_column
 from streammetrics.inputs.rows import Rows
 from streammetrics.inputs.selection import Selection
 from streammetrics.parts import Part, State

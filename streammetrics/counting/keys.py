@@ -8,9 +8,9 @@ import numpy as np
 
 from streammetrics.counting.sorting import joint_ranks, ranks
 from streammetrics.inputs.arrays import Array
-from streammetrics.inputs.keys import key_array, sort_keys
-from streammetrics.inputs.labels import Coded
-from streammetrics.inputs.ops import lookup, scaled, to_host
+from streammetrics.inputs.arrays.ops import lookup, scaled, to_host
+from streammetrics.inputs.labels.columns import Coded
+from streammetrics.inputs.labels.keys import key_array, sort_keys
 from streammetrics.state_format import read_array, require
 
 

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streammetrics.inputs.arrays import Array, chunks
-from streammetrics.inputs.logits import ClassColumns, sigmoid
-from streammetrics.inputs.ops import DEVICE_CHUNK, lookup, ops
-from streammetrics.inputs.precision import as_scores
-from streammetrics.inputs.scores import faults
+from streammetrics.inputs.arrays.ops import DEVICE_CHUNK, lookup, ops
+from streammetrics.inputs.arrays.precision import as_scores
+from streammetrics.inputs.scores.checks import faults
+from streammetrics.inputs.scores.logits import ClassColumns, sigmoid
 
 # Probabilities are kept this far from 0 and 1 in the log loss, as scikit-learn keeps float64.
 _EPSILON = float(np.finfo(np.float64).eps)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from streammetrics.inputs.arrays import Array
-from streammetrics.inputs.ops import ops
+from streammetrics.inputs.arrays.ops import ops
 
 _INT64_ROOM = 1 << 62
 

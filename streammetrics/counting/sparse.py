@@ -10,7 +10,7 @@ from streammetrics.counting.runs import ranges
 from streammetrics.counting.sorting import ranks
 from streammetrics.counting.tally import Tally
 from streammetrics.inputs.arrays import CHUNK, Array, chunks, run_lengths, run_starts
-from streammetrics.inputs.ops import to_host
+from streammetrics.inputs.arrays.ops import to_host
 from streammetrics.state_format import read_array, require
 
 _MOST_DENSE = 1 << 23

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from streammetrics.inputs.arrays import Array, all_below, chunks, largest
-from streammetrics.inputs.ops import ops, pass_length, to_host
+from streammetrics.inputs.arrays.ops import ops, pass_length, to_host
 from streammetrics.state_format import read_array, require
 
 LIMB_BITS = 32

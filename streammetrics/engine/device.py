@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streammetrics.inputs.arrays import is_tensor, to_array
+from streammetrics.inputs.arrays.ops import device_ops, ops, to_host
 from streammetrics.inputs.batch import Batch, Preview
-from streammetrics.inputs.class_scores import Reduced
-from streammetrics.inputs.labels import Coded, to_coded_or_array, to_label_column
-from streammetrics.inputs.ops import device_ops, ops, to_host
+from streammetrics.inputs.labels.columns import Coded, to_coded_or_array, to_label_column
 from streammetrics.inputs.rows import Columns, joined, mapped
+from streammetrics.inputs.scores.class_scores import Reduced
 
 ROOM = 256 << 20  # bytes that may wait
 REDUCED_FROM = 4 << 20  # bytes of class scores; smaller tables are cheaper to copy

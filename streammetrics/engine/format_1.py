@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from streammetrics import state_format
-from streammetrics.counting.bins import Bins
+from streammetrics.counting.histogram.bins import Bins
+from streammetrics.counting.histogram.levels import gaps
 from streammetrics.counting.keys import KeyColumn, unified
-from streammetrics.counting.levels import gaps
 from streammetrics.counting.sparse import Sparse
 from streammetrics.counting.tally import Tally, counts_to_fields
-from streammetrics.inputs.codebook import MAX_LABELS
-from streammetrics.inputs.keys import sort_keys
-from streammetrics.inputs.labels import Coded, sort_labels
+from streammetrics.inputs.labels.codebook import MAX_LABELS
+from streammetrics.inputs.labels.columns import Coded, sort_labels
+from streammetrics.inputs.labels.keys import sort_keys
 from streammetrics.inputs.settings import saved_labels
 from streammetrics.parts import Marks, Totals
 from streammetrics.parts.histograms import DEFAULT_BINS

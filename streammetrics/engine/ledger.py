@@ -187,8 +187,8 @@ class Ledger:
     def _settle(
         self, owner: Contract, new: Sequence[Any] = (), updates: int = 0, *, recalls: bool = False
     ) -> None:
-        (books, memory, screen, *rest), items = self._compact()
-        self._now = books, FORGOTTEN, None, *rest
+        (books, memory, screen, waiting, load, earlier), items = self._compact()
+        self._now = books, FORGOTTEN, None, waiting, load, earlier
         fold = Fold(owner, books.start, books.state, memory)
         fold.run([*items, *new])
         is_old = books.folds % _FOLDS_REMEMBERED == _FOLDS_REMEMBERED - 1
@@ -196,7 +196,7 @@ class Ledger:
         refused = (*books.refused, *sorted(fold.refused.items()))
         screen = None if refused or memory is FORGOTTEN else screen
         books = Books(books.start, fold.state, room_for(fold.state), books.folds + 1, refused)
-        self._now = books, memory, screen, None, 0.0, self._now[5] + updates
+        self._now = books, memory, screen, None, 0.0, earlier + updates
 
     def _compact(self) -> tuple[Any, list[Any]]:
         """The present, and what waits in it. Small tables are joined for good, which frees them."""

@@ -5,8 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from streammetrics.inputs.alignment import frame_columns, require_column_order, require_row_order
 from streammetrics.inputs.arrays import is_frame_or_series, is_tensor
+from streammetrics.inputs.arrays.alignment import (
+    frame_columns,
+    require_column_order,
+    require_row_order,
+)
 from streammetrics.inputs.errors import shorten
 
 # The second stands for both `y_pred` and `y_score`.

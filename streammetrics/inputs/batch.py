@@ -6,10 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from streammetrics.inputs.alignment import frame_columns, is_list_of_series, require_column_order
 from streammetrics.inputs.arrays import is_frame_or_series, is_tensor, to_array
-from streammetrics.inputs.labels import Label, LabelColumn, to_coded_or_array, to_label_column
-from streammetrics.inputs.ops import to_host
+from streammetrics.inputs.arrays.alignment import (
+    frame_columns,
+    is_list_of_series,
+    require_column_order,
+)
+from streammetrics.inputs.arrays.ops import to_host
+from streammetrics.inputs.labels.columns import (
+    Label,
+    LabelColumn,
+    to_coded_or_array,
+    to_label_column,
+)
 from streammetrics.inputs.rows import mapped
 from streammetrics.inputs.selection import Selection, not_ignored, refuse_mistyped
 

@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from streammetrics.inputs.arrays import Array, as_numbers, is_tensor, to_array
+from streammetrics.inputs.arrays.ops import beside, to_host
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.errors import BadValueError, ShapeError
-from streammetrics.inputs.labels import NOT_A_LABEL, Coded, LabelColumn
-from streammetrics.inputs.ops import beside, to_host
+from streammetrics.inputs.labels.columns import NOT_A_LABEL, Coded, LabelColumn
 
 A = TypeVar("A")
 R = TypeVar("R")

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from streammetrics.inputs.arrays import Array, chunks, is_tensor
-from streammetrics.inputs.labels import Coded
-from streammetrics.inputs.ops import ops, to_host
+from streammetrics.inputs.arrays.ops import ops, to_host
+from streammetrics.inputs.labels.columns import Coded
 
 Columns: TypeAlias = dict[Any, Any]
 

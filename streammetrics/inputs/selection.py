@@ -10,8 +10,10 @@ from typing import Any, TypeVar, cast, overload
 import numpy as np
 
 from streammetrics.inputs.arrays import Array, as_numbers, in_place, is_tensor, largest, smallest
+from streammetrics.inputs.arrays.ops import equals, lookup, ops, to_host
+from streammetrics.inputs.arrays.precision import as_scores, why_not_a_score
 from streammetrics.inputs.errors import BadValueError, ShapeError
-from streammetrics.inputs.labels import (
+from streammetrics.inputs.labels.columns import (
     Coded,
     Label,
     LabelColumn,
@@ -20,8 +22,6 @@ from streammetrics.inputs.labels import (
     twin,
     why_not_a_label,
 )
-from streammetrics.inputs.ops import equals, lookup, ops, to_host
-from streammetrics.inputs.precision import as_scores, why_not_a_score
 from streammetrics.inputs.rows import Rows
 
 Column = TypeVar("Column", bound=LabelColumn)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
-from streammetrics.inputs.codebook import MAX_LABELS
 from streammetrics.inputs.errors import shorten
-from streammetrics.inputs.labels import Label, as_label, sort_labels, twin
+from streammetrics.inputs.labels.codebook import MAX_LABELS
+from streammetrics.inputs.labels.columns import Label, as_label, sort_labels, twin
 
 
 def shown(value: Any) -> str:

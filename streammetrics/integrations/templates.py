@@ -15,7 +15,7 @@ from streammetrics import (
 )
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.inputs.arguments import TRUTH_AND_PREDICTIONS, column_names
-from streammetrics.inputs.labels import Label
+from streammetrics.inputs.labels.columns import Label
 from streammetrics.results.base import Result
 from streammetrics.results.metrics.names import logger_keys
 

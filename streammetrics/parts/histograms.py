@@ -7,15 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from streammetrics.counting.bins import Bins
-from streammetrics.counting.cuts import Limits
+from streammetrics.counting.histogram.bins import Bins
+from streammetrics.counting.histogram.combining import combined
+from streammetrics.counting.histogram.cuts import Limits
+from streammetrics.counting.histogram.dealing import dealers
+from streammetrics.counting.histogram.scored_rows import ScoredRows, strips
 from streammetrics.counting.runs import blocks, lengths_of, offsets, summed_counts
-from streammetrics.counting.scored_rows import ScoredRows, combined, dealers, strips
 from streammetrics.counting.sorting import order_of
 from streammetrics.counting.threads import side_by_side
 from streammetrics.inputs.arrays import Array, smallest
-from streammetrics.inputs.codebook import MAX_LABELS
-from streammetrics.inputs.ops import ops
+from streammetrics.inputs.arrays.ops import ops
+from streammetrics.inputs.labels.codebook import MAX_LABELS
 from streammetrics.inputs.rows import Rows
 from streammetrics.parts.part import Draft, Layout, Part
 from streammetrics.state_format import read_count, require

@@ -11,7 +11,7 @@ from streammetrics.counting.keys import KeyColumn, numbered
 from streammetrics.counting.runs import ranges, summed_counts
 from streammetrics.counting.threads import side_by_side
 from streammetrics.inputs.arrays import Array
-from streammetrics.inputs.ops import lookup, ops
+from streammetrics.inputs.arrays.ops import lookup, ops
 from streammetrics.inputs.rows import Rows
 from streammetrics.parts.histograms import FULL_BUDGETS, Histograms
 from streammetrics.parts.part import Draft, Layout, Part

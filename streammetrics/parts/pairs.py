@@ -12,9 +12,9 @@ from streammetrics.counting.sparse import Counter, Sparse
 from streammetrics.counting.tally import Tally
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array, chunks
-from streammetrics.inputs.codebook import Codebook
-from streammetrics.inputs.labels import Label, sort_labels
-from streammetrics.inputs.ops import ops, pass_length, scaled
+from streammetrics.inputs.arrays.ops import ops, pass_length, scaled
+from streammetrics.inputs.labels.codebook import Codebook
+from streammetrics.inputs.labels.columns import Label, sort_labels
 from streammetrics.inputs.rows import Rows
 from streammetrics.parts.part import USUAL_PATIENCE, Draft, Layout, Part
 from streammetrics.state_format import require

@@ -10,7 +10,7 @@ import numpy as np
 from streammetrics.counting.runs import summed_counts
 from streammetrics.counting.tally import counts_from_fields, counts_to_fields
 from streammetrics.inputs.arrays import Array
-from streammetrics.inputs.ops import ops, to_host
+from streammetrics.inputs.arrays.ops import ops, to_host
 from streammetrics.inputs.rows import Rows
 from streammetrics.parts.part import USUAL_PATIENCE, Draft, Layout, Part
 from streammetrics.state_format import read_array, require

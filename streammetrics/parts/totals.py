@@ -9,7 +9,7 @@ import numpy as np
 from streammetrics.counting.sparse import Counter, Sparse
 from streammetrics.counting.tally import Tally
 from streammetrics.inputs.arrays import Array, distinct, largest, smallest
-from streammetrics.inputs.ops import ops, scaled
+from streammetrics.inputs.arrays.ops import ops, scaled
 from streammetrics.inputs.rows import Rows
 from streammetrics.parts.part import Draft, Layout, Part
 from streammetrics.state_format import read_count, require

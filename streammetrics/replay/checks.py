@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streammetrics.inputs.arrays import Array
-from streammetrics.inputs.labels import Coded, Label, factorize
-from streammetrics.inputs.scores import sum_is_not_one
+from streammetrics.inputs.labels.columns import Coded, Label, factorize
+from streammetrics.inputs.scores.checks import sum_is_not_one
 from streammetrics.replay import times
 from streammetrics.replay.columns import listing
 from streammetrics.replay.parsing import Parsed

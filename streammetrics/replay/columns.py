@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from streammetrics.inputs.labels import Label, sort_labels
+from streammetrics.inputs.labels.columns import Label, sort_labels
 from streammetrics.replay.options import Options
 from streammetrics.replay.spelling import label_named, trimmed
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from streammetrics.inputs import settings
-from streammetrics.inputs.labels import Label
-from streammetrics.inputs.scores import SCALES
+from streammetrics.inputs.labels.columns import Label
+from streammetrics.inputs.scores.checks import SCALES
 from streammetrics.replay.spelling import label_named
 
 _SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}

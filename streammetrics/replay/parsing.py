@@ -12,7 +12,7 @@ import duckdb
 import numpy as np
 
 from streammetrics.inputs.arrays import Array
-from streammetrics.inputs.labels import Coded, factorize
+from streammetrics.inputs.labels.columns import Coded, factorize
 from streammetrics.replay import sql
 from streammetrics.replay.columns import NUMBER_ROLES
 from streammetrics.replay.options import Options

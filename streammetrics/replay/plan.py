@@ -10,7 +10,7 @@ from streammetrics.accumulators.confusion import ConfusionAccumulator
 from streammetrics.accumulators.grouped import Grouped
 from streammetrics.accumulators.roc import ROCAccumulator
 from streammetrics.accumulators.window import Window
-from streammetrics.inputs.labels import Label
+from streammetrics.inputs.labels.columns import Label
 from streammetrics.replay.columns import Columns
 from streammetrics.replay.options import Options, seconds
 

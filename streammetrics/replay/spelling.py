@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Container
 from decimal import Decimal
 
-from streammetrics.inputs.labels import Label, twin
+from streammetrics.inputs.labels.columns import Label, twin
 
 NO_GROUP = "(missing)"
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.errors import shorten
-from streammetrics.inputs.labels import Label, as_label
+from streammetrics.inputs.labels.columns import Label, as_label
 from streammetrics.results import text
 from streammetrics.results.caching import cached_property
 from streammetrics.results.crowding import Remedy

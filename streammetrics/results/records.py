@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from streammetrics.inputs.arrays import Array
-from streammetrics.inputs.labels import Label
+from streammetrics.inputs.labels.columns import Label
 from streammetrics.results import text
 
 # The names of the collections' members that lead to a result, outermost first.

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import streammetrics as sm
 from streammetrics import Collection, ConfusionAccumulator, Grouped, ROCAccumulator, Window
-from streammetrics.inputs import codebook
+from streammetrics.inputs.labels import codebook
 from tests.core.subjects import SUBJECTS
 
 

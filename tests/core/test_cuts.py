@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streammetrics import state_format
-from streammetrics.counting import cuts
-from streammetrics.counting.bins import Bins
-from streammetrics.counting.cuts import Limits
-from streammetrics.counting.levels import LEVELS_PER_HEIGHT, gaps, widened
+from streammetrics.counting.histogram import cuts
+from streammetrics.counting.histogram.bins import Bins
+from streammetrics.counting.histogram.cuts import Limits
+from streammetrics.counting.histogram.levels import LEVELS_PER_HEIGHT, gaps, widened
 from tests.core.subjects import SCORES
 
 SHAPES = {

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import streammetrics as sm
 from streammetrics import state_format
-from streammetrics.counting import scored_rows
+from streammetrics.counting.histogram import combining, dealing
 from streammetrics.engine.screen import Tray
 from tests.core.shapes import SHAPES, sample
 from tests.core.subjects import BUILT_IN_KINDS, SUBJECTS
@@ -162,11 +162,11 @@ def test_counting_into_known_bins_equals_sorting(shape, types, is_weighted, monk
             accumulator.update(truth[part], scores[part].astype(dtype), own).state()
         return accumulator.to_bytes()
 
-    calls = calls_of(monkeypatch, scored_rows, "counted_into")
+    calls = calls_of(monkeypatch, combining, "_counted_into")
     with_table = counted()
     assert calls
-    monkeypatch.setattr(scored_rows, "is_worth_a_table", lambda *_: False)
-    monkeypatch.setattr(scored_rows, "rows_that_fill", lambda _: np.inf)
+    monkeypatch.setattr(combining, "is_worth_a_table", lambda *_: False)
+    monkeypatch.setattr(combining, "rows_that_fill", lambda _: np.inf)
     assert with_table == counted()
 
 
@@ -194,7 +194,7 @@ def test_thousands_of_groups_each_equal_their_rows_alone(dtype, values, is_weigh
     keys = (3000 * rng.random(rows) ** 3).astype(int)
     template = sm.ROCAccumulator(max_bins=256)
 
-    calls = calls_of(monkeypatch, scored_rows, "PackedRows")
+    calls = calls_of(monkeypatch, dealing, "PackedRows")
     groups = sm.Grouped(template).update(columns, by=keys).state()["groups"]
     assert calls
     for slot in [0, 1, 2, *rng.integers(len(groups.parents), size=30)]:

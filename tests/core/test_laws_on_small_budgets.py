@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import streammetrics as sm
 from streammetrics import testing
-from streammetrics.counting.scored_rows import ScoredRows
+from streammetrics.counting.histogram.scored_rows import ScoredRows
 from streammetrics.engine import folding, ledger
 from streammetrics.parts import histograms, keyed
 from tests.core.subjects import BITS, CLASSES, MARKS, PROBABILITIES, SCORES, STEPS, Subject, three

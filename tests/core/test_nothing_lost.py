@@ -18,7 +18,7 @@ import pytest
 
 import streammetrics as sm
 from streammetrics.counting import threads
-from streammetrics.counting.scored_rows import ScoredRows
+from streammetrics.counting.histogram.scored_rows import ScoredRows
 from streammetrics.engine import ledger
 
 pytestmark = pytest.mark.filterwarnings("ignore::streammetrics.CrowdedScoresWarning")

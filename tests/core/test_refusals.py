@@ -13,7 +13,7 @@ import pytest
 import streammetrics as sm
 from streammetrics import ConfusionAccumulator as Confusion
 from streammetrics import ROCAccumulator as ROC
-from streammetrics.inputs import codebook, keys
+from streammetrics.inputs.labels import codebook, keys
 
 TABLE = [[0.2, 0.8], [0.6, 0.4]]
 SWAPPED = pd.DataFrame({"b": [1], "a": [0]})

@@ -3,7 +3,7 @@
 import pytest
 
 from streammetrics.engine import device as device_path
-from streammetrics.inputs import class_scores
+from streammetrics.inputs.scores import class_scores
 
 
 def pytest_generate_tests(metafunc):

@@ -5,7 +5,8 @@ import pytest
 
 import streammetrics as sm
 from streammetrics.engine import device as device_path
-from streammetrics.inputs import arrays, ops
+from streammetrics.inputs import arrays
+from streammetrics.inputs.arrays import ops
 from tests.device.cases import CASES, fed, tensors, torch, weighted
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import streammetrics as sm
-from streammetrics.counting import scored_rows
+from streammetrics.counting.histogram import scored_rows
 from streammetrics.engine import device as device_path
 from streammetrics.engine import folding
 from tests.core.shapes import SHAPES, sample

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from streammetrics.inputs.key_text import as_key
+from streammetrics.inputs.labels.key_text import as_key
 
 SPELLINGS = {
     "2024-01-01": [

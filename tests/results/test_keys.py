@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 import streammetrics as sm
-from streammetrics.inputs import keys as key_checks
+from streammetrics.inputs.labels import keys as key_checks
 
 TABLES = [dict, pd.DataFrame, pl.DataFrame, pa.table]
 COLUMNS = [list, lambda values: np.array(values, object), pd.Series, pl.Series, pa.array]

@@ -1,4 +1,4 @@
-"""Host tensors and JAX arrays of every kind give the bytes that the same numbers give as NumPy arrays."""
+"""Host tensors and JAX arrays give the bytes that the same numbers give as NumPy arrays."""
 
 import numpy as np
 import pytest
@@ -23,7 +23,8 @@ from streammetrics import (
     Window,
 )
 from streammetrics.engine import device as device_path
-from streammetrics.inputs import arrays, class_scores, ranking
+from streammetrics.inputs import arrays
+from streammetrics.inputs.scores import class_scores, ranking
 
 RNG = np.random.default_rng(0)
 ROWS, CLASSES = 300, 7

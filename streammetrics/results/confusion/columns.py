@@ -7,7 +7,7 @@ import numpy as np
 
 from streammetrics.counting.tally import Tally
 from streammetrics.inputs.arrays import Array
-from streammetrics.inputs.labels import Label
+from streammetrics.inputs.labels.columns import Label
 from streammetrics.results.base import ratio
 from streammetrics.results.caching import cached_property
 from streammetrics.results.classification import AVERAGED_SCALARS, MAIN_RATES

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from streammetrics.inputs.arrays import Array
-from streammetrics.inputs.labels import Label
+from streammetrics.inputs.labels.columns import Label
 from streammetrics.results import text
 
 _MAX_WIDTH = 120

@@ -10,7 +10,7 @@ from streammetrics.counting.cells import Cells
 from streammetrics.counting.tally import Tally
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
-from streammetrics.inputs.labels import Label
+from streammetrics.inputs.labels.columns import Label
 from streammetrics.results import text
 from streammetrics.results.base import MOST_LISTED, ratio, read_only
 from streammetrics.results.caching import cached_property

@@ -11,7 +11,7 @@ import numpy as np
 
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
-from streammetrics.inputs.labels import twin
+from streammetrics.inputs.labels.columns import twin
 from streammetrics.results.base import MOST_LISTED, Reader, Result, UnknownKeyError
 from streammetrics.results.caching import cached_property
 from streammetrics.results.containers import group_records, prefixes, summaries

@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from streammetrics.inputs.arrays import Array, chunks
-from streammetrics.inputs.key_text import as_key
-from streammetrics.inputs.labels import Label
+from streammetrics.inputs.labels.columns import Label
+from streammetrics.inputs.labels.key_text import as_key
 
 Key: TypeAlias = Label | tuple[Label, ...]
 

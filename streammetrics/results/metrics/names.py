@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from streammetrics.inputs.labels import Label
+from streammetrics.inputs.labels.columns import Label
 
 # These hold numbers, but the numbers are classes or scores, or depend on which classes occur.
 _NOT_METRICS = ("matrix", "cells", "label", "labels", "crowded")

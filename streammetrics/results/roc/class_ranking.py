@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streammetrics.counting.bins import Bins
+from streammetrics.counting.histogram.bins import Bins
 from streammetrics.inputs.arrays import Array
-from streammetrics.inputs.labels import Label
+from streammetrics.inputs.labels.columns import Label
 from streammetrics.results import crowding
 from streammetrics.results.base import MOST_LISTED, ratio
 from streammetrics.results.metrics.names import logger_keys

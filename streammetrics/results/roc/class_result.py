@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from streammetrics.counting.bins import Bins
-from streammetrics.inputs.labels import Label
+from streammetrics.counting.histogram.bins import Bins
+from streammetrics.inputs.labels.columns import Label
 from streammetrics.results import crowding, text
 from streammetrics.results.base import MOST_LISTED, Frozen, PerLabel, Reader
 from streammetrics.results.caching import cached_property

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from streammetrics.counting.bins import Bins
+from streammetrics.counting.histogram.bins import Bins
 from streammetrics.counting.runs import offsets
 from streammetrics.counting.tally import LIMB_BITS
 from streammetrics.inputs.arrays import Array

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from streammetrics.counting.bins import Bins
+from streammetrics.counting.histogram.bins import Bins
 from streammetrics.counting.runs import blocks, lengths_of, offsets
 from streammetrics.counting.threads import side_by_side
 from streammetrics.inputs.arrays import Array

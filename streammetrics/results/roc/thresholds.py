@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streammetrics.counting.bins import Bins
+from streammetrics.counting.histogram.bins import Bins
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
 from streammetrics.results import crowding

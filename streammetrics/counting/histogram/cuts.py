@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streammetrics.counting.levels import LEVELS_PER_HEIGHT, TOP_LEVEL, cuts_from, gaps
+from streammetrics.counting.histogram.levels import LEVELS_PER_HEIGHT, TOP_LEVEL, cuts_from, gaps
 from streammetrics.counting.runs import lengths_of, offsets, ranges, run_sums
 from streammetrics.inputs.arrays import Array
-from streammetrics.inputs.ops import ops, to_host
+from streammetrics.inputs.arrays.ops import ops, to_host
 
 _SAMPLED_FROM = 1 << 16  # scores
 _TABLE_CELLS = 1 << 17

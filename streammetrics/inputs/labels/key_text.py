@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from streammetrics.inputs.arrays import is_missing, library_of
-from streammetrics.inputs.labels import Coded, Label, as_label, factorize
+from streammetrics.inputs.labels.columns import Coded, Label, as_label, factorize
 
 
 def without_loss(column: Any) -> Any:

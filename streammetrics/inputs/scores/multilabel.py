@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from streammetrics.inputs.alignment import column_marks, frame_columns, require_column_order
 from streammetrics.inputs.arrays import Array, all_below, in_place
+from streammetrics.inputs.arrays.alignment import column_marks, frame_columns, require_column_order
+from streammetrics.inputs.arrays.ops import lookup, ops
 from streammetrics.inputs.batch import Batch
-from streammetrics.inputs.classes import Classes
-from streammetrics.inputs.labels import Coded, Label, LabelColumn, as_label
-from streammetrics.inputs.ops import lookup, ops
+from streammetrics.inputs.labels.classes import Classes
+from streammetrics.inputs.labels.columns import Coded, Label, LabelColumn, as_label
 from streammetrics.inputs.rows import Rows
-from streammetrics.inputs.scores import checked_scores
+from streammetrics.inputs.scores.checks import checked_scores
 from streammetrics.inputs.selection import not_ignored, same_shape
 
 IGNORED = -1

@@ -16,8 +16,8 @@ from streammetrics.inputs.arrays import (
     smallest,
     to_array,
 )
-from streammetrics.inputs.ops import ops, pass_length
-from streammetrics.inputs.ranking import FEW_CLASSES, column_winners
+from streammetrics.inputs.arrays.ops import ops, pass_length
+from streammetrics.inputs.scores.ranking import FEW_CLASSES, column_winners
 
 # Stands in for an infinite logit, so that differences stay defined.
 _HUGE = 1e300

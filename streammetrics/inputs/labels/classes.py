@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from streammetrics.inputs.arrays import Array, as_codes
-from streammetrics.inputs.binary import SWAPPED
-from streammetrics.inputs.codebook import MAX_LABELS, Codebook
+from streammetrics.inputs.arrays.ops import lookup, ops
 from streammetrics.inputs.errors import shorten
-from streammetrics.inputs.labels import Coded, Label, LabelColumn, as_label, why_not_a_label
-from streammetrics.inputs.ops import lookup, ops
+from streammetrics.inputs.labels.binary import SWAPPED
+from streammetrics.inputs.labels.codebook import MAX_LABELS, Codebook
+from streammetrics.inputs.labels.columns import Coded, Label, LabelColumn, as_label, why_not_a_label
 from streammetrics.inputs.selection import Selection, first_ignored, first_true, value_at
 
 _FAR = (1 << 63) - 1  # stands for a label that no tensor holds

@@ -10,7 +10,7 @@ crowded ones do. Levels nest, which is why the bins depend on the rows alone.
 import numpy as np
 
 from streammetrics.inputs.arrays import Array, chunks, largest
-from streammetrics.inputs.ops import ops, pass_length
+from streammetrics.inputs.arrays.ops import ops, pass_length
 
 MANTISSA_BITS = 52
 LEVELS_PER_HEIGHT = 1 << 11  # one for each exponent

@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from streammetrics.inputs import ranking
-from streammetrics.inputs.alignment import column_marks
 from streammetrics.inputs.arrays import Array, chunks, is_jax_array, is_tensor, smallest, to_array
+from streammetrics.inputs.arrays.alignment import column_marks
+from streammetrics.inputs.arrays.ops import DEVICE_CHUNK, ops, to_host
 from streammetrics.inputs.batch import Batch
-from streammetrics.inputs.classes import Classes
-from streammetrics.inputs.ops import DEVICE_CHUNK, ops, to_host
-from streammetrics.inputs.scores import checked_scores, classes_last, row_refusal
+from streammetrics.inputs.labels.classes import Classes
+from streammetrics.inputs.scores import ranking
+from streammetrics.inputs.scores.checks import checked_scores, classes_last, row_refusal
 from streammetrics.inputs.selection import Selection, first_true
 
 # From a piece of a table on a device and its true columns: each row's `faults`, then any columns.

@@ -21,7 +21,7 @@ def ops(array: Any) -> Any:
 
 @cache
 def device_ops(device: Any) -> Any:
-    from streammetrics.inputs.torch_ops import TorchOps
+    from streammetrics.inputs.arrays.torch_ops import TorchOps
 
     return TorchOps(device)
 

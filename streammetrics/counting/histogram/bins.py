@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from streammetrics.counting.cuts import Limits, bin_starts
-from streammetrics.counting.levels import TOP_LEVEL, gaps, widened
+from streammetrics.counting.histogram.cuts import Limits, bin_starts
+from streammetrics.counting.histogram.levels import TOP_LEVEL, gaps, widened
 from streammetrics.counting.runs import lengths_of, offsets, ranges, run_sums, summed_counts
 from streammetrics.counting.sorting import sort_scores
 from streammetrics.counting.tally import Tally, counts_from_fields, counts_to_fields
 from streammetrics.inputs.arrays import Array, run_lengths
-from streammetrics.inputs.ops import ops, to_host
+from streammetrics.inputs.arrays.ops import ops, to_host
 from streammetrics.state_format import read_array, require
 
 

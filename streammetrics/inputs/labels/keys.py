@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from streammetrics.inputs.arrays import Array, all_below, distinct, is_missing
+from streammetrics.inputs.arrays.ops import lookup, to_host
 from streammetrics.inputs.batch import Batch
-from streammetrics.inputs.key_text import as_key, without_loss
-from streammetrics.inputs.labels import (
+from streammetrics.inputs.labels.columns import (
     Coded,
     Label,
     LabelColumn,
@@ -18,7 +18,7 @@ from streammetrics.inputs.labels import (
     to_label_column,
     twin,
 )
-from streammetrics.inputs.ops import lookup, to_host
+from streammetrics.inputs.labels.key_text import as_key, without_loss
 from streammetrics.inputs.selection import Selection, first_true, value_at
 
 MAX_GROUPS = 50_000_000

@@ -5,8 +5,8 @@ from math import inf
 
 import numpy as np
 
-from streammetrics.counting.bins import Bins
-from streammetrics.counting.levels import LEVELS_PER_HEIGHT, MANTISSA_BITS, fold
+from streammetrics.counting.histogram.bins import Bins
+from streammetrics.counting.histogram.levels import LEVELS_PER_HEIGHT, MANTISSA_BITS, fold
 from streammetrics.counting.runs import summed_counts
 from streammetrics.counting.tally import Tally
 from streammetrics.inputs.arrays import Array, chunks

@@ -9,7 +9,7 @@ import numpy as np
 
 from streammetrics.inputs.arrays import is_frame_or_series, is_lazy_frame, library_of
 from streammetrics.inputs.errors import shorten
-from streammetrics.inputs.labels import as_label
+from streammetrics.inputs.labels.columns import as_label
 
 
 def frame_columns(table: Any) -> list[Any] | None:

@@ -11,9 +11,9 @@ from streammetrics.inputs.arrays import (
     largest,
     smallest,
 )
+from streammetrics.inputs.arrays.ops import ops
+from streammetrics.inputs.arrays.precision import as_scores, why_not_a_score
 from streammetrics.inputs.errors import BadValueError, ShapeError
-from streammetrics.inputs.ops import ops
-from streammetrics.inputs.precision import as_scores, why_not_a_score
 from streammetrics.inputs.selection import Selection, first_true, same_shape, value_at
 
 _NOT_A_PROBABILITY = (

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from streammetrics.inputs.arrays import CHUNK, Array, chunks, in_place, is_missing, library_of
-from streammetrics.inputs.ops import lookup, ops, to_host
+from streammetrics.inputs.arrays.ops import lookup, ops, to_host
 
 Label: TypeAlias = int | str
 NOT_A_LABEL = "it must be an integer or a string"

@@ -6,8 +6,15 @@ from typing import Any
 import numpy as np
 
 from streammetrics.inputs.arrays import Array, as_codes, largest, smallest
-from streammetrics.inputs.labels import Coded, Label, LabelColumn, as_label, twin, why_not_a_label
-from streammetrics.inputs.ops import equals, lookup, ops
+from streammetrics.inputs.arrays.ops import equals, lookup, ops
+from streammetrics.inputs.labels.columns import (
+    Coded,
+    Label,
+    LabelColumn,
+    as_label,
+    twin,
+    why_not_a_label,
+)
 from streammetrics.inputs.selection import Selection, first_ignored, first_true, value_at
 
 SWAPPED = "; y_true comes first and holds labels, and the scores come second"

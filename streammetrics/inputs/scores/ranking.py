@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from streammetrics.inputs.arrays import Array, chunks, largest, smallest, to_array
-from streammetrics.inputs.ops import DEVICE_CHUNK, ops
-from streammetrics.inputs.precision import as_scores
-from streammetrics.inputs.scores import faults
+from streammetrics.inputs.arrays.ops import DEVICE_CHUNK, ops
+from streammetrics.inputs.arrays.precision import as_scores
+from streammetrics.inputs.scores.checks import faults
 
 _BLOCK = 1 << 17  # scores per pass
 # NumPy's cost per row outweighs the work in a short row, so few classes are scanned as columns.

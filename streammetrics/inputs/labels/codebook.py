@@ -14,9 +14,9 @@ from streammetrics.inputs.arrays import (
     largest,
     smallest,
 )
+from streammetrics.inputs.arrays.ops import lookup
 from streammetrics.inputs.errors import shorten
-from streammetrics.inputs.integer_cache import IntegerCache
-from streammetrics.inputs.labels import (
+from streammetrics.inputs.labels.columns import (
     Coded,
     Label,
     LabelColumn,
@@ -25,7 +25,7 @@ from streammetrics.inputs.labels import (
     twin,
     why_not_a_label,
 )
-from streammetrics.inputs.ops import lookup
+from streammetrics.inputs.labels.integer_cache import IntegerCache
 from streammetrics.inputs.selection import Selection, first_true, value_at
 
 MAX_LABELS = 1_000_000

@@ -1,0 +1,53 @@
+"""Arrays from any library, and the operations on them that everything else shares."""
+
+from streammetrics.inputs.arrays.convert import (
+    EXACT_INTEGERS,
+    SCORE_TYPES,
+    Array,
+    as_numbers,
+    from_tensor,
+    in_place,
+    is_frame_or_series,
+    is_jax_array,
+    is_lazy_frame,
+    is_missing,
+    is_tensor,
+    library_of,
+    to_array,
+)
+from streammetrics.inputs.arrays.scans import (
+    CHUNK,
+    all_below,
+    as_codes,
+    chunks,
+    distinct,
+    largest,
+    run_lengths,
+    run_starts,
+    smallest,
+)
+
+__all__ = [
+    "CHUNK",
+    "EXACT_INTEGERS",
+    "SCORE_TYPES",
+    "Array",
+    "all_below",
+    "as_codes",
+    "as_numbers",
+    "chunks",
+    "distinct",
+    "from_tensor",
+    "in_place",
+    "is_frame_or_series",
+    "is_jax_array",
+    "is_lazy_frame",
+    "is_missing",
+    "is_tensor",
+    "largest",
+    "library_of",
+    "run_lengths",
+    "run_starts",
+    "smallest",
+    "to_array",
+]

@@ -1,0 +1,1 @@
+"""Labels and keys: their one spelling, their codes, and which may meet."""

@@ -1,0 +1,1 @@
+"""Scores: one for each row, each class or each label."""
