@@ -34,7 +34,8 @@ def ranges(first: Array, lengths: Array) -> Array:
 def run_sums(values: Array, starts: Array) -> Array:
     """How many of a mask are true from each start, the first being 0, to the next."""
     xp = ops(values)
-    running = values.cumsum(0, dtype=xp.int32 if len(values) < 1 << 31 else xp.int64)
+    running = xp.astype(values, xp.int32 if len(values) < 1 << 31 else xp.int64)
+    xp.cumsum(running, 0, out=running)
     sums: Array = xp.concatenate([running.take(starts[1:] - 1), running[-1:]])
     sums[1:] = sums[1:] - sums[:-1]
     return sums

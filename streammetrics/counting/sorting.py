@@ -30,6 +30,22 @@ def sort_scores(groups: Array | None, scores: Array) -> tuple[Array, Array]:
     return scores.take(order), order
 
 
+def sort_lines(scores: Array, marks: Array) -> tuple[Array, Array] | None:
+    """Each line of a table sorted, with its boolean marks; or None if that would be slow."""
+    if not isinstance(scores, np.ndarray):
+        ordered, order = scores.sort()
+        return ordered, marks.gather(1, order)
+    if smallest(scores) < 0:
+        return None
+    # The sign bit is free, which leaves room for the mark.
+    keys = scores.view(f"u{scores.itemsize}") << 1
+    keys |= marks
+    keys.sort()
+    marks = (keys.astype(np.uint8) & 1).view(bool)
+    keys >>= 1
+    return keys.view(scores.dtype), marks
+
+
 def in_order(floats: Array) -> Array:
     """Floats as integers that have their order: negative ones get their other bits flipped.
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -125,7 +126,7 @@ class PairsDraft(Draft):
         tables, labels = self._tables, self._start.labels
         if not self._start.declared:
             spaces = {*(tuple(x.labels) for x in self._counters), *(own for own, _, _ in tables)}
-            labels = tuple(sort_labels({label for own in spaces for label in own} - {None}))
+            labels = tuple(sort_labels(set().union(*spaces) - {None}))
         total = None
         for codebook, counter in self._counters.items():
             if total is None and tuple(codebook.labels) == labels:
@@ -150,7 +151,7 @@ def _relabelled(keys: Array, old: Sequence[Any], new: Sequence[Label]) -> Array:
     if old is new or old == new:
         return keys
     place = dict(zip(new, range(len(new)), strict=True))
-    places = np.array([place.get(label, 0) for label in old], np.int64)
+    places = np.fromiter(map(place.get, old, repeat(0)), np.int64, len(old))
     slots, rows, columns = _coordinates(keys, len(old))
     moved: Array = (slots * len(new) + places.take(rows)) * len(new) + places.take(columns)
     return moved

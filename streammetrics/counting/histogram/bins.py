@@ -9,7 +9,7 @@ import numpy as np
 from streammetrics.counting.histogram.cuts import Limits, bin_starts
 from streammetrics.counting.histogram.levels import TOP_LEVEL, gaps, widened
 from streammetrics.counting.runs import lengths_of, offsets, ranges, run_sums, summed_counts
-from streammetrics.counting.sorting import sort_scores
+from streammetrics.counting.sorting import sort_lines, sort_scores
 from streammetrics.counting.tally import Tally, counts_from_fields, counts_to_fields
 from streammetrics.inputs.arrays import Array, run_lengths
 from streammetrics.inputs.arrays.ops import ops, to_host
@@ -53,13 +53,11 @@ class Bins:
 
     @classmethod
     def of_table(cls, scores: Array, positive: Array, limits: Limits) -> "Bins":
-        """A histogram for each line of a table. Without weights, NumPy needs no order."""
-        lines, length = scores.shape
-        if not isinstance(scores, np.ndarray):
-            ordered, order = scores.sort()
-            positive, starts = positive.gather(1, order).ravel(), np.arange(lines + 1) * length
-            return cls.of_ordered(ordered.ravel(), starts, positive, None, limits)
-        ordered, starts = np.sort(scores).ravel(), np.arange(lines + 1) * length
+        """A histogram for each line of a table."""
+        starts = np.arange(len(scores) + 1) * scores.shape[1]
+        if (found := sort_lines(scores, positive)) is not None:
+            return cls.of_ordered(found[0].ravel(), starts, found[1].ravel(), None, limits)
+        ordered = np.sort(scores).ravel()
         firsts, levels = bin_starts(ordered, starts, limits)
         low, bounds = ordered.take(firsts), firsts.searchsorted(starts).tolist()
         # Only the rarer outcome is sorted again.

@@ -36,7 +36,8 @@ def bin_starts(scores: Array, starts: Array, limits: Limits) -> tuple[Array, Arr
     """
     xp, lengths = ops(scores), lengths_of(starts)
     firsts = xp.asarray(starts[:-1].compress(lengths > 0))
-    if not limits.levels.any():  # perhaps every distinct score has room
+    guess = _guess_height(scores, lengths, limits.max_bins)
+    if not guess and not limits.levels.any():  # perhaps every distinct score has room
         differs = xp.empty(len(scores), xp.bool)
         differs[1:] = scores[1:] != scores[:-1]
         differs[firsts] = True
@@ -45,7 +46,6 @@ def bin_starts(scores: Array, starts: Array, limits: Limits) -> tuple[Array, Arr
     # Low cuts are many and rarely kept. If the levels end above a guess, it lost nothing.
     used = lengths > 0
     floor = max(int(limits.levels[used].min()) // LEVELS_PER_HEIGHT, 1)
-    guess = _guess_height(scores, lengths, limits.max_bins)
     for height in (guess, floor) if guess > floor else (floor,):
         cuts, found = cuts_from(scores, height)
         cuts, found, counts = _inside_histograms(cuts, found, starts)

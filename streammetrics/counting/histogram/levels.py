@@ -78,7 +78,10 @@ def cuts_from(scores: Array, height: int) -> tuple[Array, Array]:
         keys, sides = fold(widened(scores[part.start : part.stop + 1]))
         differences = keys[1:] ^ keys[:-1]
         differences[sides[1:] != sides[:-1]] = _ACROSS
-        here = xp.flatnonzero(differences >> height - 1 != 0)
+        if xp is np:  # one pass, where the sign bit counts as the highest
+            here = (differences.view(np.uint64) >= np.uint64(1 << height - 1)).nonzero()[0]
+        else:
+            here = xp.flatnonzero(differences >> height - 1)
         found.append(_gaps(differences.take(here), keys.take(here)))
         cuts.append(here + (part.start + 1))
     return xp.concatenate(cuts), xp.concatenate(found)

@@ -50,6 +50,8 @@ def twin(label: Label) -> Label | None:
 def sort_labels(labels: Iterable[Label]) -> list[Label]:
     """Numbers first, then strings."""
     labels = list(labels)
+    if len(set(map(type, labels))) == 1:
+        return sorted(labels)
     numbers = sorted(label for label in labels if isinstance(label, int))
     return [*numbers, *sorted(label for label in labels if isinstance(label, str))]
 
