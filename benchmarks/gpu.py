@@ -222,7 +222,7 @@ def resnet():
         return MetricCollection([tm.MulticlassConfusionMatrix(1000, **options), top])
 
     step = training_step(model, images, truth, torch.nn.functional.cross_entropy, lambda x: x)
-    return step, 50, ours, theirs
+    return step, 30, ours, theirs
 
 
 def click_model():
@@ -237,7 +237,7 @@ def click_model():
         return nn.functional.binary_cross_entropy_with_logits(outputs, truth.float())
 
     step = training_step(model.to(DEVICE), features, truth, loss, lambda x: x.float().sigmoid())
-    return step, 1000 // SCALE, sm.ROCAccumulator, tm.BinaryAUROC
+    return step, 300 // SCALE, sm.ROCAccumulator, tm.BinaryAUROC
 
 
 def training_step(model, inputs, truth, loss, scores):
@@ -273,12 +273,16 @@ def added_time(setup, rounds):
         "torchmetrics": partial(epoch, lambda: theirs().to(DEVICE), -1),
         "checks off": partial(epoch, lambda: theirs(validate_args=False).to(DEVICE), -1),
     }
-    times = [[timed(job)[0] for job in jobs.values()] for _ in range(rounds + 1)][1:]
+    times = {name: [] for name in jobs}
+    for turn in range(rounds * 2 + 1):
+        for name in list(jobs)[:: 1 if turn % 2 else -1]:
+            times[name].append(timed(jobs[name])[0] / steps)
     print(f"{setup.__doc__} {steps:,} steps")
-    for index, name in enumerate(jobs):
-        seconds = statistics.median(row[index] for row in times)
-        added = statistics.median(row[index] / row[0] - 1 for row in times)
-        print(f"  {name:14}{seconds / steps * 1e3:8.3f} ms a step{added:+8.1%}")
+    for name, own in times.items():
+        added = statistics.median(
+            a / b - 1 for a, b in zip(own[1:], times["no metric"][1:], strict=True)
+        )
+        print(f"  {name:14}{statistics.median(own[1:]) * 1e3:8.3f} ms a step{added:+8.1%}")
 
 
 def main():

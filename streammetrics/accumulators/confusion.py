@@ -132,9 +132,13 @@ class ConfusionAccumulator(Accumulator[ConfusionResult]):
         labels, cells = state["pairs"].labels, state["pairs"].cells(state.fractional)
         columns = most_columns(state["columns"])  # they are classes even if they never occur
         if columns and labels[:columns] != tuple(range(columns)):
-            found, labels = labels, tuple(sort_labels({*labels, *range(columns)}))
-            place = dict(zip(labels, range(len(labels)), strict=True))
-            cells = cells.spread(np.array([place[label] for label in found]), len(labels))
+            found, labels = labels, tuple(range(columns))
+            places = np.array(found, object if isinstance(found[-1], str) else None)
+            if places.dtype != np.int64 or places[0] < 0 or places[-1] >= columns:
+                labels = tuple(sort_labels({*found, *labels}))
+                place = dict(zip(labels, range(len(labels)), strict=True))
+                places = np.array([place[label] for label in found])
+            cells = cells.spread(places, len(labels))
         return ConfusionResult(state.n, labels, cells, self._ignore, zero_division)
 
     def column(self, state: State, metric: str, zero_division: float) -> Array | None:

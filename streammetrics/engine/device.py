@@ -25,6 +25,7 @@ class Plan(NamedTuple):
 
     form: Hashable  # what batches must share to be joined, or None if each stands alone
     load: float  # the share of the room that one takes
+    device: Any
 
 
 class Unread(NamedTuple):
@@ -111,7 +112,9 @@ def _copied(name: str, column: Any) -> Any:
     kind = type(column)
     if kind is Coded:
         return Coded(column.codes.copy(), list(column.values), column.mixed)
-    return column if kind is Reduced else column.copy() if kind is np.ndarray else column.clone()
+    if kind is Reduced or kind is np.ndarray:
+        return column if kind is Reduced else column.copy()
+    return (column.detach() if column.requires_grad else column).clone()
 
 
 def layout_of(columns: Columns) -> tuple[Any, ...]:
@@ -122,16 +125,32 @@ def layout_of(columns: Columns) -> tuple[Any, ...]:
         if kind is dict:
             layout += name, layout_of(column)
         else:
-            layout += name, kind, column.shape, kind is Coded or (column.dtype, column.device)
+            plain = kind is not Coded and kind is not Reduced
+            layout += name, kind, column.shape, plain and (column.dtype, column.device)
     return tuple(layout)
 
 
-def preview_of(columns: Columns, device: Any) -> Batch:
+def tensor_layout(columns: Columns) -> tuple[Any, ...] | None:
+    """The same for columns as they were passed, if they are all plain tensors."""
+    layout: list[Any] = []
+    last, tensor = None, sys.modules["torch"].Tensor
+    for name, column in columns.items():
+        if column is last:
+            layout.append(name)
+        elif type(column) is tensor and not column.is_nested:
+            layout += name, column.shape, column.dtype, column.device, column.layout
+        else:
+            return None
+        last = column
+    return tuple(layout)
+
+
+def preview_of(columns: Columns, device: Any) -> tuple[Batch, Preview]:
     scores = [columns[name] for name in ("y_pred", "y_score") if name in columns]
     large = any(is_tensor(x) and x.ndim > 1 and x.nbytes >= REDUCED_FROM for x in scores)
-    reduces = large and has_float64(device)
-    columns = _moved(columns, device) if reduces else columns
-    return Batch(columns, device_ops(device), Preview(reduces))
+    preview = Preview(reduces=large and has_float64(device))
+    columns = _moved(columns, device) if preview.reduces else columns
+    return Batch(columns, device_ops(device), preview), preview
 
 
 def reduced(columns: Columns, preview: Preview) -> Columns:
@@ -148,17 +167,22 @@ def reduced(columns: Columns, preview: Preview) -> Columns:
     return _each_once(stand_in, columns)
 
 
-def plan_for(columns: Columns, preview: Preview) -> Plan:
+def plan_for(columns: Columns, preview: Preview, device: Any) -> Plan:
     flat = _flattened(columns)
     distinct = {id(column): column for column in flat.values()}.values()
     size = sum(x.codes.nbytes if type(x) is Coded else x.nbytes for x in distinct)
     lengths = {column.shape[0] for column in flat.values() if column.shape}
     scalars = {name for name, column in flat.items() if not column.shape}
-    alone = any(type(column) is Reduced for column in distinct) or not preview.has_rows_first
-    if alone or len(lengths) > 1 or (lengths and not scalars.isdisjoint(_COUNTED)):
-        return Plan(None, (size + _OVERHEAD) / ROOM)
-    first_rows = _each_once(lambda _, x: mapped(lambda y: y[:0] if y.ndim else y, x), columns)
-    return Plan(layout_of(first_rows), (size + _OVERHEAD) / ROOM)
+    load, whole = (size + _OVERHEAD) / ROOM, lengths and not scalars.isdisjoint(_COUNTED)
+    if not preview.has_rows_first or len(lengths) > 1 or whole:
+        return Plan(None, load, device)
+    return Plan(layout_of(_each_once(_without_rows, columns)), load, device)
+
+
+def _without_rows(name: str, column: Any) -> Any:
+    if type(column) is Reduced:
+        return Reduced(column.shape[1:], {})
+    return mapped(lambda array: array[:0] if array.ndim else array, column)
 
 
 def _flattened(columns: Columns) -> dict[Any, Any]:
@@ -172,6 +196,10 @@ def batch_of(batches: Sequence[Unread]) -> Batch:
     device, columns = batches[0].device, batches[0].columns
     if len(batches) > 1:
         columns = _joined([batch.columns for batch in batches], _lengths(batches))
+    # The batch that filled the room was not copied, and may need a gradient.
+    columns = _each_once(
+        lambda _, column: column.detach() if is_tensor(column) else column, columns
+    )
     if has_float64(device):
         return Batch(_moved(columns, device), device_ops(device))
     return Batch(on_host(columns))
@@ -189,6 +217,8 @@ def _lengths(batches: Sequence[Unread]) -> list[int] | None:
 def _joined(batches: Sequence[Columns], lengths: list[int] | None) -> Columns:
     def join(name: str, first: Any) -> Any:
         parts = [batch[name] for batch in batches]
+        if type(first) is Reduced:
+            return Reduced.join(parts)
         if first.shape:
             return joined(parts)
         whole = joined([mapped(lambda value: value.reshape(1), part) for part in parts])

@@ -75,11 +75,14 @@ class Ledger:
         return True
 
     def add(self, owner: Contract, columns: Columns) -> None:
-        place = device.device_of(columns)
-        unread = None if place is None else device.readable(columns)
         with self._lock:
-            if unread is not None:
-                self._add_unread(owner, unread, place)
+            plan = self._plans.get(device.tensor_layout(columns)) if self._plans else None
+            place = None if plan else device.device_of(columns)
+            unread = None if place is None else device.readable(columns)
+            if plan:
+                self._let_wait(owner, columns, plan)
+            elif unread is not None:
+                self._let_wait(owner, *self._planned(owner, unread, place))
             else:
                 columns = columns if place is None else device.on_host(columns)
                 tables = self._consult(owner, lambda x: checked(owner, Batch(columns), x))
@@ -90,18 +93,23 @@ class Ledger:
             if self._now[0].refused:
                 self._report()
 
-    def _add_unread(self, owner: Contract, columns: Columns, place: Any) -> None:
-        layout = device.layout_of(columns)
-        plan = self._plans.get(layout)
-        if plan is None:
-            batch = device.preview_of(columns, place)
-            self._consult(owner, lambda memory: checked(owner, batch, memory))
-            assert batch.preview is not None
-            columns = device.reduced(columns, batch.preview)
-            plan = device.plan_for(columns, batch.preview)
-            if not batch.preview.reduces and len(self._plans) < _MOST_PLANS:
-                self._plans[layout] = plan
-        self._accept(owner, [Unread(columns, plan.form, place, self._now[5])], plan.load, 1)
+    def _planned(
+        self, owner: Contract, columns: Columns, place: Any
+    ) -> tuple[Columns, device.Plan]:
+        """Check the shapes of a batch on a device, and reduce it if it is large."""
+        layout = device.tensor_layout(columns) or device.layout_of(columns)
+        if layout in self._plans:
+            return columns, self._plans[layout]
+        batch, preview = device.preview_of(columns, place)
+        self._consult(owner, lambda memory: checked(owner, batch, memory))
+        columns = device.reduced(columns, preview)
+        plan = device.plan_for(columns, preview, place)
+        if not preview.reduces and len(self._plans) < _MOST_PLANS:
+            self._plans[layout] = plan
+        return columns, plan
+
+    def _let_wait(self, owner: Contract, columns: Columns, plan: device.Plan) -> None:
+        self._accept(owner, [Unread(columns, plan.form, plan.device, self._now[5])], plan.load, 1)
 
     def merge(self, owner: Contract, state: State) -> None:
         with self._lock:

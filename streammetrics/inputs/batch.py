@@ -73,8 +73,8 @@ class Batch:
         if rows is None:
             if ignore:
                 truth = self.labels(name)
-                reads = self.preview is None or self.preview.reduces
-                rows = self.select_shape(truth.shape, not_ignored(truth, ignore) if reads else None)
+                mask = None if self.preview else not_ignored(truth, ignore)
+                rows = self.select_shape(truth.shape, mask)
                 rows.ignore = tuple(ignore)
                 refuse_mistyped(name, truth, rows, ignore)
             else:

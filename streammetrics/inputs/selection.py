@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast, overload
 
 import numpy as np
 
-from streammetrics.inputs.arrays import Array, as_numbers, in_place, is_tensor, largest, smallest
+from streammetrics.inputs.arrays import Array, as_numbers, in_place, largest, smallest
 from streammetrics.inputs.arrays.ops import equals, lookup, ops, to_host
 from streammetrics.inputs.arrays.precision import as_scores, why_not_a_score
 from streammetrics.inputs.errors import BadValueError, ShapeError
@@ -41,7 +41,6 @@ class Selection:
         "device",
         "ignore",
         "kept",
-        "mask",
         "shape",
         "weights",
     )
@@ -63,15 +62,12 @@ class Selection:
         self.count = 0 if values_later else prod(shape)
         self.kept: Array | None = None
         self.weights: Array | None = None
-        self.mask = mask  # with `values_later`, all that can be known of the kept rows
         self.ignore: Sequence[Label] = ()
         if "sample_weight" in columns:
             given = in_place(columns["sample_weight"], "sample_weight")
             self.require_shape("sample_weight", given.shape)
             if self.count:
                 self._keep_weighted(given.ravel(), mask)
-            elif device and is_tensor(given):
-                self.mask = (given.ravel() != 0) & (True if mask is None else mask)
         elif mask is not None and self.count:
             self._keep(mask)
 
@@ -125,7 +121,7 @@ class Selection:
 
     def _keep(self, mask: Array) -> None:
         if not mask.all():
-            self.mask, self.kept = mask, ops(mask).flatnonzero(mask)
+            self.kept = ops(mask).flatnonzero(mask)
             self.count = len(self.kept)
 
     def _keep_weighted(self, given: Array, mask: Array | None) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import repeat
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
@@ -69,7 +69,7 @@ class Pairs(Part):
         used[rows] = used[columns] = True
         if used.all():
             return self
-        labels = tuple(self.labels[index] for index in np.flatnonzero(used).tolist())
+        labels = tuple(compress(self.labels, used.tobytes()))
         places = used.cumsum() - 1
         keys = (slots * len(labels) + places.take(rows)) * len(labels) + places.take(columns)
         return Pairs(labels, False, Sparse(keys, self.totals.tally))
@@ -160,7 +160,13 @@ def _relabelled(keys: Array, old: Sequence[Any], new: Sequence[Label]) -> Array:
 def _cell_keys(rows: Array, columns: Array, side: int) -> Array:
     """row * side + column; for NumPy, in the narrowest type that holds it."""
     xp = ops(rows)
-    narrow = np.min_scalar_type(side * side) if xp is np and side < 1 << 16 else xp.int64
+    narrow = (
+        np.min_scalar_type(side * side)
+        if xp is np and side < 1 << 16
+        else xp.int32
+        if side < 1 << 15
+        else xp.int64
+    )
     keys: Array = xp.astype(rows, narrow)
     keys *= side
     keys += xp.astype(columns, narrow, copy=False)

@@ -1,7 +1,7 @@
 """Histograms of scores, end to end, with the negative and positive totals of each bin."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -55,6 +55,8 @@ class Bins:
     def of_table(cls, scores: Array, positive: Array, limits: Limits) -> "Bins":
         """A histogram for each line of a table."""
         starts = np.arange(len(scores) + 1) * scores.shape[1]
+        if len(scores) == 1 and scores.itemsize == 2:
+            return cls._of_bit_patterns(scores[0], positive[0], limits)
         if (found := sort_lines(scores, positive)) is not None:
             return cls.of_ordered(found[0].ravel(), starts, found[1].ravel(), None, limits)
         ordered = np.sort(scores).ravel()
@@ -69,6 +71,17 @@ class Bins:
         np.subtract(run_lengths(firsts, len(ordered)), counts[:, rare], out=counts[:, 1 - rare])
         tally = Tally(counts.size, {0: counts.ravel()})
         return cls._cut_at(ordered, starts, firsts, levels, tally, limits)
+
+    @classmethod
+    def _of_bit_patterns(cls, scores: Any, positive: Any, limits: Limits) -> "Bins":
+        """A tensor of 16-bit scores has so few values that counting each beats a sort."""
+        xp = ops(scores)
+        patterns = xp.astype(scores.view(xp.int16), xp.int32).bitwise_and_(0xFFFF)
+        counts = xp.add(positive, patterns, alpha=2).bincount()
+        cells = xp.flatnonzero(counts)
+        values = to_host(xp.astype(cells >> 1, xp.int16).view(scores.dtype).float())
+        bins = cls.of_rows(None, values, to_host(cells) % 2 == 1, to_host(counts[cells]), limits)
+        return replace(bins, rows=np.array([len(scores)]))
 
     @classmethod
     def of_rows(
@@ -90,10 +103,13 @@ class Bins:
         xp, (firsts, levels) = ops(scores), bin_starts(scores, starts, limits)
         sizes = run_lengths(firsts, len(scores))
         if weights is None:
-            counts = xp.empty((len(firsts), 2), xp.int64)
+            narrow = len(scores) < 1 << 31
+            counts = xp.empty((len(firsts), 2), xp.int32 if narrow else xp.int64)
             counts[:, 1] = positive if len(firsts) == len(scores) else run_sums(positive, firsts)
             counts[:, 0] = sizes - counts[:, 1]
-            tally = Tally(2 * len(firsts), {0: to_host(counts).ravel()})
+            tally = Tally(
+                2 * len(firsts), {0: to_host(counts).ravel().view("u4" if narrow else "i8")}
+            )
         else:
             tally, cells = Tally(2 * len(firsts)), xp.arange(0, 2 * len(firsts), 2)
             tally.add(xp.repeat(cells, sizes) + positive, weights)

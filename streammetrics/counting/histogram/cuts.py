@@ -59,7 +59,7 @@ def bin_starts(scores: Array, starts: Array, limits: Limits) -> tuple[Array, Arr
     coarse = np.flatnonzero((levels > 0) & (limits.reach > 0) & used)
     if len(coarse):
         higher = xp.compress(found > (own_level | LEVELS_PER_HEIGHT - 1), cuts)
-        kept[_cuts_near_ends(scores, starts, coarse, higher, limits)] = True
+        kept[_cuts_near_ends(scores, starts, coarse, to_host(higher), limits)] = True
     return xp.flatnonzero(kept), levels
 
 
@@ -68,7 +68,7 @@ def _guess_height(scores: Array, lengths: Array, max_bins: Array) -> int:
     if len(scores) < _SAMPLED_FROM or (lengths < 2 * max_bins).any():
         return 0
     step = len(scores) // 2048 | 1
-    sample = np.sort(to_host(gaps(scores[:-1:step], scores[1::step])))
+    sample = np.sort(gaps(to_host(scores[:-1:step]), to_host(scores[1::step])))
     wanted = 3 * int(max_bins.sum()) // (2 * step) + 8
     return int(sample[-min(wanted, len(sample))]) // LEVELS_PER_HEIGHT
 
@@ -112,21 +112,24 @@ def _cuts_near_ends(
     up_from, down_from = np.concatenate([first, *splits]), np.concatenate([stop, *splits])
     first, stop, reach = (np.tile(x, ends) for x in (first, stop, limits.reach[histograms]))
     # No walk needs to pass `reach` of the higher cuts.
-    marks = xp.concatenate([xp.asarray([0]), higher, xp.asarray([len(scores)])])
-    ahead = xp.searchsorted(marks, xp.asarray(up_from)) + xp.asarray(reach - 1)
-    behind = xp.searchsorted(marks, xp.asarray(down_from)) - xp.asarray(reach)
-    ups = np.minimum(to_host(marks.take(ahead.clip(max=len(marks) - 1))), stop) - up_from
-    downs = down_from - np.maximum(to_host(marks.take(behind.clip(0))) + 1, first)
+    marks = np.concatenate([[0], higher, [len(scores)]])
+    ups = (
+        np.minimum(marks.take(marks.searchsorted(up_from) + reach - 1, mode="clip"), stop) - up_from
+    )
+    behind = marks.take(marks.searchsorted(down_from) - reach, mode="clip")
+    downs = down_from - np.maximum(behind + 1, first)
     lengths = np.concatenate([ups, downs]).clip(0)
     # Counting up from a negative index walks down.
-    cuts: Array = abs(
-        ranges(xp.asarray(np.concatenate([up_from, 1 - down_from])), xp.asarray(lengths))
-    )
-    lower, upper = scores[cuts - 1], scores[cuts]
+    origins = np.concatenate([up_from, 1 - down_from])
+    cuts: Any = abs(ranges(xp.asarray(origins), xp.asarray(lengths)))
+    lower, upper = scores.take(cuts - 1), scores.take(cuts)
     real: Any = xp.flatnonzero(lower != upper)
-    heights = xp.astype(gaps(lower.take(real), upper.take(real)) // LEVELS_PER_HEIGHT, xp.int8)
-    walks = to_host(xp.searchsorted(real, xp.asarray(offsets(lengths))))
-    kept = _within_reach(to_host(heights), walks[:-1], walks[1:], np.tile(reach, 2))
+    gap = gaps(to_host(lower.take(real)), to_host(upper.take(real)))
+    heights, walks = (
+        (gap // LEVELS_PER_HEIGHT).astype(np.int8),
+        to_host(real).searchsorted(offsets(lengths)),
+    )
+    kept = _within_reach(heights, walks[:-1], walks[1:], np.tile(reach, 2))
     near_ends: Array = cuts.take(real.take(xp.asarray(kept)))
     return near_ends
 

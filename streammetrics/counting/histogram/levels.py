@@ -40,9 +40,8 @@ def fold(scores: Array) -> tuple[Array, Array]:
 
 def gaps(lower: Array, upper: Array) -> Array:
     """The gap between each pair of scores; 0 where they are equal."""
-    xp = ops(lower)
-    found: Array = xp.empty(len(lower), xp.int32)
-    for part in chunks(len(lower), pass_length(lower)):
+    found = np.empty(len(lower), np.int32)
+    for part in chunks(len(lower)):
         (keys, sides), (upper_keys, upper_sides) = (fold(widened(x[part])) for x in (lower, upper))
         differences = keys ^ upper_keys
         differences[sides != upper_sides] = _ACROSS

@@ -58,7 +58,10 @@ def _narrowed(integers: Array, limit: int) -> Array | None:
 
 def all_below(integers: Array, limit: int) -> bool:
     """Whether every value of an integer or boolean array is in 0..limit-1."""
-    if integers.itemsize <= 2 or integers.dtype not in _UNSIGNED:  # as tensors are not
+    if not isinstance(integers, np.ndarray):
+        least, most = integers.aminmax()
+        return bool(least.item() >= 0 and most.item() < limit)
+    if integers.itemsize <= 2 or integers.dtype not in _UNSIGNED:
         return bool(largest(integers) < limit and smallest(integers) >= 0)
     view = integers.view(_UNSIGNED[integers.dtype])
     return bool(view.item(view.argmax()) < limit)

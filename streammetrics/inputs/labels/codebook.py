@@ -129,8 +129,17 @@ class Codebook:
             self._last_admitted = labels
 
     def admit_range(self, classes: int) -> None:
-        if classes > self.own_codes:
+        """Learn the labels from 0 up to `classes`."""
+        if classes <= self.own_codes:
+            return
+        if self._declared is not None or len(self.labels) > self.own_codes:
             self.admit(range(classes))
+            return
+        # Nothing else is known, so each can be its own code.
+        self._reserve(classes - 1)
+        self._lookup[:classes] = np.arange(classes)
+        self.labels += range(self.own_codes, classes)
+        self._count = self.own_codes = classes
 
     def _learn(self, values: Iterable[Any]) -> list[int]:
         """The code of each value, new if need be; -1 for those that cannot have one."""

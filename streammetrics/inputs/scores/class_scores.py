@@ -1,6 +1,6 @@
 """A batch that has a score for every class: as a checked table, or reduced to a few columns."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import prod
@@ -13,23 +13,23 @@ from streammetrics.inputs.arrays.alignment import column_marks
 from streammetrics.inputs.arrays.ops import DEVICE_CHUNK, ops, to_host
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.labels.classes import Classes
+from streammetrics.inputs.rows import joined
 from streammetrics.inputs.scores import ranking
 from streammetrics.inputs.scores.checks import checked_scores, classes_last, row_refusal
-from streammetrics.inputs.selection import Selection, first_true
+from streammetrics.inputs.selection import Selection, first_true, not_ignored
 
 # From a piece of a table on a device and its true columns: each row's `faults`, then any columns.
 Reduction: TypeAlias = Callable[[Any, Any], tuple[Any, ...]]
+# The kept row that would be refused first, if that is needed to word the error; then those columns.
+Results: TypeAlias = tuple[Any, ...]
 
 
 @dataclass(slots=True)
 class Reduced:
-    """Stands in for class scores that were too large to wait on their device.
-
-    It has the columns of each reduction, and the one row that would be refused first.
-    """
+    """Stands in for class scores that were too large to wait on their device."""
 
     shape: tuple[int, ...]
-    results: dict[Hashable, tuple[Any, ...]]
+    results: dict[Hashable, Results]
 
     @property
     def ndim(self) -> int:
@@ -37,7 +37,16 @@ class Reduced:
 
     @property
     def nbytes(self) -> int:
-        return sum(column.nbytes for result in self.results.values() for column in result)
+        return sum(x.nbytes for result in self.results.values() for x in result if x is not None)
+
+    @staticmethod
+    def join(parts: Sequence["Reduced"]) -> "Reduced":
+        """An error is worded only for a single batch, so any suspect row will do."""
+        first, results = parts[0], {}
+        for key, (suspect, *_) in first.results.items():
+            columns = zip(*(part.results[key][1:] for part in parts), strict=True)
+            results[key] = suspect, *map(joined, columns)
+        return Reduced((sum(part.shape[0] for part in parts), *first.shape[1:]), results)
 
 
 def as_class_scores(values: Any, name: str) -> Any:
@@ -91,7 +100,7 @@ class ClassScores:
     def winners(self) -> Array:
         """The column with the highest score in each kept row."""
         if self._batch.device:
-            return self.reduced("winners", ranking.winners_on_device, whole=True)[0]
+            return self._kept_results("winners", self._all_winners)[0]
         if not self._rows.count:
             return np.empty(0)
         return self._without_nan(self._rows.take(ranking.winners(self._scores)))
@@ -114,49 +123,50 @@ class ClassScores:
         scores = to_array(self._scores[tuple(map(int, index))], self._name)
         raise row_refusal(self._name, rows.position(row), scores)
 
-    def reduced(
-        self, key: Hashable, reduction: Reduction, *, whole: bool = False
-    ) -> tuple[Array, ...]:
-        """A reduction's columns for the kept rows of a batch on a device.
+    def reduced(self, name: Hashable, reduction: Reduction) -> tuple[Array, ...]:
+        """A reduction's columns for the kept rows of a batch on a device."""
+        return self._kept_results(name, partial(self._reduce_all, reduction))
 
-        With `whole`, it is given all the scores at once, in any shape, and not the truth.
-        """
+    def _kept_results(self, name: Hashable, reduce: Callable[[], Results]) -> tuple[Array, ...]:
         rows, preview = self._rows, self._batch.preview
         # The kept rows and the true columns depend on settings, so these tell members apart.
-        key = key, self._axis, self._classes.declared, rows.ignore
+        key = name, self._axis, self._classes.declared, rows.ignore
         if preview and preview.reduces:
-            later = partial(self._reduce_all, reduction, whole)
-            preview.reductions.setdefault(id(self._given), {})[key] = later
+            preview.reductions.setdefault(id(self._given), {})[key] = reduce
         if not rows.count:
             return (np.empty(0),) * 4
-        if type(self._given) is Reduced:
-            suspect, *results = self._given.results[key]
-        else:
-            suspect, *results = self._reduce_all(reduction, whole)
+        suspect, *results = self._given.results[key] if type(self._given) is Reduced else reduce()
         found, *columns = map(rows.take, results)
-        if found.any():
-            raise row_refusal(self._name, rows.position(int(found.argmax())), to_host(suspect))
-        return tuple(columns)
+        if not found.any():
+            return tuple(columns)
+        row = int(found.view(ops(found).int8).argmax())
+        if suspect is None:  # the winner is the first NaN
+            suspect = np.where(np.arange(self.count) == int(columns[0][row]), np.nan, 0)
+        raise row_refusal(self._name, rows.position(row), to_host(suspect))
 
-    def _reduce_all(self, reduction: Reduction, whole: bool) -> tuple[Any, ...]:
-        """The worst kept row, and the columns for all rows. It reads no value."""
-        scores, xp = self._scores, ops(self._scores)
-        if whole:
-            results = [column.reshape(-1) for column in reduction(scores, None)]
-        else:
-            labels = self._batch.labels("y_true")
-            truth, start, pieces = self._classes.guess(labels, self.count).reshape(-1), 0, []
-            for table in _tables(scores):
-                pieces.append(reduction(table, truth[start : start + len(table)]))
-                start += len(table)
-            results = [xp.concatenate(columns) for columns in zip(*pieces, strict=True)]
-        mask = self._rows.mask
-        worst = (results[0] if mask is None else results[0] * mask).argmax().reshape(1)
-        index: list[Any] = []
-        for length in reversed(scores.shape[:-1]):
+    def _all_winners(self) -> Results:
+        if not self._scores.is_floating_point():
+            return self._reduce_all(lambda table, _: ranking.winners_on_device(table))
+        return None, *(column.reshape(-1) for column in ranking.winners_on_device(self._scores))
+
+    def _reduce_all(self, reduction: Reduction) -> Results:
+        """It reads no value."""
+        scores, labels = self._scores, self._batch.labels("y_true")
+        truth, start, pieces = self._classes.guess(labels, self.count).reshape(-1), 0, []
+        for table in _tables(scores):
+            pieces.append(reduction(table, truth[start : start + len(table)]))
+            start += len(table)
+        results = [joined(each) if each[1:] else each[0] for each in zip(*pieces, strict=True)]
+        faults = results[0].view(ops(scores).int8)
+        if self._rows.ignore:
+            faults = faults * not_ignored(labels, self._rows.ignore)
+        if "sample_weight" in self._batch:
+            faults = faults * (self._batch["sample_weight"].ravel() != 0)
+        worst, index = faults.argmax().reshape(1), list[Any]()
+        for length in reversed(scores.shape[1:-1]):
             index.insert(0, worst % length)
             worst = worst // length
-        return scores[tuple(index)].reshape(-1).clone(), *results
+        return scores[worst, *index][0] if scores.ndim > 1 else scores.clone(), *results
 
 
 def _tables(scores: Any) -> Iterator[Any]:

@@ -27,12 +27,12 @@ def winners(scores: Any) -> Array:
     return to_array((scores.argmax(-1) + 1) * ~(scores != scores).any(-1) - 1, "scores")
 
 
-def winners_on_device(scores: Any, truth: None) -> tuple[Any, Any]:
-    """Each row's `faults` and winner, for a tensor. One pass gives both."""
+def winners_on_device(scores: Any) -> tuple[Any, Any]:
+    """Whether each row of a tensor has a NaN, and its winner. One pass gives both."""
     xp = ops(scores)
     top, found = as_scores(scores).max(-1)
     narrow = xp.int16 if scores.shape[-1] < 1 << 15 else xp.int32
-    return faults(top[..., None]), xp.astype(found, narrow)
+    return top.isnan(), xp.astype(found, narrow)
 
 
 def _winners(scores: Array) -> Array:
