@@ -1,11 +1,10 @@
 """Groups, windows and collections."""
 
+from functools import partial
+
 import numpy as np
-import pandas as pd
 import polars as pl
-import polars_ds
 import torch
-from sklearn.metrics import roc_auc_score
 from torchmetrics import MetricCollection
 from torchmetrics import classification as torchmetrics
 from torchmetrics.wrappers import Running
@@ -15,27 +14,47 @@ from benchmarks import data
 from benchmarks.harness import Case, run, sliced
 
 
-def grouped(groups, rows):
-    truth, scores = data.binary(rows)
+def grouped(groups, rows, dtype, target):
+    """The mean AUC over the groups. Polars has all the rows in memory, and we get batches."""
+    truth, scores = data.binary(rows, dtype)
     keys = np.random.default_rng(2).integers(groups, size=rows)
-    batches = sliced(truth, scores, keys, batch=4096)
-    columns = {"y": truth, "s": scores, "key": keys}
+    batches = sliced(truth, scores, keys, batch=65_536)
+    frame = pl.DataFrame({"y": truth, "s": scores, "key": keys})
+    positives = pl.col("y").sum().cast(pl.Float64)
+    pairs = positives * (pl.len() - positives)
 
     def ours():
         accumulator = sm.Grouped(sm.ROCAccumulator())
         for y, s, key in batches:
             accumulator.update(y, s, by=key)
-        return [result.auc for result in accumulator.compute().values()]
+        return accumulator.compute().mean("auc")
 
-    def with_pandas():
-        return pd.DataFrame(columns).groupby("key").apply(lambda g: roc_auc_score(g.y, g.s))
+    def mean_auc(table, ranks):
+        auc = ((ranks * pl.col("y")).sum() - positives * (positives + 1) / 2) / pairs
+        return table.group_by("key").agg(auc=auc).collect()["auc"].fill_nan(None).mean()
 
-    def with_polars():
-        return pl.DataFrame(columns).group_by("key").agg(polars_ds.query_roc_auc("y", "s"))
+    ranked = frame.lazy().with_columns(rank=pl.col("s").rank().over("key"))
+    peers = {
+        "Polars, rank() in agg": lambda: mean_auc(frame.lazy(), pl.col("s").rank()),
+        "Polars, rank().over()": lambda: mean_auc(ranked, pl.col("rank")),
+    }
+    title = f"Mean AUC of {groups:,} groups, {rows:,} {dtype} rows"
+    return Case(title, rows, ours, peers, target, tolerance=1e-5)
 
-    peers = {"pandas with scikit-learn": with_pandas} if groups <= 10_000 else {}
-    others = {"Polars with polars-ds, all rows in memory": with_polars}
-    return Case(f"ROC in {groups:,} groups, {rows:,} rows", rows, ours, peers, 4, others)
+
+def window_sizes():
+    """Updates alone, in windows that are full."""
+    batches = sliced(*data.labels(256 * 40_000, 10), batch=256)
+
+    def updates(size):
+        accumulator = sm.Window(sm.ConfusionAccumulator(), size)
+        for step, batch in enumerate(batches):
+            accumulator.update(batch, step=step)
+
+    others = {f"a window of {size:,} steps": partial(updates, size) for size in (1000, 10_000)}
+    return Case(
+        "Updates of a window of 10 steps", 256 * 40_000, partial(updates, 10), {}, others=others
+    )
 
 
 def window(every):
@@ -81,9 +100,11 @@ def collection():
 
 
 def cases():
-    yield grouped(10, 2_000_000)
-    yield grouped(1000, 2_000_000)
-    yield grouped(100_000, 2_000_000)
+    for dtype in ("float32", "float64"):
+        for rows in (2_000_000, 10_000_000, 30_000_000):
+            for groups, target in ((10, 1), (1000, 1.5), (100_000, 2), (1_000_000, 2)):
+                yield grouped(groups, rows, dtype, target)
+    yield window_sizes()
     yield window(50)
     yield window(1)
     yield collection()

@@ -23,6 +23,7 @@ class Case:
     target: float = 1
     others: dict[str, Job] = field(default_factory=dict)
     traced: bool = True  # False if the work happens in other processes
+    tolerance: float | None = None  # if set, each peer's answer must be this near to ours
 
 
 def feed(metric, *columns, batch):
@@ -68,6 +69,8 @@ def peak_megabytes(job: Job) -> float:
 
 def measure(case: Case, rounds: int, memory: bool) -> bool:
     """Print one case, and return whether it met its target."""
+    for name, peer in case.peers.items() if case.tolerance else ():
+        assert abs(peer() - case.ours()) <= case.tolerance, f"{case.title}: {name} disagrees"
     times = best_times({"streammetrics": case.ours, **case.peers, **case.others}, rounds)
     ours = times["streammetrics"]
     lead = min((times[name] for name in case.peers), default=float("inf")) / ours
