@@ -173,7 +173,9 @@ def plan_for(columns: Columns, preview: Preview, device: Any) -> Plan:
     size = sum(x.codes.nbytes if type(x) is Coded else x.nbytes for x in distinct)
     lengths = {column.shape[0] for column in flat.values() if column.shape}
     scalars = {name for name, column in flat.items() if not column.shape}
-    load, whole = (size + _OVERHEAD) / ROOM, lengths and not scalars.isdisjoint(_COUNTED)
+    load = (size + _OVERHEAD) / ROOM
+    # Joining repeats a single value for each row of the other columns, which a row must not be.
+    whole = lengths and (preview.has_lone_row or not scalars.isdisjoint(_COUNTED))
     if not preview.has_rows_first or len(lengths) > 1 or whole:
         return Plan(None, load, device)
     return Plan(layout_of(_each_once(_without_rows, columns)), load, device)

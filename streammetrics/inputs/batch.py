@@ -29,6 +29,7 @@ class Preview:
 
     reduces: bool  # whether its class scores are too large to wait as they are
     has_rows_first: bool = True  # whether batches like it can be joined along their first axis
+    has_lone_row: bool = False  # whether some accumulator takes the whole batch as one row
     needs_scores: bool = False  # whether some accumulator cannot do with less than every score
     reductions: dict[int, dict[Hashable, Callable[[], Any]]] = field(default_factory=dict)
 
@@ -91,6 +92,8 @@ class Batch:
         elif "y_true" in self:
             shape = self.labels("y_true").shape[:1]
         columns = self.columns | {name: np.broadcast_to(to_array(self[name], name), shape)}
+        if self.preview and not shape:
+            self.preview.has_lone_row = True
         return Selection(columns, shape, None, values_later=self.preview is not None)
 
     def select_shape(self, shape: Sequence[int], mask: Any = None) -> Selection:
@@ -99,6 +102,8 @@ class Batch:
         rows = Selection(self.columns, tuple(shape), mask, self.device, values_later=later)
         if not rows.count:
             self._without_rows.append(rows)
+            if self.preview and not shape:
+                self.preview.has_lone_row = True
         return rows
 
     def require_keys_fit(self, keys: Sequence[tuple[str, Any]]) -> None:

@@ -184,3 +184,11 @@ def test_update_inside_compiled_code(device):
     for _ in range(3):
         step(*tensors(TABLE, device).values())
     assert accumulator == sum([accumulator.empty().update(TABLE)] * 6)
+
+
+def test_a_single_value_beside_a_column_counts_once(device):
+    accumulator = sm.Collection(each=sm.MeanAccumulator("each"), lone=sm.MeanAccumulator("lone"))
+    for rows, lone in [(1, 1.0), (3, 5.0), (3, 6.0)]:
+        accumulator.update(tensors({"each": np.ones(rows), "lone": lone}, device))
+    result = accumulator.compute()["lone"]
+    assert (result.n, result.mean) == (3, 4)
