@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streammetrics.inputs.arrays import is_tensor, to_array
+from streammetrics.inputs.arrays.alignment import frame_columns, is_list_of_series
 from streammetrics.inputs.arrays.ops import device_ops, ops, to_host
 from streammetrics.inputs.batch import Batch, Preview
 from streammetrics.inputs.labels.columns import Coded, to_coded_or_array, to_label_column
+from streammetrics.inputs.labels.key_text import without_loss
 from streammetrics.inputs.rows import Columns, joined, mapped
 from streammetrics.inputs.scores.class_scores import Reduced
 
@@ -75,6 +77,9 @@ def _unless_waiting(name: str, column: Any) -> Any:
 
 def readable(columns: Columns) -> Columns | None:
     """Columns as tensors without gradients, arrays or codes; None if no device could hold them."""
+    for column in columns.values():
+        if type(column) is not np.ndarray and (frame_columns(column) or is_list_of_series(column)):
+            return None  # the checks need the names of its columns
     found = _each_once(_readable, columns)
     for name in _NUMBERS:
         if type(found.get(name)) is np.ndarray and found[name].dtype.char not in "?bBhiledfq":
@@ -89,7 +94,9 @@ def _readable(name: str, column: Any) -> Any:
         labels = to_label_column(column, name)
         fits = isinstance(labels, Coded) or np.can_cast(labels.dtype, np.int64)
         return labels if fits else to_label_column(to_array(column, name).astype(object), name)
-    return to_array(column, name) if name in _NUMBERS else to_coded_or_array(column, name)
+    if name in _NUMBERS:
+        return to_array(column, name)
+    return to_coded_or_array(without_loss(column), name)
 
 
 def on_host(columns: Columns) -> Columns:

@@ -4,6 +4,7 @@ import pickle
 from math import nan
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import streammetrics as sm
@@ -124,3 +125,19 @@ def test_one_hot_truth_is_refused(device):
     truth = torch.eye(10, device=device).repeat(3, 1)
     with pytest.raises(ValueError, match="is one-hot"):
         sm.ConfusionAccumulator().update(truth, truth.roll(1, 1)).compute()
+
+
+def test_a_frame_beside_a_tensor_keeps_its_column_names(device):
+    truth, scores = torch.tensor([0, 1], device=device), pd.DataFrame(np.eye(2), columns=[1, 0])
+    for given in (scores, [row for _, row in scores.iterrows()]):
+        with pytest.raises(ValueError, match="put them in the order"):
+            sm.ConfusionAccumulator([0, 1]).update(truth, given).compute()
+    tags, scores = pd.DataFrame(np.eye(2), columns=["a", "b"]), torch.eye(2, device=device)
+    with pytest.raises(ValueError, match="give them in one order"):
+        sm.MultilabelROCAccumulator().update(tags, scores).update(tags[["b", "a"]], scores).state()
+
+
+def test_a_huge_unsigned_step_does_not_wrap(device):
+    truth, steps = torch.ones(1, device=device), np.array([2**64 - 1], np.uint64)
+    with pytest.raises(sm.BadValueError, match="steps must be"):
+        sm.Window(sm.ROCAccumulator(), 2).update(truth, truth, step=steps).compute()

@@ -192,3 +192,20 @@ def test_a_single_value_beside_a_column_counts_once(device):
         accumulator.update(tensors({"each": np.ones(rows), "lone": lone}, device))
     result = accumulator.compute()["lone"]
     assert (result.n, result.mean) == (3, 4)
+
+
+def test_keys_beside_tensors_keep_their_meaning(device):
+    polars, pyarrow = pytest.importorskip("polars"), pytest.importorskip("pyarrow")
+    months = pyarrow.array(pd.period_range("2024-01", periods=2, freq="M"))
+    instants = polars.Series(np.array([1, 2], "datetime64[ns]"))
+    for keys in (months, instants):
+        template, values = sm.Grouped(sm.MeanAccumulator()), np.array([1.0, 2.0])
+        on_device = template.empty().update(torch.tensor(values, device=device), by=keys)
+        assert on_device == template.update(values, by=keys)
+
+
+def test_an_array_of_the_other_byte_order_beside_a_tensor(device):
+    scores = np.array([0.25, 0.75], np.dtype(float).newbyteorder())
+    assert (
+        sm.ROCAccumulator().update(torch.tensor([0, 1], device=device), scores).compute().auc == 1
+    )

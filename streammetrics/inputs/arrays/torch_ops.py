@@ -34,7 +34,7 @@ class TorchOps:
             array = np.asarray(values)
             # PyTorch has few operations on the wider unsigned types.
             wide = array.dtype.kind == "u" and array.itemsize > 1
-            values = torch.from_numpy(array.astype(np.int64 if wide else array.dtype))
+            values = torch.from_numpy(array.astype(np.int64 if wide else array.dtype.type))
         moved: Tensor = values.to(self.device, non_blocking=True)
         return moved
 

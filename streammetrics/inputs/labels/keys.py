@@ -27,14 +27,19 @@ _NOT_A_KEY = "a key is an integer, a string, a date, a period or a band, as from
 
 def key_column(batch: Batch, name: str, given: Any) -> Any:
     """Keys or steps that are not yet checked. A preview needs only their shape."""
-    return given if batch.preview else to_label_column(without_loss(given), name)
+    if batch.preview:
+        return given
+    column = to_label_column(without_loss(given), name)
+    if not (isinstance(column, np.ndarray) and column.dtype.kind == "u" and column.itemsize == 8):
+        return column
+    if column.max(initial=0) < 1 << 63:
+        return column.astype(np.int64)
+    coded = factorize(column.ravel())  # as int64, these would wrap
+    return coded.with_codes(coded.codes.reshape(column.shape))
 
 
 def checked_keys(name: str, column: LabelColumn, rows: Selection) -> LabelColumn:
     """The key of each kept row: integers that int64 holds, or codes for a list of keys."""
-    if isinstance(column, np.ndarray) and column.dtype.kind == "u" and column.itemsize == 8:
-        coded = factorize(column.ravel())
-        column = coded.with_codes(coded.codes.reshape(column.shape))
     keys = rows.spread(name, column)
     if not isinstance(keys, Coded):
         wide = isinstance(keys, np.ndarray) and keys.itemsize == 8 and len(keys) >= 1024
