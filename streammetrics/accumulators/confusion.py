@@ -164,6 +164,8 @@ class ConfusionAccumulator(Accumulator[ConfusionResult]):
         if self._threshold is not None:
             return Screen(truth, scores=True)
         _, columns = memory.screen_limits(self._ignore, self._class_axis)
+        if self._labels is None and columns > known:  # a new class may clash with a label
+            columns = 0
         return Screen(truth, labels=known, columns=columns)
 
 

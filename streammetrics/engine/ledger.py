@@ -69,6 +69,8 @@ class Ledger:
                 if load >= 1:
                     self._settle(owner)
                     books, memory, screen, waiting, load, updates = self._now
+                    if screen is None:  # what passed the batch may no longer hold
+                        return False
                 tray = Tray(batch, filled, max(1 - load, 0) * books.room)
                 stop, earlier, load = tray.put(batch, 0), waiting, load + tray.nbytes / books.room
             self._now = books, memory, screen, ((tray, stop), earlier), load, updates + 1
@@ -200,11 +202,11 @@ class Ledger:
         fold = Fold(owner, books.start, books.state, memory)
         fold.run([*items, *new])
         is_old = books.folds % _FOLDS_REMEMBERED == _FOLDS_REMEMBERED - 1
-        memory = fold.recalled() if recalls else FORGOTTEN if is_old else fold.memory
+        kept = fold.recalled() if recalls else FORGOTTEN if is_old else fold.memory
         refused = (*books.refused, *sorted(fold.refused.items()))
-        screen = None if refused or memory is FORGOTTEN else screen
+        screen = None if refused or kept is not memory else screen
         books = Books(books.start, fold.state, room_for(fold.state), books.folds + 1, refused)
-        self._now = books, memory, screen, None, 0.0, earlier + updates
+        self._now = books, kept, screen, None, 0.0, earlier + updates
 
     def _compact(self) -> tuple[Any, list[Any]]:
         """The present, and what waits in it. Small tables are joined for good, which frees them."""

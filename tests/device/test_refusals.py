@@ -141,3 +141,24 @@ def test_a_huge_unsigned_step_does_not_wrap(device):
     truth, steps = torch.ones(1, device=device), np.array([2**64 - 1], np.uint64)
     with pytest.raises(sm.BadValueError, match="steps must be"):
         sm.Window(sm.ROCAccumulator(), 2).update(truth, truth, step=steps).compute()
+
+
+def test_a_batch_that_waits_does_not_vouch_for_host_batches(device):
+    """Its shape may be all that is known of it, and a screened batch can never be refused."""
+    accumulator = sm.ConfusionAccumulator().update([0, "2"], [0, "2"])
+    accumulator.update(torch.zeros(1, device=device), torch.ones((1, 3), device=device))
+    with pytest.raises(ValueError, match="use one type for both"):
+        accumulator.update(np.zeros(1, int), np.ones((1, 3)))
+    with pytest.raises(ValueError, match="batch 1 "):
+        accumulator.compute()
+    assert accumulator.compute().n == 2
+
+
+def test_a_screen_does_not_outlive_its_memory(device):
+    accumulator = sm.TopKAccumulator(1, ignore=-1)
+    for truth, classes in [(-1, 4), (-1, 5), (0, 4)]:
+        accumulator.update(*tensors({"a": [truth], "b": np.ones((1, classes))}, device).values())
+    assert accumulator.compute().n == 1
+    with pytest.raises(ValueError, match="earlier rows had 4"):
+        accumulator.update(np.zeros(1, int), np.ones((1, 5)))
+    assert accumulator.compute().n == 1
