@@ -9,6 +9,7 @@ import numpy as np
 from streammetrics.engine import device
 from streammetrics.engine.device import Unread
 from streammetrics.engine.screen import Screen
+from streammetrics.inputs.arguments import Signature, reads_predictions
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.errors import BadValueError, left_out
 from streammetrics.inputs.rows import Rows
@@ -22,7 +23,7 @@ _ONE_SLOT = Layout.apart(1)
 _HOST_BYTES, _HOST_ROWS, _DEVICE_BYTES = 32 << 20, 1 << 14, 160 << 20
 
 
-class Contract(ABC):
+class Contract(Signature, ABC):
     """What the engine calls. `Accumulator` describes each."""
 
     works_on_device: bool
@@ -44,7 +45,7 @@ class Contract(ABC):
 def checked(accumulator: Contract, batch: Batch, memory: Any) -> list[Rows]:
     """The tables of rows that an accumulator makes of a batch. Each has some rows."""
     if batch.device and not accumulator.works_on_device:
-        batch = batch.on_host()
+        batch = batch.on_host(with_scores=reads_predictions(accumulator))
     batch.memory = memory
     found = accumulator.check(batch)
     if type(found) is Rows:

@@ -15,7 +15,7 @@ from streammetrics.engine.folding import Contract
 from streammetrics.engine.ledger import Ledger
 from streammetrics.engine.settings import Configured, register
 from streammetrics.files import FilePath, write_atomically
-from streammetrics.inputs.arguments import Signature, columns_of
+from streammetrics.inputs.arguments import columns_of
 from streammetrics.inputs.arrays import from_tensor, is_tensor
 from streammetrics.parts.state import State
 from streammetrics.results.base import Result
@@ -29,7 +29,7 @@ class CrowdedScoresWarning(UserWarning):
     """So many scores share a bin that a ranking metric is known only within its bounds."""
 
 
-class Operations(Configured, Contract, Signature, Generic[R_co]):
+class Operations(Configured, Contract, Generic[R_co]):
     def __init__(self, /, **settings: Any) -> None:
         super().__init__(**settings)
         self._ledger = Ledger()

@@ -30,6 +30,11 @@ class Signature:
     keys_needed: frozenset[str]
 
 
+def reads_predictions(signature: Signature) -> bool:
+    names = {*signature.positional, *signature.columns_needed}
+    return not names.isdisjoint(("y_pred", "y_score", "y_pred_or_score"))
+
+
 def columns_of(
     signature: Signature, positional: tuple[Any, ...], named: dict[str, Any]
 ) -> dict[str, Any]:

@@ -121,17 +121,18 @@ class Batch:
             column = self._cache[name] = given if unread else to_label_column(given, name)
         return column
 
-    def on_host(self) -> "Batch":
-        """The batch for an accumulator that works on NumPy alone."""
-        if self.device is None:
-            return self
-        if Batch not in self._cache:
-            if self.preview:
+    def on_host(self, *, with_scores: bool) -> "Batch":
+        """The batch for an accumulator that works on NumPy alone, and may not read predictions."""
+        key = Batch, with_scores
+        if key not in self._cache:
+            if self.preview and with_scores:
                 self.preview.needs_scores = True
-            columns = mapped(_stand_in if self.preview else to_host, self.columns)
-            self._cache[Batch] = Batch(columns, None, self.preview)
-            self._cache[Batch]._without_rows = self._without_rows
-        batch: Batch = self._cache[Batch]
+            unread = () if with_scores else ("y_pred", "y_score")
+            columns = {name: x for name, x in self.columns.items() if name not in unread}
+            columns = mapped(_stand_in if self.preview else to_host, columns)
+            self._cache[key] = Batch(columns, None, self.preview)
+            self._cache[key]._without_rows = self._without_rows
+        batch: Batch = self._cache[key]
         return batch
 
     def scores(self, labels: Any = None) -> Any:

@@ -89,3 +89,12 @@ def test_what_waits_is_bounded(device, monkeypatch):
         accumulator.update(truth, scores)
     assert 1_000_000 - sum(counted) < (1 << 20) / 8
     assert accumulator.compute().n == 1_000_000
+
+
+def test_a_mean_beside_them_leaves_the_logits_on_the_device(device, staging, monkeypatch):
+    moved, from_tensor = [], arrays.from_tensor
+    monkeypatch.setattr(ops, "from_tensor", lambda x: moved.append(x.numel()) or from_tensor(x))
+    batch = {"y_true": np.zeros(50), "y_score": np.ones((50, 30)), "loss": 2.0}
+    accumulator = sm.Collection(top=sm.TopKAccumulator(), loss=sm.MeanAccumulator("loss"))
+    assert accumulator.update(tensors(batch, device)).compute()["loss"].sum == 100
+    assert max(moved) <= 50
