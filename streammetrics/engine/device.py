@@ -237,7 +237,9 @@ def _joined(batches: Sequence[Columns], lengths: list[int] | None) -> Columns:
 
     flat = {name: column for name, column in batches[0].items() if type(column) is not dict}
     nested = [name for name in batches[0] if name not in flat]
-    return _each_once(join, flat) | {x: _joined([b[x] for b in batches], lengths) for x in nested}
+    is_shared = all(batch.get("y_pred") is batch.get("y_score") for batch in batches)
+    columns = _each_once(join, flat) if is_shared else {x: join(x, flat[x]) for x in flat}
+    return columns | {x: _joined([batch[x] for batch in batches], lengths) for x in nested}
 
 
 def _moved(columns: Columns, device: Any) -> Columns:

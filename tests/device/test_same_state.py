@@ -209,3 +209,11 @@ def test_an_array_of_the_other_byte_order_beside_a_tensor(device):
     assert (
         sm.ROCAccumulator().update(torch.tensor([0, 1], device=device), scores).compute().auc == 1
     )
+
+
+def test_predictions_that_were_once_the_scores(device):
+    accumulator, truth = sm.ROCAccumulator(), torch.tensor([0.0, 1], device=device)
+    first, second = truth.clone(), 1 - truth
+    accumulator.update(y_pred=first, y_true=truth, y_score=first)
+    accumulator.update(y_pred=first, y_true=truth, y_score=second)
+    assert accumulator.compute().auc == 0.5
