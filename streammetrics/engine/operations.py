@@ -56,7 +56,8 @@ class Operations(Configured, Contract, Generic[R_co]):
         arrays = batch[0] if len(batch) == 1 and type(batch[0]) is tuple else batch
         if not columns and 2 <= len(arrays) <= 3:
             if type(arrays[0]) is not np.ndarray and _are_on_host(arrays):
-                batch = arrays = tuple(map(from_tensor, arrays))
+                arrays = tuple(map(from_tensor, arrays))
+                batch = (arrays,) if len(batch) == 1 else arrays
             if self._ledger.add_screened(self, arrays):
                 return self
         self._ledger.add(self, columns_of(self, batch, columns))

@@ -84,7 +84,9 @@ def _unpacked(
     if hasattr(batch, "_asdict") and not set(batch._fields).isdisjoint(known):
         batch = batch._asdict()
     names = column_names(batch)
-    if names is None and len(signature.positional) == 1:
+    # Where one column is enough, a tuple of arrays is still a batch, and not the rows of a table.
+    has_columns = type(batch) is tuple and any(getattr(x, "ndim", 0) for x in batch[:1])
+    if names is None and len(signature.positional) == 1 and not has_columns:
         return (batch,)
     if isinstance(batch, tuple | list):
         if len(batch) < len(signature.positional) or len(batch) > len(signature.positional) + 1:

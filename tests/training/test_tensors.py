@@ -15,6 +15,7 @@ from streammetrics import (
     Collection,
     ConfusionAccumulator,
     Grouped,
+    MeanAccumulator,
     MulticlassROCAccumulator,
     MultilabelConfusionAccumulator,
     MultilabelROCAccumulator,
@@ -195,3 +196,10 @@ def test_gradients_still_flow():
     assert ConfusionAccumulator().update([1, 0], doubled).compute().accuracy == 1
     doubled.sum().backward()
     assert logits.grad.tolist() == [[2, 2], [2, 2]]
+
+
+def test_a_mean_reads_a_tuple_alike_from_any_library():
+    for convert in (torch.tensor, np.array):
+        batch = convert([1.0, 5.0]), convert([3.0, 1.0])
+        assert MeanAccumulator().update(batch).compute().mean == 2  # values and their weights
+        assert MeanAccumulator().update((convert(1.0), convert(5.0))).compute().mean == 3
