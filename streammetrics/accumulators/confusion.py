@@ -62,8 +62,6 @@ class ConfusionAccumulator(Accumulator[ConfusionResult]):
         class_axis: int = -1,
     ) -> None:
         self._labels = settings.declared_labels(labels)
-        self._ignore = settings.ignored_labels(ignore, self._labels)
-        self._first_ignored = first_ignored(self._ignore)
         self._threshold = settings.optional_threshold(threshold)
         self._class_axis = settings.axis(class_axis)
         if self._threshold is not None:
@@ -72,6 +70,8 @@ class ConfusionAccumulator(Accumulator[ConfusionResult]):
                 raise ValueError(
                     f"threshold needs labels=[negative, positive], got {len(self._labels)} labels"
                 )
+        self._ignore = settings.ignored_labels(ignore, self._labels)
+        self._first_ignored = first_ignored(self._ignore)
         super().__init__(
             labels=self._labels,
             ignore=self._ignore,

@@ -254,3 +254,8 @@ def test_endless_nesting():
     with pytest.raises(ValueError, match="nest at most 16 deep"):
         for _ in range(17):
             accumulator = sm.Collection(inner=accumulator)
+
+
+def test_ignore_is_checked_against_the_labels_that_a_threshold_implies():
+    with pytest.raises(ValueError, match="ignore has '1' but labels has 1"):
+        sm.ConfusionAccumulator(threshold=0.5, ignore="1")
