@@ -44,8 +44,12 @@ class Contract(Signature, ABC):
 
 def checked(accumulator: Contract, batch: Batch, memory: Any) -> list[Rows]:
     """The tables of rows that an accumulator makes of a batch. Each has some rows."""
-    if batch.device and not accumulator.works_on_device:
-        batch = batch.on_host(with_scores=reads_predictions(accumulator))
+    if batch.device:
+        with_scores = reads_predictions(accumulator)
+        if not accumulator.works_on_device:
+            batch = batch.on_host(with_scores=with_scores)
+        elif batch.preview and not accumulator.check.__module__.startswith("streammetrics."):
+            batch.preview.needs_scores |= with_scores  # only our checks can read reduced ones
     batch.memory = memory
     found = accumulator.check(batch)
     if type(found) is Rows:

@@ -217,3 +217,19 @@ def test_predictions_that_were_once_the_scores(device):
     accumulator.update(y_pred=first, y_true=truth, y_score=first)
     accumulator.update(y_pred=first, y_true=truth, y_score=second)
     assert accumulator.compute().auc == 0.5
+
+
+class FirstScore(sm.MeanAccumulator):
+    """A user's kind that takes tensors, and reads the class scores themselves."""
+
+    works_on_device = True
+
+    def check(self, batch):
+        rows = batch.select("y_true")
+        return rows.keep(values=rows.take_table(batch["y_score"])[:, 0])
+
+
+def test_scores_are_not_reduced_under_a_users_kind(device, staging):
+    accumulator = sm.Collection(top=sm.TopKAccumulator(1), first=FirstScore("y_score"))
+    accumulator.update(tensors({"y_true": [0, 1], "y_score": [[1.0, 0], [2, 5]]}, device))
+    assert accumulator.compute()["first"].sum == 3
