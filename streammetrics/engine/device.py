@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streammetrics.inputs.arrays import is_tensor, to_array
+from streammetrics.inputs.arrays.alignment import frame_columns, is_list_of_series
 from streammetrics.inputs.arrays.ops import device_ops, ops, to_host
 from streammetrics.inputs.batch import Batch, Preview
 from streammetrics.inputs.labels.columns import Coded, to_coded_or_array, to_label_column
+from streammetrics.inputs.labels.key_text import without_loss
 from streammetrics.inputs.rows import Columns, joined, mapped
 from streammetrics.inputs.scores.class_scores import Reduced
 
@@ -75,6 +77,9 @@ def _unless_waiting(name: str, column: Any) -> Any:
 
 def readable(columns: Columns) -> Columns | None:
     """Columns as tensors without gradients, arrays or codes; None if no device could hold them."""
+    for column in columns.values():
+        if type(column) is not np.ndarray and (frame_columns(column) or is_list_of_series(column)):
+            return None  # the checks need the names of its columns
     found = _each_once(_readable, columns)
     for name in _NUMBERS:
         if type(found.get(name)) is np.ndarray and found[name].dtype.char not in "?bBhiledfq":
@@ -89,7 +94,9 @@ def _readable(name: str, column: Any) -> Any:
         labels = to_label_column(column, name)
         fits = isinstance(labels, Coded) or np.can_cast(labels.dtype, np.int64)
         return labels if fits else to_label_column(to_array(column, name).astype(object), name)
-    return to_array(column, name) if name in _NUMBERS else to_coded_or_array(column, name)
+    if name in _NUMBERS:
+        return to_array(column, name)
+    return to_coded_or_array(without_loss(column), name)
 
 
 def on_host(columns: Columns) -> Columns:
@@ -173,7 +180,9 @@ def plan_for(columns: Columns, preview: Preview, device: Any) -> Plan:
     size = sum(x.codes.nbytes if type(x) is Coded else x.nbytes for x in distinct)
     lengths = {column.shape[0] for column in flat.values() if column.shape}
     scalars = {name for name, column in flat.items() if not column.shape}
-    load, whole = (size + _OVERHEAD) / ROOM, lengths and not scalars.isdisjoint(_COUNTED)
+    load = (size + _OVERHEAD) / ROOM
+    # Joining repeats a single value for each row of the other columns, which a row must not be.
+    whole = lengths and (preview.has_lone_row or not scalars.isdisjoint(_COUNTED))
     if not preview.has_rows_first or len(lengths) > 1 or whole:
         return Plan(None, load, device)
     return Plan(layout_of(_each_once(_without_rows, columns)), load, device)
@@ -228,7 +237,9 @@ def _joined(batches: Sequence[Columns], lengths: list[int] | None) -> Columns:
 
     flat = {name: column for name, column in batches[0].items() if type(column) is not dict}
     nested = [name for name in batches[0] if name not in flat]
-    return _each_once(join, flat) | {x: _joined([b[x] for b in batches], lengths) for x in nested}
+    is_shared = all(batch.get("y_pred") is batch.get("y_score") for batch in batches)
+    columns = _each_once(join, flat) if is_shared else {x: join(x, flat[x]) for x in flat}
+    return columns | {x: _joined([batch[x] for batch in batches], lengths) for x in nested}
 
 
 def _moved(columns: Columns, device: Any) -> Columns:

@@ -29,6 +29,7 @@ class Preview:
 
     reduces: bool  # whether its class scores are too large to wait as they are
     has_rows_first: bool = True  # whether batches like it can be joined along their first axis
+    has_lone_row: bool = False  # whether some accumulator takes the whole batch as one row
     needs_scores: bool = False  # whether some accumulator cannot do with less than every score
     reductions: dict[int, dict[Hashable, Callable[[], Any]]] = field(default_factory=dict)
 
@@ -91,6 +92,8 @@ class Batch:
         elif "y_true" in self:
             shape = self.labels("y_true").shape[:1]
         columns = self.columns | {name: np.broadcast_to(to_array(self[name], name), shape)}
+        if self.preview and not shape:
+            self.preview.has_lone_row = True
         return Selection(columns, shape, None, values_later=self.preview is not None)
 
     def select_shape(self, shape: Sequence[int], mask: Any = None) -> Selection:
@@ -99,6 +102,8 @@ class Batch:
         rows = Selection(self.columns, tuple(shape), mask, self.device, values_later=later)
         if not rows.count:
             self._without_rows.append(rows)
+            if self.preview and not shape:
+                self.preview.has_lone_row = True
         return rows
 
     def require_keys_fit(self, keys: Sequence[tuple[str, Any]]) -> None:
@@ -116,17 +121,18 @@ class Batch:
             column = self._cache[name] = given if unread else to_label_column(given, name)
         return column
 
-    def on_host(self) -> "Batch":
-        """The batch for an accumulator that works on NumPy alone."""
-        if self.device is None:
-            return self
-        if Batch not in self._cache:
-            if self.preview:
+    def on_host(self, *, with_scores: bool) -> "Batch":
+        """The batch for an accumulator that works on NumPy alone, and may not read predictions."""
+        key = Batch, with_scores
+        if key not in self._cache:
+            if self.preview and with_scores:
                 self.preview.needs_scores = True
-            columns = mapped(_stand_in if self.preview else to_host, self.columns)
-            self._cache[Batch] = Batch(columns, None, self.preview)
-            self._cache[Batch]._without_rows = self._without_rows
-        batch: Batch = self._cache[Batch]
+            unread = () if with_scores else ("y_pred", "y_score")
+            columns = {name: x for name, x in self.columns.items() if name not in unread}
+            columns = mapped(_stand_in if self.preview else to_host, columns)
+            self._cache[key] = Batch(columns, None, self.preview)
+            self._cache[key]._without_rows = self._without_rows
+        batch: Batch = self._cache[key]
         return batch
 
     def scores(self, labels: Any = None) -> Any:

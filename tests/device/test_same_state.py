@@ -184,3 +184,52 @@ def test_update_inside_compiled_code(device):
     for _ in range(3):
         step(*tensors(TABLE, device).values())
     assert accumulator == sum([accumulator.empty().update(TABLE)] * 6)
+
+
+def test_a_single_value_beside_a_column_counts_once(device):
+    accumulator = sm.Collection(each=sm.MeanAccumulator("each"), lone=sm.MeanAccumulator("lone"))
+    for rows, lone in [(1, 1.0), (3, 5.0), (3, 6.0)]:
+        accumulator.update(tensors({"each": np.ones(rows), "lone": lone}, device))
+    result = accumulator.compute()["lone"]
+    assert (result.n, result.mean) == (3, 4)
+
+
+def test_keys_beside_tensors_keep_their_meaning(device):
+    polars, pyarrow = pytest.importorskip("polars"), pytest.importorskip("pyarrow")
+    months = pyarrow.array(pd.period_range("2024-01", periods=2, freq="M"))
+    instants = polars.Series(np.array([1, 2], "datetime64[ns]"))
+    for keys in (months, instants):
+        template, values = sm.Grouped(sm.MeanAccumulator()), np.array([1.0, 2.0])
+        on_device = template.empty().update(torch.tensor(values, device=device), by=keys)
+        assert on_device == template.update(values, by=keys)
+
+
+def test_an_array_of_the_other_byte_order_beside_a_tensor(device):
+    scores = np.array([0.25, 0.75], np.dtype(float).newbyteorder())
+    assert (
+        sm.ROCAccumulator().update(torch.tensor([0, 1], device=device), scores).compute().auc == 1
+    )
+
+
+def test_predictions_that_were_once_the_scores(device):
+    accumulator, truth = sm.ROCAccumulator(), torch.tensor([0.0, 1], device=device)
+    first, second = truth.clone(), 1 - truth
+    accumulator.update(y_pred=first, y_true=truth, y_score=first)
+    accumulator.update(y_pred=first, y_true=truth, y_score=second)
+    assert accumulator.compute().auc == 0.5
+
+
+class FirstScore(sm.MeanAccumulator):
+    """A user's kind that takes tensors, and reads the class scores themselves."""
+
+    works_on_device = True
+
+    def check(self, batch):
+        rows = batch.select("y_true")
+        return rows.keep(values=rows.take_table(batch["y_score"])[:, 0])
+
+
+def test_scores_are_not_reduced_under_a_users_kind(device, staging):
+    accumulator = sm.Collection(top=sm.TopKAccumulator(1), first=FirstScore("y_score"))
+    accumulator.update(tensors({"y_true": [0, 1], "y_score": [[1.0, 0], [2, 5]]}, device))
+    assert accumulator.compute()["first"].sum == 3
