@@ -166,7 +166,7 @@ def test_counting_into_known_bins_equals_sorting(shape, types, is_weighted, monk
     with_table = counted()
     assert calls
     monkeypatch.setattr(combining, "is_worth_a_table", lambda *_: False)
-    monkeypatch.setattr(combining, "rows_that_fill", lambda _: np.inf)
+    monkeypatch.setattr(combining, "rows_that_fill", lambda *_, **__: np.inf)
     assert with_table == counted()
 
 

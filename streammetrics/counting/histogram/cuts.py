@@ -12,7 +12,7 @@ import numpy as np
 
 from streammetrics.counting.histogram.levels import LEVELS_PER_HEIGHT, TOP_LEVEL, cuts_from, gaps
 from streammetrics.counting.runs import lengths_of, offsets, ranges, run_sums
-from streammetrics.inputs.arrays import Array
+from streammetrics.inputs.arrays import Array, distinct
 from streammetrics.inputs.arrays.ops import ops, to_host
 
 _SAMPLED_FROM = 1 << 16  # scores
@@ -53,14 +53,12 @@ def bin_starts(scores: Array, starts: Array, limits: Limits) -> tuple[Array, Arr
         if levels[used].min() >= height * LEVELS_PER_HEIGHT:
             break
     own_level = xp.repeat(xp.asarray(levels), xp.asarray(counts)) if len(levels) > 1 else levels[0]
-    kept = xp.zeros(len(scores), xp.bool)
-    kept[cuts] = found > own_level
-    kept[firsts] = True
+    kept = [firsts, xp.compress(found > own_level, cuts)]
     coarse = np.flatnonzero((levels > 0) & (limits.reach > 0) & used)
     if len(coarse):
         higher = xp.compress(found > (own_level | LEVELS_PER_HEIGHT - 1), cuts)
-        kept[_cuts_near_ends(scores, starts, coarse, to_host(higher), limits)] = True
-    return xp.flatnonzero(kept), levels
+        kept.append(_cuts_near_ends(scores, starts, coarse, to_host(higher), limits))
+    return distinct(xp.concatenate(kept)), levels
 
 
 def _guess_height(scores: Array, lengths: Array, max_bins: Array) -> int:

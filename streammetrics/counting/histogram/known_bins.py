@@ -7,7 +7,7 @@ import numpy as np
 
 from streammetrics.counting.histogram.bins import Bins
 from streammetrics.counting.histogram.levels import LEVELS_PER_HEIGHT, MANTISSA_BITS, fold
-from streammetrics.counting.runs import summed_counts
+from streammetrics.counting.runs import lengths_of, summed_counts
 from streammetrics.counting.tally import Tally
 from streammetrics.inputs.arrays import Array, chunks
 
@@ -16,16 +16,24 @@ _USUAL_BINS = range(1 << 12, 1 << _QUARTER_BITS)
 _FIRST = np.zeros(1, np.intp)
 
 
-def is_worth_a_table(bins: Bins, rows: int) -> bool:
-    """Whether every histogram has well-filled bins, and `rows` new rows would pay for a table."""
-    sizes = bins.starts[1:] - bins.starts[:-1]
-    usual = (sizes >= _USUAL_BINS.start) & (sizes < _USUAL_BINS.stop)
-    return bool((usual & (bins.levels > 0) & (bins.rows >= 8 * sizes) & (rows >= 2 * sizes)).all())
+def is_worth_a_table(bins: Bins, scores: Array) -> bool:
+    """Whether new (rows, histograms) scores are many, and mostly lie in bins that exist."""
+    sizes = lengths_of(bins.starts)
+    usual = (sizes >= _USUAL_BINS.start) & (sizes < _USUAL_BINS.stop) & (bins.levels > 0)
+    if not usual.all() or len(scores) < 2 * sizes.max():
+        return False
+    sample, low, high = (
+        scores[:: len(scores) // 256, 0],
+        bins.low[: sizes[0]],
+        bins.high[: sizes[0]],
+    )
+    inside = low.searchsorted(sample, "right") > high.searchsorted(sample)
+    return bool(inside.mean() > 0.5)
 
 
-def rows_that_fill(max_bins: int) -> float:
-    """After this many rows, most of the next fall inside bins that exist."""
-    return 16 * max_bins if max_bins in _USUAL_BINS else inf
+def rows_that_fill(max_bins: int, *, weighted: bool) -> float:
+    """How many rows to sort before trying a table. Weighted ones cost more to sort."""
+    return (6 if weighted else 16) * max_bins if max_bins in _USUAL_BINS else inf
 
 
 class KnownBins:

@@ -159,7 +159,10 @@ def _from_arrow(values: Any) -> Array:
 def _from_frame_or_series(values: Any) -> Array:
     if is_lazy_frame(values):
         raise _UnreadableError("a lazy frame has no values yet; call collect()")
-    dtype = str(getattr(values, "dtype", "")).lower()
+    own = values.dtype if hasattr(type(values), "dtype") else None
+    if isinstance(own, np.dtype) and own.kind in "fiub":  # a pandas column that is an array already
+        return np.asarray(values.values)
+    dtype = str(own).lower()
     if dtype.endswith("int128"):  # NumPy has no such type
         return _from_sequence(values.to_list())
     array = _from_array_like(values)
