@@ -32,7 +32,7 @@ def combined(
     for rows in strip:
         if is_one_slot and rows.is_plain:
             enough = rows_that_fill(int(limits.max_bins[0]), weighted=rows.weights is not None)
-            if not parts and len(rows.scores) > 2 * enough:
+            if not parts and len(rows.scores) > enough + 16 * limits.max_bins[0]:
                 limits, rows = count(rows.between(0, int(enough))), rows.between(int(enough), None)
             is_whole = parts and len(parts[0][1]) == len(each)
             if is_whole and is_worth_a_table(parts[0][0], rows.scores):

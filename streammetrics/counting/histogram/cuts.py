@@ -58,7 +58,12 @@ def bin_starts(scores: Array, starts: Array, limits: Limits) -> tuple[Array, Arr
     if len(coarse):
         higher = xp.compress(found > (own_level | LEVELS_PER_HEIGHT - 1), cuts)
         kept.append(_cuts_near_ends(scores, starts, coarse, to_host(higher), limits))
-    return distinct(xp.concatenate(kept)), levels
+    every = xp.concatenate(kept)
+    if 4 * len(every) < len(scores):
+        return distinct(every), levels
+    is_kept = xp.zeros(len(scores), xp.bool)  # so many are marked faster than sorted
+    is_kept[every] = True
+    return xp.flatnonzero(is_kept), levels
 
 
 def _guess_height(scores: Array, lengths: Array, max_bins: Array) -> int:
