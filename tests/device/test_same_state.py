@@ -73,6 +73,14 @@ def test_long_streams_reach_the_same_cuts(shape, dtype, device, monkeypatch):
     assert fed(template, batch, 9) == fed(template, on_host)
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_a_large_batch_of_16_bit_scores(dtype, device):
+    truth, scores = sample("logits", 600_001)
+    batch = tensors({"y_true": truth, "y_score": scores}, device, dtype)
+    on_host = {"y_true": truth, "y_score": batch["y_score"].double().cpu().numpy()}
+    assert fed(sm.ROCAccumulator(), batch) == fed(sm.ROCAccumulator(), on_host)
+
+
 def test_a_table_is_counted_in_blocks(device, monkeypatch):
     monkeypatch.setattr(scored_rows, "DEVICE_CHUNK", 5000)
     monkeypatch.setattr(folding, "_DEVICE_BYTES", 200_000)

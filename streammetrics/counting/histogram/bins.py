@@ -77,7 +77,11 @@ class Bins:
         """A tensor of 16-bit scores has so few values that counting each beats a sort."""
         xp = ops(scores)
         patterns = xp.astype(scores.view(xp.int16), xp.int32).bitwise_and_(0xFFFF)
-        counts = xp.add(positive, patterns, alpha=2).bincount()
+        cells, lanes = xp.add(positive, patterns, alpha=2), min(1 + (len(scores) >> 18), 128)
+        # Threads queue up at a popular count, so neighbouring rows use different copies of it.
+        neighbours = cells[: len(cells) // lanes * lanes].view(-1, lanes)
+        neighbours += xp.arange(0, lanes << 17, 1 << 17)
+        counts = cells.bincount(minlength=lanes << 17).view(lanes, -1).sum(0)
         cells = xp.flatnonzero(counts)
         values = to_host(xp.astype(cells >> 1, xp.int16).view(scores.dtype).float())
         bins = cls.of_rows(None, values, to_host(cells) % 2 == 1, to_host(counts[cells]), limits)
