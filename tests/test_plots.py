@@ -9,6 +9,7 @@ import pytest
 from sklearn import metrics
 
 import streammetrics as sm
+from tests.core.test_crowded import rough, rough_classes
 from tests.results.helpers import Given, blurred_groups
 
 matplotlib = pytest.importorskip("matplotlib")
@@ -335,3 +336,21 @@ def test_a_crowded_group_is_a_bar_and_not_a_dot(ax, plot, axis, as_dict):
     np.testing.assert_array_equal(dots.get_data()[axis], [np.nan, 0.625])
     assert bar[:, axis].tolist() == [0.25, 0.75] and len(ax.patches) == (not as_dict)
     assert ("0.250 to 0.750  (n=10)" in texts(ax)) == (plot is plots.by_group)
+
+
+@pytest.mark.filterwarnings("ignore::streammetrics.CrowdedScoresWarning")
+@pytest.mark.parametrize(
+    ("plot", "entry", "corners"),
+    [
+        ("roc", "AUC 0.555 to 1.000", [0, 1 / 3, 2 / 3, 1]),
+        ("pr", "AP 0.6", [1 / 3, 1 / 3, 1, 1]),
+        ("det", "EER 0.000 to 0.667", [0, 0, 2 / 3, 2 / 3]),
+    ],
+)
+def test_plots_show_the_range_and_the_unknown_region(plot, entry, corners):
+    for result in (rough(), rough_classes()):
+        ax = getattr(plots, plot)(result, Figure().subplots())
+        legend = ax.get_legend().get_texts()[0].get_text()
+        assert legend.startswith(entry) and " to " in legend
+        region = ax.patches[0].get_xy()
+        assert [*region.min(0), *region.max(0)] == pytest.approx(corners)

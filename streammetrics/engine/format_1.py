@@ -77,7 +77,8 @@ def _marks(values: Sequence[Any]) -> Marks:
 
 
 def _tally(fields: dict[str, Any], size: int) -> Tally:
-    return Tally.from_fields(fields, size).flagged(bool(fields["fractional"]))
+    require(type(fields["fractional"]) is bool, "a tally is invalid")
+    return Tally.from_fields(fields, size).flagged(fields["fractional"])
 
 
 def _confusion(settings: dict[str, Any], states: States) -> Any:
@@ -96,7 +97,7 @@ def _confusion(settings: dict[str, Any], states: States) -> Any:
     cells = Sparse(np.concatenate(keys), Tally.join(tallies))
     parts = {
         "pairs": {"labels": [] if declared else labels, "cells": cells},
-        "columns": _marks([state["classes"] or None for state in states]),
+        "columns": _marks([read_count(x["classes"], MAX_LABELS) or None for x in states]),
     }
     return parts, [tally.fractional for tally in tallies]
 
@@ -119,7 +120,9 @@ def _bins(fields: dict[str, Any]) -> Bins:
 
 
 def _roc(settings: dict[str, Any], states: States) -> Any:
-    scores, fractional = _histograms([[x["bins"]] if x["bins"]["n"] else [] for x in states])
+    saved = [state["bins"] for state in states]
+    scores, fractional = _histograms([[bins] if read_count(bins["n"]) else [] for bins in saved])
+    require(all(type(state["lowest"]) is int for state in states), "a label is invalid")
     negatives = _marks([-1 if state["lowest"] == -1 else None for state in states])
     return {"scores": scores, "negative": negatives}, fractional
 
@@ -133,7 +136,7 @@ def _class_roc(settings: dict[str, Any], states: States) -> Any:
 def _sums(states: States, size: int) -> tuple[Tally, Marks, list[bool]]:
     """The tallies end to end, each of `size` cells."""
     tallies = [_tally(state["tally"], size) for state in states]
-    columns = [read_count(x["classes"], MAX_LABELS) if x["n"] else None for x in states]
+    columns = [read_count(x["classes"], MAX_LABELS) if read_count(x["n"]) else None for x in states]
     return Tally.join(tallies), _marks(columns), [tally.fractional for tally in tallies]
 
 

@@ -229,23 +229,3 @@ def test_a_point_that_no_crowded_bin_could_beat_has_no_doubt():
 def test_limits_that_only_a_crowded_bin_might_meet():
     with pytest.raises(ValueError, match=r"no threshold meets .* may hide one.*max_bins=64"):
         rough().at(max_fpr=0.1, min_recall=0.9)
-
-
-@pytest.mark.parametrize(
-    ("plot", "entry", "corners"),
-    [
-        ("roc", "AUC 0.555 to 1.000", [0, 1 / 3, 2 / 3, 1]),
-        ("pr", "AP 0.6", [1 / 3, 1 / 3, 1, 1]),
-        ("det", "EER 0.000 to 0.667", [0, 0, 2 / 3, 2 / 3]),
-    ],
-)
-def test_plots_show_the_range_and_the_unknown_region(plot, entry, corners):
-    figures = pytest.importorskip("matplotlib.figure")
-    from streammetrics import plots
-
-    for result in (rough(), rough_classes()):
-        ax = getattr(plots, plot)(result, figures.Figure().subplots())
-        legend = ax.get_legend().get_texts()[0].get_text()
-        assert legend.startswith(entry) and " to " in legend
-        outline = ax.patches[0].get_xy()
-        assert [*outline.min(0), *outline.max(0)] == pytest.approx(corners)

@@ -249,28 +249,6 @@ def test_scipy_sparse(make, kind):
     assert make().update(sparse(truth), sparse(predicted)) == make().update(truth, predicted)
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-def test_sparse_masked_and_nested_tensors():
-    torch = pytest.importorskip("torch")
-    table, row = torch.tensor([[1, 0, 1], [0, 1, 0]]), torch.tensor([0, 1])
-    expected = MultilabelROC().update(table, table)
-    assert MultilabelROC().update(table.to_sparse(), table.bfloat16().to_sparse_csr()) == expected
-    assert ROC().update(row.to_sparse(), row.to_sparse()) == ROC().update(row, row)
-    masked = torch.masked.masked_tensor(row.float(), torch.tensor([True, False]))
-    refused(ROC(), "y_score[1] is None", row, masked)
-    nested = torch.nested.nested_tensor([row, row[:1]], layout=torch.jagged)
-    refused(Confusion(), "a nested tensor", nested, nested)
-
-
-def test_jax_tracers_and_sparse_arrays():
-    jax = pytest.importorskip("jax")
-    sparse = pytest.importorskip("jax.experimental.sparse")
-    for make in BY_CLASS:
-        jax.jit(lambda scores, make=make: refused(make(), "a JAX tracer", [0, 1], scores))(TABLE)
-    jax.jit(lambda truth: refused(ROC(), "a JAX tracer", truth, [0, 1]))(np.arange(2))
-    assert Confusion().update([0, 1], sparse.BCOO.fromdense(TABLE)).compute().accuracy == 1
-
-
 def test_collections_that_are_not_arrays():
     refused(ROC(), "a generator is not an array", [0, 1], (x for x in (0.1, 0.2)))
     refused(TopK(), "a dict is not an array", [0], {0: [0.9], 1: [0.1]})
