@@ -34,7 +34,8 @@ def upgraded(document: dict[str, Any]) -> Any:
 
 def _state(accumulator: dict[str, Any], states: States) -> dict[str, Any]:
     kind, settings = accumulator["kind"], dict(accumulator["settings"])
-    if kind == "roc" and settings["max_bins"] == DEFAULT_BINS:  # the default, which is now shared
+    require(type(kind) is str, "a kind is invalid")
+    if kind == "roc" and read_count(settings["max_bins"]) == DEFAULT_BINS:  # which is now shared
         accumulator["settings"] = list((settings | {"max_bins": None}).items())
     if kind == "collection":
         members = [
@@ -82,7 +83,7 @@ def _tally(fields: dict[str, Any], size: int) -> Tally:
 
 
 def _confusion(settings: dict[str, Any], states: States) -> Any:
-    declared = settings["labels"]
+    declared = [] if settings["labels"] is None else list(settings["labels"])
     own = [declared or saved_labels(state["labels"]) for state in states]
     labels = declared or sort_labels({label for each in own for label in each})
     place, side = dict(zip(labels, range(len(labels)), strict=True)), len(labels)
