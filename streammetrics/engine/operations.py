@@ -54,10 +54,12 @@ class Operations(Configured, Contract, Generic[R_co]):
                 compiler.disable(Operations.update)(self, *batch, **columns)
                 return self
         arrays = batch[0] if len(batch) == 1 and type(batch[0]) is tuple else batch
+        if len(batch) == 1 and type(batch[0]) is dict and not self.columns_needed:
+            arrays = _truth_and_scores(batch[0])
         if not columns and 2 <= len(arrays) <= 3:
             if type(arrays[0]) is not np.ndarray and _are_on_host(arrays):
                 arrays = tuple(map(from_tensor, arrays))
-                batch = (arrays,) if len(batch) == 1 else arrays
+                batch = batch if len(batch) == 1 else arrays
             if self._ledger.add_screened(self, arrays):
                 return self
         self._ledger.add(self, columns_of(self, batch, columns))
@@ -171,6 +173,15 @@ class Operations(Configured, Contract, Generic[R_co]):
 def from_bytes(data: bytes) -> Any:
     blank, state = saving.decode(data)
     return blank._holding(state)
+
+
+def _truth_and_scores(batch: dict[str, Any]) -> tuple[Any, ...]:
+    """A training step's output as positional arguments, or none if those would mean more."""
+    scores, weights = batch.get("y_score"), batch.get("sample_weight")
+    if scores is None or batch.get("y_pred", scores) is not scores:
+        return ()
+    pair = batch.get("y_true"), scores
+    return pair if weights is None else (*pair, weights)
 
 
 def _are_on_host(arrays: tuple[Any, ...]) -> bool:

@@ -278,3 +278,17 @@ def test_advice_for_soft_and_one_hot_truth():
         refused(make(), "is one-hot; pass y_true.argmax(1)", np.eye(3)[:2], TABLE)
     refused(MultilabelROC(), "soft labels", TABLE, TABLE)
     refused(MultilabelROC(), "y_true comes first", TABLE, np.eye(3)[:2])
+
+
+def test_a_mapping_means_the_same_once_batches_are_checked_in_bulk():
+    truth, scores = np.array([0, 1, 1]), np.array([0.2, 0.4, 0.9])
+    weights, labels = np.array([1.0, 2.0, 3.0]), np.array([1, 1, 1])
+    roc, confusion = ROC(), Confusion()
+    for _ in range(3):
+        roc.update({"y_true": truth, "y_score": scores, "sample_weight": weights, "loss": 0.5})
+        confusion.update({"y_true": truth, "y_pred": labels, "y_score": truth})
+        refused(roc, "no y_score", {"y_true": truth, "y_pred": scores})
+        refused(roc, "the batch has ['y_score']", {"y_score": scores})
+        refused(roc, "y_score[1] is nan", {"y_true": truth, "y_score": scores * [1, np.nan, 1]})
+    assert roc == ROC().update(*(np.tile(column, 3) for column in (truth, scores, weights)))
+    assert confusion == Confusion().update(np.tile(truth, 3), np.tile(labels, 3))
