@@ -121,7 +121,7 @@ class Groups(Keyed):
 
     @property
     def patience(self) -> int:
-        return 128 << 20  # a group should have many rows by the time that it is counted
+        return 144 << 20  # a group should have many rows by the time that it is counted
 
     def whole(self) -> State:
         return self.pooled() if self.overall is None else self.overall
