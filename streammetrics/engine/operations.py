@@ -59,7 +59,8 @@ class Operations(Configured, Contract, Generic[R_co]):
         if not columns and 2 <= len(arrays) <= 3:
             if type(arrays[0]) is not np.ndarray and _are_on_host(arrays):
                 arrays = tuple(map(from_tensor, arrays))
-                batch = batch if len(batch) == 1 else arrays
+                if type(batch[0]) is not dict:  # a mapping keeps its names for the full check
+                    batch = (arrays,) if len(batch) == 1 else arrays
             if self._ledger.add_screened(self, arrays):
                 return self
         self._ledger.add(self, columns_of(self, batch, columns))
