@@ -46,7 +46,7 @@ def _complain(message: str) -> None:
 
 def _run(arguments: dict[str, Any]) -> int:
     from streammetrics import replay
-    from streammetrics.replay import paths
+    from streammetrics.replay.sources import paths
 
     command, files = arguments.pop("command"), arguments.pop("files")
     output = _Output(arguments.pop("json"), arguments.pop("html"), arguments.pop("fail_under"))

@@ -13,11 +13,12 @@ from typing import Any
 from streammetrics.files import FilePath
 
 try:
-    from streammetrics.replay import paths, state
-    from streammetrics.replay.counter import BadRowError
+    from streammetrics.replay import state
+    from streammetrics.replay.counting.counter import BadRowError
     from streammetrics.replay.options import Options
     from streammetrics.replay.report import Report
     from streammetrics.replay.run import Progress, Run
+    from streammetrics.replay.sources import paths
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         f"replaying logs needs {error.name} and the rest of the cli extra: "

@@ -9,8 +9,8 @@ from typing import Any
 
 from streammetrics.files import FilePath, write_atomically
 from streammetrics.inputs.errors import shorten
-from streammetrics.replay.columns import ROLES, listing
-from streammetrics.replay.paths import shown
+from streammetrics.replay.reading.columns import ROLES, listing
+from streammetrics.replay.sources.paths import shown
 from streammetrics.replay.state import State
 from streammetrics.results import text
 from streammetrics.results.base import Result, UnknownKeyError

@@ -9,14 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 
 from streammetrics.files import FilePath
-from streammetrics.replay import paths as files
-from streammetrics.replay import resuming
-from streammetrics.replay.counter import PARSERS, Counter
-from streammetrics.replay.logs import Log
+from streammetrics.replay.counting.counter import PARSERS, Counter
 from streammetrics.replay.options import Options
-from streammetrics.replay.parsing import connect
+from streammetrics.replay.query.parsing import connect
 from streammetrics.replay.report import Report
-from streammetrics.replay.sources import Source
+from streammetrics.replay.sources import paths as files
+from streammetrics.replay.sources import resuming
+from streammetrics.replay.sources.fingerprints import Source
+from streammetrics.replay.sources.logs import Log
 
 CHECKPOINT_SECONDS = 0.5
 REFRESH_SECONDS = 1.0

@@ -10,7 +10,7 @@ from typing import Any
 from streammetrics import state_format
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.files import FilePath, write_atomically
-from streammetrics.replay.sources import Source, repeated
+from streammetrics.replay.sources.fingerprints import Source, repeated
 from streammetrics.state_format import require
 from streammetrics.storage import from_bytes
 

@@ -11,5 +11,5 @@ def in_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def small_chunks(monkeypatch):
     """So that a short log is read in many chunks."""
-    monkeypatch.setattr("streammetrics.replay.logs.HEAD_BYTES", 1024)
-    monkeypatch.setattr("streammetrics.replay.logs.CHUNK_BYTES", 701)
+    monkeypatch.setattr("streammetrics.replay.sources.logs.HEAD_BYTES", 1024)
+    monkeypatch.setattr("streammetrics.replay.sources.logs.CHUNK_BYTES", 701)

@@ -4,7 +4,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from streammetrics.replay import BadRowError, logs, replay
+from streammetrics.replay import BadRowError, replay
+from streammetrics.replay.sources import logs
 from tests.replay.helpers import HEADER, lines, replayed, rows, state_of
 
 BEFORE, AFTER = lines(200, 1), lines(100, 2)

@@ -11,7 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import streammetrics as sm
-from streammetrics.replay import logs, replay
+from streammetrics.replay import replay
+from streammetrics.replay.sources import logs
 from tests.replay.helpers import (
     HEADER,
     append,
@@ -27,7 +28,9 @@ from tests.replay.helpers import (
 EAGER = """
 import sys
 from streammetrics import cli
-from streammetrics.replay import logs, parquet, run
+from streammetrics.replay.sources import logs
+from streammetrics.replay.reading import parquet
+from streammetrics.replay import run
 logs.HEAD_BYTES = logs.CHUNK_BYTES = parquet._CHUNK_CELLS = 2000
 run._Pace.run = lambda self, job: job()
 sys.exit(cli.main())

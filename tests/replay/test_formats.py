@@ -12,7 +12,9 @@ import pytest
 from sklearn import metrics
 
 import streammetrics as sm
-from streammetrics.replay import logs, parquet, replay
+from streammetrics.replay import replay
+from streammetrics.replay.reading import parquet
+from streammetrics.replay.sources import logs
 from tests.replay.helpers import HEADER, columns, lines, replayed, rows, state_of, write
 
 COUNT = 300
@@ -175,7 +177,7 @@ def test_several_logs_may_differ_in_format_and_column_order():
 
 
 def test_many_labels_that_keep_arriving(small_chunks, monkeypatch):
-    monkeypatch.setattr("streammetrics.replay.parsing._MOST_KNOWN", 50)
+    monkeypatch.setattr("streammetrics.replay.query.parsing._MOST_KNOWN", 50)
     truth = [f"c'{row // 4}" for row in range(600)]
     predicted = [f"c'{row % 97}" for row in range(600)]
     body = "".join(f"{t},{p}\n" for t, p in zip(truth, predicted, strict=True))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from streammetrics.replay import checks
+from streammetrics.replay.counting import checks
 from tests.replay.helpers import HEADER, lines, replayed, state_of
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from streammetrics.replay.columns import Column
+from streammetrics.replay.reading.columns import Column
 
 # Up to here, comparing with each spelling is quicker than looking it up.
 _MOST_COMPARED = 8

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from streammetrics.replay import sql
-from streammetrics.replay.columns import Column, ColumnError, choose
 from streammetrics.replay.options import Options
-from streammetrics.replay.tables import BYTE_ORDER_MARK, Record, Scan, TextTable
+from streammetrics.replay.reading import sql
+from streammetrics.replay.reading.columns import Column, ColumnError, choose
+from streammetrics.replay.reading.tables import BYTE_ORDER_MARK, Record, Scan, TextTable
 
 _NOT_AN_OBJECT = "the line is not one JSON object"
 _ONE_PER_LINE = "JSON Lines has one object on each line; `jq -c '.[]'` makes that of an array"

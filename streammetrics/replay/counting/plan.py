@@ -11,8 +11,8 @@ from streammetrics.accumulators.grouped import Grouped
 from streammetrics.accumulators.roc import ROCAccumulator
 from streammetrics.accumulators.window import Window
 from streammetrics.inputs.labels.columns import Label
-from streammetrics.replay.columns import Columns
 from streammetrics.replay.options import Options, seconds
+from streammetrics.replay.reading.columns import Columns
 
 _DEFAULT_THRESHOLDS = {"probability": 0.5, "logit": 0.0, "raw": None}
 

@@ -10,11 +10,11 @@ import numpy as np
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels.columns import Coded, Label, factorize
 from streammetrics.inputs.scores.checks import sum_is_not_one
-from streammetrics.replay import times
-from streammetrics.replay.columns import listing
-from streammetrics.replay.parsing import Parsed
-from streammetrics.replay.plan import Plan
-from streammetrics.replay.spelling import group_named, label_named, why_not_a_label
+from streammetrics.replay.counting.plan import Plan
+from streammetrics.replay.query import times
+from streammetrics.replay.query.parsing import Parsed
+from streammetrics.replay.reading.columns import listing
+from streammetrics.replay.reading.spelling import group_named, label_named, why_not_a_label
 
 MAX_GROUPS = 100_000
 MAX_LABELS = 250_000

@@ -7,10 +7,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from streammetrics.replay import tables
-from streammetrics.replay.columns import Column, ColumnError, Columns, choose
 from streammetrics.replay.options import Options
-from streammetrics.replay.tables import BYTE_ORDER_MARK, MAX_LINE_BYTES, Record, Scan, TextTable
+from streammetrics.replay.reading import tables
+from streammetrics.replay.reading.columns import Column, ColumnError, Columns, choose
+from streammetrics.replay.reading.tables import (
+    BYTE_ORDER_MARK,
+    MAX_LINE_BYTES,
+    Record,
+    Scan,
+    TextTable,
+)
 
 # A comma may be a decimal mark, and a space may be anywhere, so they are the last guesses.
 _SEPARATORS = "\t;|, "

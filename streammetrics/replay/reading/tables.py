@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from streammetrics.replay import sql
-from streammetrics.replay.columns import Columns
+from streammetrics.replay.reading import sql
+from streammetrics.replay.reading.columns import Columns
 
 MAX_LINE_BYTES = 16 << 20
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"

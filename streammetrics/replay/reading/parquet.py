@@ -6,10 +6,10 @@ from typing import Any
 
 import duckdb
 
-from streammetrics.replay import sql
-from streammetrics.replay.columns import Column, choose
 from streammetrics.replay.options import Options
-from streammetrics.replay.tables import Record, Scan, Table
+from streammetrics.replay.reading import sql
+from streammetrics.replay.reading.columns import Column, choose
+from streammetrics.replay.reading.tables import Record, Scan, Table
 
 MAGIC = b"PAR1"
 _CHUNK_CELLS = 1 << 21

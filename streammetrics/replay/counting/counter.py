@@ -8,13 +8,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from streammetrics.inputs.errors import BadValueError, shorten
-from streammetrics.replay.checks import NOT_A_NUMBER, WRONG_SCALE, Checker, Fault
-from streammetrics.replay.columns import listing
-from streammetrics.replay.logs import Log
+from streammetrics.replay.counting.checks import NOT_A_NUMBER, WRONG_SCALE, Checker, Fault
+from streammetrics.replay.counting.plan import Plan
 from streammetrics.replay.options import Options
-from streammetrics.replay.parsing import Parsed
-from streammetrics.replay.plan import Plan
+from streammetrics.replay.query.parsing import Parsed
+from streammetrics.replay.reading.columns import listing
 from streammetrics.replay.report import Report
+from streammetrics.replay.sources.logs import Log
 from streammetrics.replay.state import Record, State
 
 # One thread counts, and it cannot keep up with more parsers than this.

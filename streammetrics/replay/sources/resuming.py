@@ -8,9 +8,9 @@ from typing import Any
 from streammetrics import state_format
 from streammetrics.parts.histograms import DEFAULT_BINS
 from streammetrics.replay import state as states
-from streammetrics.replay.logs import Log, stamp
 from streammetrics.replay.options import Options
-from streammetrics.replay.sources import Source
+from streammetrics.replay.sources.fingerprints import Source
+from streammetrics.replay.sources.logs import Log, stamp
 from streammetrics.storage import from_bytes
 
 _START_OVER = "To start over, delete the checkpoint"

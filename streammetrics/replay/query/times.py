@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from datetime import datetime
 
-from streammetrics.replay import sql
+from streammetrics.replay.reading import sql
 
 NOT_A_TIME = (
     "expected ISO 8601, an epoch number, or a date whose day and month are unambiguous; "

@@ -15,14 +15,12 @@ from typing import Any, Self
 import duckdb
 from isal import igzip, isal_zlib
 
-from streammetrics.replay import parquet
-from streammetrics.replay.delimited import Delimited
-from streammetrics.replay.json_lines import JsonLines, is_json
 from streammetrics.replay.options import Options
-from streammetrics.replay.parsing import Parser, path_of
-from streammetrics.replay.paths import STANDARD_INPUT, shown
-from streammetrics.replay.sources import Source
-from streammetrics.replay.tables import (
+from streammetrics.replay.query.parsing import Parser, path_of
+from streammetrics.replay.reading import parquet
+from streammetrics.replay.reading.delimited import Delimited
+from streammetrics.replay.reading.json_lines import JsonLines, is_json
+from streammetrics.replay.reading.tables import (
     BYTE_ORDER_MARK,
     MAX_LINE_BYTES,
     Record,
@@ -30,6 +28,8 @@ from streammetrics.replay.tables import (
     complete_lines,
     count_lines,
 )
+from streammetrics.replay.sources.fingerprints import Source
+from streammetrics.replay.sources.paths import STANDARD_INPUT, shown
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -13,12 +13,12 @@ import numpy as np
 
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels.columns import Coded, factorize
-from streammetrics.replay import sql
-from streammetrics.replay.columns import NUMBER_ROLES
 from streammetrics.replay.options import Options
-from streammetrics.replay.parquet import Parquet
-from streammetrics.replay.tables import Scan, Table, TextTable, scan_text
-from streammetrics.replay.times import Times
+from streammetrics.replay.query.times import Times
+from streammetrics.replay.reading import sql
+from streammetrics.replay.reading.columns import NUMBER_ROLES
+from streammetrics.replay.reading.parquet import Parquet
+from streammetrics.replay.reading.tables import Scan, Table, TextTable, scan_text
 
 _LABEL_ROLES = ("true", "pred", "by")
 # Each query spells these out, so more of them would cost more than they save.

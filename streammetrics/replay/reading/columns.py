@@ -7,7 +7,7 @@ from functools import cached_property
 
 from streammetrics.inputs.labels.columns import Label, sort_labels
 from streammetrics.replay.options import Options
-from streammetrics.replay.spelling import label_named, trimmed
+from streammetrics.replay.reading.spelling import label_named, trimmed
 
 USUAL_NAMES = {
     "true": ("label", "y_true", "true_label", "target", "actual"),

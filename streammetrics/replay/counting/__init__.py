@@ -1,0 +1,1 @@
+"""Columns to accumulators, with every row accounted for."""

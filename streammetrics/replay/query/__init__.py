@@ -1,0 +1,1 @@
+"""The SQL stage: rows to the columns that are counted."""

@@ -1,0 +1,1 @@
+"""Which bytes of which logs are new: identity, rotation and checkpoints."""
