@@ -211,6 +211,17 @@ def _add_replay_flags(parser: argparse.ArgumentParser) -> None:
     )
     flag("--weight", metavar="COL", help="the weight of each row")
 
+    flag = parser.add_argument_group("rows").add_argument
+    flag("--where", metavar="SQL", help="count only the rows that meet this DuckDB condition")
+    flag("--id", metavar="COL[,COL...]", help="count each id once, and join --truth by it")
+    flag("--keep", choices=("first", "last"), help="which row counts if an id's rows disagree")
+    flag(
+        "--truth",
+        metavar="FILE",
+        action="append",
+        help="take the true labels from this file, folder or pattern; may be repeated",
+    )
+
     flag = parser.add_argument_group("meaning").add_argument
     flag("--scale", choices=SCALES, default=SCALES[0], help="of the scores (default: probability)")
     flag("--threshold", metavar="T", type=float, help="default: 0.5, 0 for logits, none for raw")
@@ -219,16 +230,40 @@ def _add_replay_flags(parser: argparse.ArgumentParser) -> None:
     flag("--ignore", metavar="L", type=_listed, action="extend", help="true labels to leave out")
     flag("--max-bins", metavar="N", type=int, help="of each ROC curve (default: up to 65536)")
     flag("--focus", metavar="A,B", type=_listed, action="extend", help="scores that rows crowd at")
+    flag("--top-k", metavar="K,K", type=_listed, action="extend", help="ranks, for class scores")
+    flag(
+        "--score-is-confidence",
+        action="store_true",
+        help="the score is the probability of the predicted label, whichever that is",
+    )
+    flag(
+        "--no-answer-is-wrong",
+        action="store_true",
+        help="count a missing prediction as a mistake",
+    )
 
     flag = parser.add_argument_group("reading").add_argument
     flag("--no-header", action="store_true", help="columns are numbers from 1")
     flag("--encoding", metavar="NAME", help="of text without a byte-order mark (default: utf-8)")
+    flag("--sheet", metavar="NAME", help="of a workbook, if several sheets have rows")
     flag("--skip-bad-rows", action="store_true", help="leave bad rows out, and report how many")
 
     flag = parser.add_argument_group("slices").add_argument
-    flag("--by", metavar="COL", help="also report each value of this column")
+    flag(
+        "--by",
+        metavar="COL[,COL...]",
+        action="append",
+        help="also report each value of a column, or each combination of several; may be repeated",
+    )
+    flag(
+        "--bands",
+        metavar="COL=A,B",
+        action="append",
+        help="also report the bands of a number, cut at these edges; may be repeated",
+    )
     flag("--time", metavar="COL", help="ISO 8601 or epoch times, for --every")
-    flag("--every", metavar="1h", help="also report each period (s, m, h, d or w)")
+    flag("--every", metavar="1h", help="also report each period (s, m, h, d, w, mo or y)")
+    flag("--tz", metavar="ZONE", help="of the periods, such as Europe/Berlin (default: UTC)")
     flag("--last", metavar="24h", help="count only the latest periods")
     flag("--time-format", metavar="FORMAT", help="of ambiguous times, as in '%%d/%%m/%%Y %%H:%%M'")
 

@@ -2,23 +2,41 @@
 
 import codecs
 import math
+import os
 import re
-from collections.abc import Iterable, Sequence
+import zoneinfo
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
+from streammetrics.files import FilePath
 from streammetrics.inputs import settings
 from streammetrics.inputs.labels.columns import Label
 from streammetrics.inputs.scores.checks import SCALES
 from streammetrics.replay.reading.spelling import label_named
 
+KEEP = ("first", "last")
 _SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_MONTHS = {"mo": 1, "y": 12}
+
+
+class Duration(NamedTuple):
+    """A number of seconds or of calendar months; the other is 0."""
+
+    seconds: int
+    months: int
 
 
 @dataclass
 class Options:
-    """Each field is the command's flag of the same name; docs/replay.md describes them."""
+    """Each field is the command's flag of the same name; docs/replay.md describes them.
+
+    A flag that may be repeated takes a list: `by=["a", "b"]` is `--by a --by b`, and `by="a,b"`
+    crosses the two. `bands` also takes a mapping, such as `{"amount": [10, 100]}`.
+    Options that are malformed, or that contradict each other, are a ValueError.
+    """
 
     true: str | None = None
     pred: str | None = None
@@ -34,11 +52,21 @@ class Options:
     no_header: bool = False
     encoding: str | None = None
     skip_bad_rows: bool = False
-    by: str | None = None
+    by: str | Sequence[str] | None = None
     time: str | None = None
     time_format: str | None = None
     every: str | None = None
     last: str | None = None
+    tz: str | None = None
+    bands: str | Sequence[str] | Mapping[str, Sequence[float]] | None = None
+    truth: FilePath | Sequence[FilePath] | None = None
+    id: str | None = None
+    keep: str | None = None
+    where: str | None = None
+    sheet: str | None = None
+    top_k: int | Sequence[int] | None = None
+    score_is_confidence: bool = False
+    no_answer_is_wrong: bool = False
 
     def __post_init__(self) -> None:
         settings.choice("--scale", self.scale, SCALES)
@@ -49,6 +77,17 @@ class Options:
             self.labels = settings.declared_labels(_labels(self.labels))
         self.ignore = settings.ignored_labels(_labels(self.ignore))
         self.focus = _scores(self.focus)
+        self.top_k = _ranks(self.top_k)
+        # One --by stays a plain name, as checkpoints hold it.
+        by = tuple(dict.fromkeys(str(name) for name in _listed(self.by) if name != ""))
+        self.by = by[0] if len(by) == 1 else by or None
+        self.bands = _bands(self.bands) or None
+        self.truth = tuple(map(os.fspath, _listed(self.truth)))
+        self.id = ",".join(map(str, _listed(self.id))) or None
+        if self.keep is not None:
+            settings.choice("--keep", self.keep, KEEP)
+        if self.tz is not None:
+            _require_zone(self.tz)
         if self.encoding is not None:
             try:
                 self.encoding = codecs.lookup(self.encoding).name
@@ -56,6 +95,7 @@ class Options:
             except LookupError:
                 raise ValueError(f"--encoding {self.encoding!r} is unknown") from None
         self._check_together()
+        self._check_times()
 
     def _check_together(self) -> None:
         if self.threshold is not None:
@@ -65,21 +105,65 @@ class Options:
                 raise ValueError("--threshold is outside 0..1; pass --scale logit or --scale raw")
         if self.labels and self.pos_label is not None and self.pos_label not in self.labels:
             raise ValueError(f"--pos-label {self.pos_label!r} is not in --labels")
+        if self.keep and not self.id:
+            raise ValueError("--keep chooses among rows with the same id, so it needs --id")
+        if self.where is not None and not self.where.strip():
+            raise ValueError("""--where is empty; it takes a condition, as in "model = 'v2'" """)
+        if self.score_is_confidence and (self.scale, self.threshold) != ("probability", None):
+            raise ValueError("--score-is-confidence takes a probability, and no --threshold")
+
+    def _check_times(self) -> None:
         if bool(self.time) != bool(self.every):
             raise ValueError("--time and --every go together, as in --time timestamp --every 1h")
-        if (self.last or self.time_format) and not self.time:
-            raise ValueError("--last and --time-format need --time and --every")
-        if self.period and self.last and seconds(self.last, "--last") % self.period:
-            raise ValueError(f"--last {self.last} is not a multiple of --every {self.every}")
+        if (self.last or self.time_format or self.tz) and not self.time:
+            raise ValueError("--last, --time-format and --tz need --time and --every")
+        if self.every:
+            every = duration(self.every, "--every")
+            last = duration(self.last, "--last") if self.last else every
+            if bool(every.months) != bool(last.months) or sum(last) % sum(every):
+                raise ValueError(f"--last {self.last} is not a multiple of --every {self.every}")
 
     @property
     def period(self) -> int | None:
-        """`every` in seconds."""
-        return seconds(self.every, "--every") if self.every else None
+        """`every` in seconds, unless it is in months."""
+        return duration(self.every, "--every").seconds or None if self.every else None
+
+    @property
+    def months(self) -> int | None:
+        """`every` in calendar months, if it is in months or years."""
+        return duration(self.every, "--every").months or None if self.every else None
+
+    @property
+    def periods_kept(self) -> int | None:
+        """`last` as a number of periods."""
+        if not (self.last and self.every):
+            return None
+        return sum(duration(self.last, "--last")) // sum(duration(self.every, "--every"))
 
     @property
     def ignored(self) -> tuple[Label, ...]:
+        """The true labels of rows to leave out."""
         return settings.ignored_labels(self.ignore)
+
+    @property
+    def truth_files(self) -> tuple[str, ...]:
+        """The paths or patterns of `truth`."""
+        return tuple(_listed(self.truth))
+
+    @property
+    def band_edges(self) -> dict[str, tuple[float, ...]]:
+        """For each column of `bands`, its edges in rising order."""
+        return _bands(self.bands)
+
+    @property
+    def slicings(self) -> tuple[str, ...]:
+        """Each `by` as it was given, and then each column of `bands` that none of them names.
+
+        An entry is one column's name or, if no column has that name, several with commas between.
+        """
+        by = _listed(self.by)
+        named = {name.strip().casefold() for each in by for name in (each, *each.split(","))}
+        return (*by, *(name for name in self.band_edges if name.casefold() not in named))
 
     def flags(self) -> dict[str, str]:
         """The flags that differ from their defaults, to compare with a checkpoint's."""
@@ -91,11 +175,12 @@ class Options:
         }
 
 
-def seconds(duration: str, flag: str) -> int:
-    match = re.fullmatch(r"([1-9]\d{0,6}) ?(s|m|min|h|d|w)", str(duration).strip())
-    if not match:
-        raise ValueError(f"{flag} takes a duration like 30s, 15m, 1h, 7d or 1w, got {duration!r}")
-    return int(match[1]) * _SECONDS[match[2]]
+def duration(text: str, flag: str) -> Duration:
+    match = re.fullmatch(r"([1-9]\d{0,6}) ?([a-z]+)", str(text).strip())
+    if not match or match[2] not in _SECONDS | _MONTHS:
+        raise ValueError(f"{flag} takes a duration like 30s, 15m, 1h, 7d, 1w or 1mo, got {text!r}")
+    count, unit = int(match[1]), match[2]
+    return Duration(count * _SECONDS.get(unit, 0), count * _MONTHS.get(unit, 0))
 
 
 def _listed(given: Any) -> list[Any]:
@@ -108,13 +193,56 @@ def _labels(given: Any) -> list[Label]:
     return [label_named(str(label)) for label in _listed(given)]
 
 
+def _finite(given: Any) -> tuple[float, ...] | None:
+    with suppress(TypeError, ValueError):
+        numbers = tuple(float(number) + 0.0 for number in _listed(given))  # -0.0 is 0.0
+        if all(map(math.isfinite, numbers)):
+            return numbers
+    return None
+
+
 def _scores(given: Any) -> tuple[float, ...]:
     """In one order and spelling, so that a checkpoint's compare equal."""
-    with suppress(TypeError, ValueError):
-        scores = {float(score) + 0.0 for score in _listed(given)}  # -0.0 is 0.0
-        if all(map(math.isfinite, scores)):
-            return tuple(sorted(scores))
-    raise ValueError(f"--focus takes finite scores, as in --focus 0.3,0.5, got {given!r}")
+    scores = _finite(given)
+    if scores is None:
+        raise ValueError(f"--focus takes finite scores, as in --focus 0.3,0.5, got {given!r}")
+    return tuple(sorted(set(scores)))
+
+
+def _ranks(given: Any) -> tuple[int, ...]:
+    ranks = [str(k).strip() for k in _listed(given)]
+    if not all(re.fullmatch(r"[1-9]\d{0,8}", k, re.ASCII) for k in ranks):
+        raise ValueError(f"--top-k takes whole numbers from 1, as in --top-k 1,5, got {given!r}")
+    return tuple(sorted(set(map(int, ranks))))
+
+
+def _bands(given: Any) -> dict[str, tuple[float, ...]]:
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        pairs = [(name, edges.split(",")) for name, _, edges in map(_at_equals, _listed(given))]
+    bands: dict[str, tuple[float, ...]] = {}
+    for name, listed in pairs:
+        name, edges = str(name).strip(), _finite(listed)
+        if not name or not edges or any(low >= high for low, high in pairwise(edges)):
+            raise ValueError(
+                f"--bands takes a column and rising numbers, as in amount=10,100, got {given!r}"
+            )
+        if name.casefold() in map(str.casefold, bands):
+            raise ValueError(f"--bands names {name!r} twice")
+        bands[name] = edges
+    return bands
+
+
+def _at_equals(text: Any) -> tuple[str, str, str]:
+    return str(text).rpartition("=")
+
+
+def _require_zone(name: str) -> None:
+    try:
+        zoneinfo.ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"--tz takes a zone like Europe/Berlin or UTC, got {name!r}") from None
 
 
 def _shown(value: Any) -> str:

@@ -11,7 +11,7 @@ from streammetrics.accumulators.grouped import Grouped
 from streammetrics.accumulators.roc import ROCAccumulator
 from streammetrics.accumulators.window import Window
 from streammetrics.inputs.labels.columns import Label
-from streammetrics.replay.options import Options, seconds
+from streammetrics.replay.options import Options, duration
 from streammetrics.replay.reading.columns import Columns
 
 _DEFAULT_THRESHOLDS = {"probability": 0.5, "logit": 0.0, "raw": None}
@@ -56,8 +56,8 @@ class Plan:
             accumulator = Grouped(accumulator, key="time")
         if options.by:
             accumulator = Grouped(accumulator, key="by" if options.period else None)
-        if options.period and options.last:
-            accumulator = Window(accumulator, seconds(options.last, "--last") // options.period)
+        if options.periods_kept:
+            accumulator = Window(accumulator, options.periods_kept)
         return accumulator
 
     def _members(self) -> dict[str, Accumulator[Any]]:
@@ -95,6 +95,6 @@ class Plan:
             "pos_label": positive if self.one_score else None,
             "threshold": self.threshold,
             "every": options.period,
-            "last": options.last and seconds(options.last, "--last"),
+            "last": options.last and duration(options.last, "--last").seconds,
         }
         return {name: value for name, value in facts.items() if value is not None}
