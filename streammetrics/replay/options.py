@@ -1,6 +1,7 @@
 """The options that say what a log's rows mean."""
 
 import codecs
+import csv
 import math
 import os
 import re
@@ -94,6 +95,7 @@ class Options:
                 "".encode(self.encoding)  # some codecs are not for text
             except LookupError:
                 raise ValueError(f"--encoding {self.encoding!r} is unknown") from None
+        _ = self.slicings, self.id_columns  # which refuse malformed names
         self._check_together()
         self._check_times()
 
@@ -151,19 +153,30 @@ class Options:
         return tuple(_listed(self.truth))
 
     @property
-    def band_edges(self) -> dict[str, tuple[float, ...]]:
-        """For each column of `bands`, its edges in rising order."""
-        return _bands(self.bands)
+    def id_columns(self) -> tuple[str, ...]:
+        """The columns that together make a row's id."""
+        return _names(self.id, "--id") if self.id else ()
 
     @property
-    def slicings(self) -> tuple[str, ...]:
-        """Each `by` as it was given, and then each column of `bands` that none of them names.
+    def band_edges(self) -> dict[str, tuple[float, ...]]:
+        """For each column of `bands`, spelled as in `by` if it is there, its rising edges."""
+        spelled = {name.casefold(): name for names in self._by for name in names}
+        return {spelled.get(name.casefold(), name): x for name, x in _bands(self.bands).items()}
 
-        An entry is one column's name or, if no column has that name, several with commas between.
-        """
-        by = _listed(self.by)
-        named = {name.strip().casefold() for each in by for name in (each, *each.split(","))}
-        return (*by, *(name for name in self.band_edges if name.casefold() not in named))
+    @property
+    def slicings(self) -> tuple[tuple[str, ...], ...]:
+        """The columns that each `by` crosses; then, alone, each other column of `bands`."""
+        named = {name for names in self._by for name in names}
+        return (*self._by, *((name,) for name in self.band_edges if name not in named))
+
+    @property
+    def by_columns(self) -> tuple[str, ...]:
+        """Each column of `slicings`, once."""
+        return tuple(dict.fromkeys(name for names in self.slicings for name in names))
+
+    @property
+    def _by(self) -> tuple[tuple[str, ...], ...]:
+        return tuple(dict.fromkeys(_names(each, "--by") for each in _listed(self.by)))
 
     def flags(self) -> dict[str, str]:
         """The flags that differ from their defaults, to compare with a checkpoint's."""
@@ -187,6 +200,15 @@ def _listed(given: Any) -> list[Any]:
     if isinstance(given, str) or not isinstance(given, Iterable):
         return [] if given is None else [given]
     return list(given)
+
+
+def _names(text: str, flag: str) -> tuple[str, ...]:
+    """Column names with commas between. A name that has a comma is in double quotes."""
+    cells = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
+    names = tuple(cell.strip() for cell in cells) or ("",)
+    if "" in names or len(set(names)) < len(names):
+        raise ValueError(f"{flag} takes different columns with commas between, got {text!r}")
+    return names
 
 
 def _labels(given: Any) -> list[Label]:
