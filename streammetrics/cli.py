@@ -7,7 +7,9 @@ import json
 import math
 import os
 import re
+import signal
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
@@ -26,6 +28,7 @@ _CLEAR_SCREEN = "\x1b[H\x1b[2J"
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(_parser().parse_args(_with_negatives(sys.argv[1:] if argv is None else argv)))
+    del arguments["given"]
     try:
         return _run(arguments)
     except KeyboardInterrupt:
@@ -54,21 +57,10 @@ def _run(arguments: dict[str, Any]) -> int:
         others = [arguments[name] for name in ("save", "checkpoint") if arguments.get(name)]
         paths.check_outputs({"--html": output.html}, paths.expand(files), others)
         importlib.import_module("streammetrics.html")  # if it is missing, say so before the work
-    if command != "replay":
-        report = replay.merge(files, **arguments)
-    elif arguments.pop("follow"):
-        with ExitStack() as catching_up:
-            progress = catching_up.enter_context(_progress_bar())
-
-            def refresh(report: "Report") -> None:
-                catching_up.close()
-                output.show(report, live=True)
-
-            exclude = [output.html] if output.html else []
-            report = replay.follow(files, refresh, progress=progress, exclude=exclude, **arguments)
+    if command == "replay":
+        report = _replay(files, output, arguments)
     else:
-        with _progress_bar() as progress:
-            report = replay.replay(files, progress=progress, **arguments)
+        report = replay.merge(files, **arguments)
     if report.interrupted:
         _complain(f"interrupted after {report.rows:,} rows; run it again to go on from there")
         return INTERRUPTED
@@ -77,6 +69,50 @@ def _run(arguments: dict[str, Any]) -> int:
     for failure in failures:
         _complain(failure)
     return BELOW_LIMIT if failures else 0
+
+
+def _replay(logs: list[str], output: "_Output", arguments: dict[str, Any]) -> "Report":
+    from streammetrics import replay
+
+    follows = arguments.pop("follow")
+    with ExitStack() as stack:
+        if follows or arguments["checkpoint"] is not None:
+            arguments["stop"] = stack.enter_context(_stop_on_signals())
+        catching_up = stack.enter_context(ExitStack())
+        arguments["progress"] = catching_up.enter_context(_progress_bar())
+        if not follows:
+            return replay.replay(logs, **arguments)
+
+        def refresh(report: "Report") -> None:
+            catching_up.close()
+            output.show(report, live=True)
+
+        exclude = [output.html] if output.html else []
+        return replay.follow(logs, refresh, exclude=exclude, **arguments)
+
+
+@contextmanager
+def _stop_on_signals() -> Iterator[threading.Event]:
+    """Ctrl-C and SIGTERM let the run finish its chunk and save, where they would end it."""
+    stop = threading.Event()
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    kinds = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
+    handlers = {kind: signal.signal(kind, lambda *_: stop.set()) for kind in kinds}
+    try:
+        yield stop
+    finally:
+        for kind, handler in handlers.items():
+            signal.signal(kind, handler)
+
+
+class _Once(argparse.Action):
+    """Stores a value, and refuses another where argparse would let the last one win."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
+        given = vars(namespace).setdefault("given", {})
+        if given.setdefault(self.dest, value) != value:
+            parser.error(f"{flag} is given twice, as {given[self.dest]!r} and as {value!r}")
+        setattr(namespace, self.dest, value)
 
 
 class _Output:
@@ -166,6 +202,7 @@ def _parser() -> argparse.ArgumentParser:
 
     def command(name: str, purpose: str, files: str, nargs: Any, about: str) -> Any:
         subparser = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        subparser.register("action", None, _Once)
         subparser.add_argument("files", metavar=files, nargs=nargs, help=about)
         return subparser
 
@@ -176,9 +213,10 @@ def _parser() -> argparse.ArgumentParser:
     report = command("report", "Show a saved state.", "STATE", 1, saved)
     _add_replay_flags(replay)
     merge.add_argument("--save", metavar="FILE", help="write the merged state")
-    merge.add_argument(
-        "--allow-repeats", action="store_true", help="count sources even if their content is equal"
-    )
+    for subparser in (replay, merge):
+        subparser.add_argument(
+            "--allow-repeats", action="store_true", help="count logs even if their content is equal"
+        )
     for subparser in (replay, merge, report):
         flag = subparser.add_argument_group("output").add_argument
         flag("--json", action="store_true", help="print the report as JSON")

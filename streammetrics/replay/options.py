@@ -12,7 +12,6 @@ from dataclasses import dataclass, fields
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from streammetrics.files import FilePath
 from streammetrics.inputs import settings
 from streammetrics.inputs.labels.columns import Label
 from streammetrics.inputs.scores.checks import SCALES
@@ -60,7 +59,7 @@ class Options:
     last: str | None = None
     tz: str | None = None
     bands: str | Sequence[str] | Mapping[str, Sequence[float]] | None = None
-    truth: FilePath | Sequence[FilePath] | None = None
+    truth: Any = None  # a path, a pattern, a folder or a table, or a list of them
     id: str | None = None
     keep: str | None = None
     where: str | None = None
@@ -68,6 +67,7 @@ class Options:
     top_k: int | Sequence[int] | None = None
     score_is_confidence: bool = False
     no_answer_is_wrong: bool = False
+    allow_repeats: bool = False
 
     def __post_init__(self) -> None:
         settings.choice("--scale", self.scale, SCALES)
@@ -83,7 +83,9 @@ class Options:
         by = tuple(dict.fromkeys(str(name) for name in _listed(self.by) if name != ""))
         self.by = by[0] if len(by) == 1 else by or None
         self.bands = _bands(self.bands) or None
-        self.truth = tuple(map(os.fspath, _listed(self.truth)))
+        if not isinstance(self.truth, list | tuple):  # a data frame is iterable too
+            self.truth = () if self.truth is None else (self.truth,)
+        self.truth = tuple(os.fspath(x) if isinstance(x, os.PathLike) else x for x in self.truth)
         self.id = ",".join(map(str, _listed(self.id))) or None
         if self.keep is not None:
             settings.choice("--keep", self.keep, KEEP)
@@ -148,9 +150,9 @@ class Options:
         return settings.ignored_labels(self.ignore)
 
     @property
-    def truth_files(self) -> tuple[str, ...]:
-        """The paths or patterns of `truth`."""
-        return tuple(_listed(self.truth))
+    def truth_files(self) -> tuple[Any, ...]:
+        """The paths, patterns, folders or tables of `truth`."""
+        return tuple(self.truth)
 
     @property
     def id_columns(self) -> tuple[str, ...]:
@@ -184,7 +186,7 @@ class Options:
         return {
             f"--{field.name.replace('_', '-')}": _shown(value)
             for field, value in values
-            if value != field.default and value != ()
+            if value != field.default and value != () and field.name != "allow_repeats"
         }
 
 
