@@ -8,10 +8,11 @@ import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.counting import losses
+from streammetrics.counting.sparse import Sparse
 from streammetrics.engine.screen import Screen
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array, smallest
-from streammetrics.inputs.arrays.ops import pass_length
+from streammetrics.inputs.arrays.ops import ops, pass_length
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.labels.binary import BinaryTruth
 from streammetrics.inputs.labels.classes import Classes, most_columns
@@ -22,18 +23,21 @@ from streammetrics.inputs.look_alikes import names_real_cause, refuse_one_hot
 from streammetrics.inputs.rows import Rows
 from streammetrics.inputs.scores.checks import row_refusal, row_scores, sum_is_not_one
 from streammetrics.inputs.scores.class_scores import ClassScores, as_class_scores
+from streammetrics.inputs.scores.logits import sigmoid
 from streammetrics.inputs.selection import Selection, same_shape
 from streammetrics.parts import Marks, Part, State, Totals
 from streammetrics.results import (
     CalibrationResult,
 )
+from streammetrics.results.base_rates import BaseRates
 from streammetrics.results.calibration import calibration_column
+from streammetrics.state_format import require
 
 MAX_CALIBRATION_BINS = 100_000
 
 
 class CalibrationAccumulator(Accumulator[CalibrationResult]):
-    """Log loss, Brier score, expected calibration error and the reliability curve.
+    """Log loss, normalised entropy, Brier score, calibration error and the reliability curve.
 
     Scores are one per row, for the positive class, or one for every class.
 
@@ -83,6 +87,8 @@ class CalibrationAccumulator(Accumulator[CalibrationResult]):
             "confidence": Totals(self._bins),
             "log_loss": Totals(),
             "brier": Totals(),
+            "classes": Totals(size=0),  # for class scores, the rows of each true class
+            "second_class": Totals(),  # for two class scores, the summed probability of the second
             "columns": Marks(),
             "negative": Marks(),
         }
@@ -108,11 +114,9 @@ class CalibrationAccumulator(Accumulator[CalibrationResult]):
     def _check_class_scores(self, scores: ClassScores, rows: Selection, *, on_device: bool) -> Rows:
         logits = self._scale == "logit"
         if on_device:
-            found = scores.reduced(
-                self._scale, partial(losses.class_losses_on_device, logits=logits)
-            )
-            scores.truth()
-            return rows.keep(losses=dict(enumerate(found)), columns=scores.marks)
+            found = scores.reduced(self._scale, partial(_reduced_on_device, logits=logits))
+            truth = scores.truth()
+            return rows.keep(truth=truth, losses=dict(enumerate(found)), columns=scores.marks)
         table = scores.table(probability=not logits)
         if rows.count and not logits and (bad := sum_is_not_one(table)).any():
             raise row_refusal("y_score", rows.position(int(bad.argmax())), table[bad.argmax()])
@@ -123,28 +127,39 @@ class CalibrationAccumulator(Accumulator[CalibrationResult]):
         classes = most_columns(rows["columns"])
         if not classes and smallest(rows["truth"]) < 0:
             state["negative"].add(rows, -1, where=rows["truth"] < 0)
+        if classes:
+            state["classes"].size = classes
+            state["classes"].add(rows, cells=rows["truth"])
         size = rows.count if "losses" in rows else 2 * pass_length(rows["truth"]) // (classes or 1)
         for part in rows.chunks(max(size, 16)):
-            hit, confidence, log_loss, brier = self._losses(part, classes)
+            hit, confidence, log_loss, brier, *second = self._losses(part, classes)
             index = losses.bin_of(confidence, self._bins)
             state["outcomes"].add(part, cells=2 * index + hit)
             state["confidence"].add(part, confidence, cells=index)
             state["log_loss"].add(part, log_loss)
             state["brier"].add(part, brier)
+            if second:
+                state["second_class"].add(part, *second)
 
     def _losses(self, rows: Rows, classes: int) -> tuple[Array, ...]:
         if "losses" in rows:
             return tuple(rows["losses"].values())
         if classes:
-            return losses.class_losses(rows["truth"], rows["scores"], self._scale == "logit")
+            table, logits = rows["scores"], self._scale == "logit"
+            return *losses.class_losses(rows["truth"], table, logits), *_second_of_two(
+                table, logits
+            )
         return losses.binary_losses(rows["truth"] > 0, rows["scores"], self._scale == "logit")
 
     def result(self, state: State, zero_division: float) -> CalibrationResult:
-        totals = losses.Losses._make(np.asarray(column)[0] for column in _totals(state))
-        return CalibrationResult(state.n, most_columns(state["columns"]), totals)
+        totals = _totals(state)
+        own = losses.Losses._make(np.asarray(column)[0] for column in totals)
+        base = BaseRates._make(column[0] for column in _base_rates(state, totals))
+        return CalibrationResult(state.n, most_columns(state["columns"]), own, base)
 
     def column(self, state: State, metric: str, zero_division: float) -> Array | None:
-        return calibration_column(metric, most_columns(state["columns"]), partial(_totals, state))
+        readers = partial(_totals, state), partial(_base_rates, state)
+        return calibration_column(metric, most_columns(state["columns"]), *readers)
 
     def memory(self) -> tuple[Classes, BinaryTruth]:
         return Classes(self._labels), BinaryTruth(self._pos_label, self._ignore)
@@ -152,6 +167,8 @@ class CalibrationAccumulator(Accumulator[CalibrationResult]):
     def admit(self, state: State, memory: tuple[Classes, BinaryTruth]) -> None:
         memory[0].admit_state(state["columns"], state.rows)
         state["outcomes"].require_weight_in(state.rows)
+        classes = most_columns(state["columns"])
+        require(state["classes"].size == classes, "its classes do not match its totals")
         if 0 in state["columns"]:
             has_negatives = not (state["outcomes"].sums["positive"].keys % 2).all()
             memory[1].admit_state(state["negative"], has_negatives)
@@ -162,6 +179,28 @@ class CalibrationAccumulator(Accumulator[CalibrationResult]):
             return Screen(truth=2, scores=True, probabilities=probabilities)
         truth, columns = memory[0].screen_limits(self._ignore, self._class_axis)
         return None if probabilities else Screen(truth, columns=columns)  # those must sum to 1
+
+
+def _second_of_two(table: Array, logits: bool) -> tuple[Array, ...]:
+    """The second class's probability if there are just two, and else nothing."""
+    if table.shape[1] != 2:
+        return ()
+    first, second = ops(table).astype(table, ops(table).float64).T
+    # Equal logits are even odds, also if they are infinite.
+    return (sigmoid(ops(table).where(first == second, 0, second - first)) if logits else second,)
+
+
+def _reduced_on_device(table: Any, truth: Any, *, logits: bool) -> tuple[Any, ...]:
+    found = losses.class_losses_on_device(table, truth, logits=logits)
+    return *found, *_second_of_two(table, logits)
+
+
+def _base_rates(state: State, totals: losses.Losses) -> BaseRates:
+    if not (classes := most_columns(state["columns"])):
+        return BaseRates.of_one_score(totals)
+    truth = state["classes"].sums.get("positive", Sparse.empty())
+    weight, second = np.asarray(totals.weight), state["second_class"].floats()
+    return BaseRates.of_classes(truth, classes, weight, second)
 
 
 def _totals(state: State) -> losses.Losses:

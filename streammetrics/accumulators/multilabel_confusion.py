@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.counting.tally import Tally
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
-from streammetrics.inputs.arrays.ops import ops, pass_length
+from streammetrics.inputs.arrays.ops import beside, ops, pass_length
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.labels.classes import Classes, class_labels, most_columns
 from streammetrics.inputs.labels.columns import Label
@@ -25,8 +27,14 @@ class MultilabelConfusionAccumulator(Accumulator[MultilabelConfusionResult]):
 
     Args:
         labels: The name of each column. By default they are 0..L-1.
-        threshold: If set, predictions are scores, and positive at or above it.
+        threshold: If set, predictions are scores, and positive at or above it. It is one number,
+            or one for each label: a sequence in the order of the columns, or a mapping by label,
+            such as `best_thresholds()` of a `MultilabelROCAccumulator`'s result.
         ignore: One or more marks in the truth, such as -1, for entries to leave out.
+
+    >>> tags = MultilabelConfusionAccumulator(["cat", "dog"], threshold={"cat": 0.2, "dog": 0.7})
+    >>> tags.update([[1, 0]], [[0.5, 0.5]]).compute().subset_accuracy
+    1.0
     """
 
     kind = "multilabel_confusion"
@@ -36,11 +44,11 @@ class MultilabelConfusionAccumulator(Accumulator[MultilabelConfusionResult]):
         self,
         labels: Iterable[Label] | None = None,
         *,
-        threshold: float | None = None,
+        threshold: float | Iterable[float] | Mapping[Any, float] | None = None,
         ignore: Label | Iterable[Label] | None = None,
     ) -> None:
         self._labels = settings.declared_labels(labels)
-        self._threshold = settings.optional_threshold(threshold)
+        self._threshold = settings.label_thresholds(threshold, self._labels)
         self._ignore = settings.ignored_labels(ignore)
         super().__init__(labels=self._labels, threshold=self._threshold, ignore=self._ignore)
 
@@ -54,7 +62,21 @@ class MultilabelConfusionAccumulator(Accumulator[MultilabelConfusionResult]):
         if self._threshold is None:
             return table.with_values(table.predictions(name))
         scores = table.scores(given, name)
-        return table.with_values(reaches(scores, self._threshold) if table.rows.count else scores)
+        if not table.rows.is_empty:
+            self._require_threshold_for_each(table.width)
+        return table.with_values(self._predictions(scores) if table.rows.count else scores)
+
+    def _require_threshold_for_each(self, columns: int) -> None:
+        if isinstance(self._threshold, tuple) and len(self._threshold) != columns:
+            raise ValueError(
+                f"got {columns:,} label columns, but threshold has {len(self._threshold):,} values"
+            )
+
+    def _predictions(self, scores: Array) -> Array:
+        if isinstance(self._threshold, float):
+            return reaches(scores, self._threshold)
+        # Against a float64 array, narrower scores are widened, on a device too.
+        return scores >= beside(np.array(self._threshold), scores)
 
     def count(self, rows: Rows, state: Mapping[str, Any]) -> None:
         xp, totals, labels = ops(rows["truth"]), state["cells"], rows["truth"].shape[1]
@@ -86,6 +108,7 @@ class MultilabelConfusionAccumulator(Accumulator[MultilabelConfusionResult]):
 
     def admit(self, state: State, memory: Classes) -> None:
         memory.admit_state(state["columns"], state.rows)
+        self._require_threshold_for_each(most_columns(state["columns"]))
         size = _size(most_columns(state["columns"]))
         require(state["cells"].size == size > 2, "its labels do not match its totals")
 

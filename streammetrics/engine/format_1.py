@@ -172,6 +172,8 @@ def _calibration(settings: dict[str, Any], states: States) -> Any:
         "confidence": _totals(bins, positive=confidence),
         "log_loss": _totals(1, positive=log_loss, infinite=infinite),
         "brier": _totals(1, positive=brier),
+        "classes": _totals(max(columns, default=0)),  # format 1 kept neither of these two
+        "second_class": _totals(1),
         "columns": columns,
         "negative": _marks([-1 if marked else None for marked in minus_ones.occupied()]),
     }

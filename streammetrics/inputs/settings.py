@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any
 
@@ -77,12 +78,50 @@ def axis(value: Any) -> int:
     return whole_number("class_axis", value, -32, 31)
 
 
-def optional_threshold(value: Any) -> float | None:
-    if value is None:
-        return None
+def threshold(value: Any, name: str = "threshold") -> float:
+    value = value.item() if getattr(value, "shape", None) == () else value
     if not isinstance(value, Real) or value != value:
-        raise ValueError(f"threshold must be a number, got {value!r}")
+        raise ValueError(f"{name} must be a number, got {shown(value)}")
     return float(value) + 0.0  # -0.0 is 0.0
+
+
+def optional_threshold(value: Any) -> float | None:
+    return None if value is None else threshold(value)
+
+
+def label_thresholds(
+    values: Any, labels: Sequence[Label] | None
+) -> float | tuple[float, ...] | None:
+    """One threshold for all labels, or one for each in the order of the columns."""
+    if hasattr(values, "items"):  # a pandas Series goes by its index too
+        values = _in_order_of(labels, [(one_label("threshold", k), v) for k, v in values.items()])
+    values = values.tolist() if hasattr(values, "tolist") else values
+    values = values.to_pylist() if hasattr(values, "to_pylist") else values
+    if isinstance(values, str | bytes | set | frozenset) or not isinstance(values, Iterable):
+        return optional_threshold(values)
+    each = tuple(threshold(value, "each threshold") for value in islice(values, MAX_LABELS + 1))
+    if labels is not None and len(each) != len(labels):
+        raise ValueError(f"threshold has {len(each):,} values, but labels has {len(labels):,}")
+    if not 0 < len(each) <= MAX_LABELS:
+        raise ValueError(f"threshold must list between 1 and {MAX_LABELS:,} values")
+    return each[0] if labels is not None and len(set(each)) == 1 else each
+
+
+def _in_order_of(labels: Sequence[Label] | None, pairs: list[tuple[Label, Any]]) -> list[Any]:
+    by_label = dict(pairs)
+    wanted = dict.fromkeys(range(len(pairs)) if labels is None else labels)
+    if len(by_label) < len(pairs):
+        raise ValueError("threshold names a label more than once")
+    if unknown := [label for label in by_label if label not in wanted]:
+        if labels is None:
+            raise ValueError(
+                f"threshold names the labels {shown(list(by_label))}; "
+                "pass labels= too, in the order of the columns"
+            )
+        raise ValueError(f"threshold names {shown(unknown)}, but labels is {shown(list(labels))}")
+    if missing := [label for label in wanted if label not in by_label]:
+        raise ValueError(f"threshold has no value for the labels {shown(missing)}")
+    return [by_label[label] for label in wanted]
 
 
 def choice(name: str, value: Any, options: tuple[str, ...]) -> str:

@@ -6,7 +6,7 @@ from streammetrics.results.confusion import ConfusionResult
 from streammetrics.results.containers import CollectionResult, GroupedResult
 from streammetrics.results.multilabel import MultilabelConfusionResult
 from streammetrics.results.plain import Metrics
-from streammetrics.results.roc import ClassROCResult, ROCResult
+from streammetrics.results.roc import ClassROCResult, OperatingPoint, QuantileTable, ROCResult
 from streammetrics.results.top_k import TopKResult
 
 __all__ = [
@@ -17,6 +17,8 @@ __all__ = [
     "GroupedResult",
     "Metrics",
     "MultilabelConfusionResult",
+    "OperatingPoint",
+    "QuantileTable",
     "ROCResult",
     "Result",
     "TopKResult",

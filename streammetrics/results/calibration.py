@@ -1,13 +1,16 @@
 """The result of a CalibrationAccumulator."""
 
 from collections.abc import Callable
+from math import nan
 from typing import Any
 
 import numpy as np
 
 from streammetrics.counting.losses import Losses
 from streammetrics.inputs.arrays import Array
+from streammetrics.results import text
 from streammetrics.results.base import Result, ratio
+from streammetrics.results.base_rates import BaseRates
 
 
 def _log_loss(losses: Losses, classes: int) -> Any:
@@ -30,17 +33,40 @@ _FORMULAS: dict[str, Callable[[Losses, int], Any]] = {
 }
 
 
+def _normalized_entropy(losses: Losses, base: BaseRates) -> Any:
+    return np.where(
+        base.entropy > 0, ratio(ratio(losses.log_loss, losses.weight), base.entropy), nan
+    )
+
+
+def _predicted_to_observed(losses: Losses, base: BaseRates) -> Any:
+    return np.where(base.positives > 0, ratio(base.predicted, base.positives), nan)
+
+
+def _relative_formulas(classes: int) -> dict[str, Callable[[Losses, BaseRates], Any]]:
+    """Of three or more classes, none is the positive one."""
+    binary = {"predicted_to_observed": _predicted_to_observed} if classes <= 2 else {}
+    return {"normalized_entropy": _normalized_entropy, **binary}
+
+
 class CalibrationResult(Result):
     """With class scores, the curve and `ece` are about the top class's probability."""
 
     log_loss: float
     brier: float
     ece: float  # the mean gap between forecast and frequency, over the rows of each bin
+    # The log loss over that of always forecasting the classes' shares; NaN if only one occurs.
+    normalized_entropy: float
+    # The summed probability of the positive class over its rows; NaN if it has none, or if there
+    # are three or more classes. Of two columns, the second is the positive class.
+    predicted_to_observed: float = nan
     _losses: Losses
+    _metrics: dict[str, float]
 
-    def __init__(self, n: int, classes: int, losses: Losses) -> None:
+    def __init__(self, n: int, classes: int, losses: Losses, base: BaseRates) -> None:
         metrics = {name: float(formula(losses, classes)) for name, formula in _FORMULAS.items()}
-        self._set(n=n, _losses=losses, **metrics)
+        metrics |= {name: float(f(losses, base)) for name, f in _relative_formulas(classes).items()}
+        self._set(n=n, _losses=losses, _metrics=metrics, **metrics)
 
     def reliability_curve(self) -> tuple[Array, Array]:
         """`frequency, forecast` for each bin that has rows, as scikit-learn's calibration_curve."""
@@ -54,14 +80,29 @@ class CalibrationResult(Result):
         weights: Array = self._losses.hits + self._losses.misses
         return weights[weights > 0]
 
+    def headline(self) -> dict[str, float]:
+        return {name: self._metrics[name] for name in _FORMULAS}
+
     def scalars(self) -> dict[str, float]:
-        return {"n": float(self.n), "log_loss": self.log_loss, "brier": self.brier, "ece": self.ece}
+        return {"n": float(self.n), **self._metrics}
 
     def _fields(self) -> dict[str, Any]:
         curve = {"reliability_curve": self.reliability_curve(), "bin_support": self.bin_support}
-        return {"n": self.n, **self.headline(), **curve}
+        return {"n": self.n, **self._metrics, **curve}
+
+    def __str__(self) -> str:
+        metrics = [[name, text.metric(value)] for name, value in self._metrics.items()]
+        return text.grid([["rows", f"{self.n:,}"], *metrics])
 
 
-def calibration_column(metric: str, classes: int, losses: Callable[[], Losses]) -> Array | None:
-    """The metric of each group, from losses with a first axis; None if there is no fast way."""
-    return _FORMULAS[metric](losses(), classes) if metric in _FORMULAS else None
+def calibration_column(
+    metric: str, classes: int, losses: Callable[[], Losses], base: Callable[[Losses], BaseRates]
+) -> Array | None:
+    """The metric of each group, from totals with a first axis; None if there is no fast way."""
+    values = None
+    if metric in _FORMULAS:
+        values = _FORMULAS[metric](losses(), classes)
+    elif relative := _relative_formulas(classes).get(metric):
+        totals = losses()
+        values = relative(totals, base(totals))
+    return values

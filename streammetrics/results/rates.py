@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias, overload
 
 import numpy as np
@@ -61,6 +62,7 @@ def evaluate(formula: Formula, outcomes: Outcomes) -> Any:
         return formula(Outcomes(*(np.asarray(totals, np.float64) for totals in outcomes)))
 
 
+@lru_cache(maxsize=64)  # one formula for each beta, so that its values can be kept
 def _fbeta(beta: float) -> Formula:
     fp_share = 1 / (1 + beta * beta)
 
@@ -91,11 +93,13 @@ class Rates(Frozen, ABC):
     fdr = Proportion(lambda c: (c.fp, c.tp))
     false_omission_rate = Proportion(lambda c: (c.fn, c.tn))
     prevalence = Proportion(lambda c: (c.tp + c.fn, c.fp + c.tn))
+    selection_rate = Proportion(lambda c: (c.tp + c.fp, c.fn + c.tn))
     jaccard = Proportion(lambda c: (c.tp, c.fp + c.fn))
     f1: Rate = Rate(_fbeta(1))
     informedness: Rate = Rate(lambda c: Rates.recall.of(c) - Rates.fpr.of(c))
     markedness: Rate = Rate(lambda c: Rates.precision.of(c) - Rates.false_omission_rate.of(c))
     fowlkes_mallows: Rate = Rate(lambda c: np.sqrt(Rates.precision.of(c) * Rates.recall.of(c)))
+    lift: Rate = Rate(lambda c: Rates.precision.of(c) / Rates.prevalence.of(c))
     positive_likelihood_ratio: Rate = Rate(lambda c: Rates.recall.of(c) / Rates.fpr.of(c))
     negative_likelihood_ratio: Rate = Rate(lambda c: Rates.fnr.of(c) / Rates.specificity.of(c))
     diagnostic_odds_ratio: Rate = Rate(lambda c: (c.tp / c.fp) * (c.tn / c.fn))
@@ -105,7 +109,7 @@ class Rates(Frozen, ABC):
         """The F-score in which recall counts `beta` times as much as precision."""
         if not beta >= 0:
             raise ValueError(f"beta must be zero or above, got {beta!r}")
-        return self._evaluate(_fbeta(beta))
+        return self._evaluate(_fbeta(float(beta)))
 
     @abstractmethod
     def _evaluate(self, formula: Formula) -> float: ...
@@ -141,9 +145,10 @@ class ClassRates(Rates):
 
     def interval(self, rate: str, confidence: float = 0.95) -> tuple[float, float]:
         """The Wilson interval of a rate that is a proportion, such as "recall"."""
-        proportion = RATES.get(rate)
+        kind = type(self)
+        proportion = getattr(kind, rate, None)
         if not isinstance(proportion, Proportion):
-            names = ", ".join(name for name, r in RATES.items() if isinstance(r, Proportion))
+            names = ", ".join(x for x in dir(kind) if isinstance(getattr(kind, x), Proportion))
             raise ValueError(f"{rate!r} has no interval; these proportions do: {names}")
         hits, misses = proportion.parts(Outcomes(self.tp, self.fp, self.fn, self.tn))
         return wilson(hits, misses, confidence, self._fractional)

@@ -39,6 +39,10 @@ class Reading(NamedTuple):
 UNDEFINED = Reading(math.nan)
 
 
+class UndefinedError(ValueError):
+    """The request is sound, but these rows have no answer. In a column of groups that is NaN."""
+
+
 class Record(NamedTuple):
     """One number of a result, before the keys of any groups around it."""
 
@@ -109,13 +113,7 @@ class LongTable:
         return [dict(zip(columns, row, strict=True)) for row in rows]
 
     def frame(self) -> Any:
-        try:
-            import pandas  # type: ignore[import-untyped, unused-ignore]
-        except ModuleNotFoundError as error:
-            raise ModuleNotFoundError(
-                "to_frame() needs pandas: pip install pandas. records() has the same rows",
-                name=error.name,
-            ) from error
+        pandas = import_pandas()
         columns = self._columns()
         for name, column in self.keys.items():
             values, missing = column.data, np.ma.getmaskarray(column)
@@ -124,6 +122,17 @@ class LongTable:
             else:  # with NaN for the overall rows, large integers would be rounded
                 columns[name] = pandas.arrays.IntegerArray(values, missing)
         return pandas.DataFrame(columns)
+
+
+def import_pandas() -> Any:
+    try:
+        import pandas  # type: ignore[import-untyped, unused-ignore]
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            "to_frame() needs pandas: pip install pandas. records() has the same rows",
+            name=error.name,
+        ) from error
+    return pandas
 
 
 def _joined(columns: list[Any]) -> Any:

@@ -119,7 +119,7 @@ def test_intervals_refuse_fractional_weights_even_if_their_totals_are_whole():
         (lambda r: r.at(), "pass max_fpr"),
         (lambda r: r.at(max_fpr=5), "between 0 and 1"),
         (lambda r: r.at(max_fpr=0, min_recall=1), "no threshold meets"),
-        (lambda r: r.best_threshold("accuracy"), "'f1', 'youden'"),
+        (lambda r: r.best_threshold("auc"), "'f1', 'youden'"),
         (lambda r: r.best_threshold(fp_cost=1), "both fp_cost and fn_cost"),
         (lambda r: r.best_threshold(fp_cost=-1, fn_cost=1), "not negative"),
         (lambda r: r.partial_auc(0), "above 0"),

@@ -6,12 +6,12 @@ _HIGHER_IS_BETTER = {
     **dict.fromkeys(("accuracy", "balanced_accuracy", "subset_accuracy", "top_k"), True),
     **dict.fromkeys(("mcc", "kappa", "f1", "jaccard", "fowlkes_mallows"), True),
     **dict.fromkeys(("precision", "recall", "specificity", "npv"), True),
-    **dict.fromkeys(("informedness", "markedness"), True),
+    **dict.fromkeys(("informedness", "markedness", "lift"), True),
     **dict.fromkeys(("positive_likelihood_ratio", "diagnostic_odds_ratio"), True),
     **dict.fromkeys(("auc", "average_precision", "ks"), True),
     **dict.fromkeys(("fpr", "fnr", "fdr", "false_omission_rate", "eer"), False),
     **dict.fromkeys(("negative_likelihood_ratio", "prevalence_threshold"), False),
-    **dict.fromkeys(("hamming_loss", "log_loss", "brier", "ece"), False),
+    **dict.fromkeys(("hamming_loss", "log_loss", "brier", "ece", "normalized_entropy"), False),
 }
 _FROM_BINS = ("auc", "average_precision", "ks", "eer")
 _TOTALS = ("n", "support", "correct", "tp", "fp", "fn", "tn", "sum")
@@ -20,6 +20,18 @@ _TOTALS = ("n", "support", "correct", "tp", "fp", "fn", "tn", "sum")
 def known_direction(quantity: str) -> bool | None:
     """Whether higher is better for a quantity such as "macro_f1"; None if that is not known."""
     return _HIGHER_IS_BETTER.get(_plain(re.sub(r"_(low|high|bounds)$", "", quantity)))
+
+
+def direction(known: bool | None, given: bool | None, metric: object) -> bool:
+    """Whether higher is better: as the caller has `given`, or else as `known`."""
+    chosen = known if given is None else given
+    if chosen is None:
+        name = repr(metric) if isinstance(metric, str) else "a function"
+        raise ValueError(
+            f"it is not known whether higher or lower is better for {name}; "
+            "pass higher_is_better=True or False"
+        )
+    return chosen
 
 
 def can_have_bounds(quantity: str) -> bool:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 from streammetrics.results.base import Reader, Result, UnknownKeyError
-from streammetrics.results.metrics.facts import known_direction
-from streammetrics.results.records import UNDEFINED, Reading
+from streammetrics.results.metrics.facts import direction, known_direction
+from streammetrics.results.records import UNDEFINED, Reading, UndefinedError
 
 # A key of scalars(), a dotted path into to_dict(), or a function of a result.
 Metric: TypeAlias = str | Callable[[Any], float]
@@ -14,7 +14,8 @@ Metric: TypeAlias = str | Callable[[Any], float]
 def reader(metric: Metric, samples: Iterable[Result]) -> Reader:
     """How to read a metric that at least one of the samples has; else UnknownKeyError.
 
-    The reader gives NaN for a result that lacks the metric, as a group may lack a class.
+    The reader gives NaN for a result that lacks the metric, as a group may lack a class,
+    or the positive rows that choosing a threshold needs.
     """
     if not (isinstance(metric, str) or callable(metric)):
         raise TypeError(f"a metric is a name or a function of a result, got {metric!r}")
@@ -22,7 +23,7 @@ def reader(metric: Metric, samples: Iterable[Result]) -> Reader:
     for sample in samples:
         try:
             return _reader_for(metric, sample)
-        except UnknownKeyError as error:
+        except (UnknownKeyError, UndefinedError) as error:
             refusal = refusal or error
     raise refusal or UnknownKeyError(metric, "metric", ())
 
@@ -37,6 +38,8 @@ def _reader_for(metric: Metric, sample: Result) -> Reader:
     def read(result: Result) -> Reading:
         try:
             return Reading(float(metric(result)))
+        except UndefinedError:
+            return UNDEFINED
         except UnknownKeyError as error:
             if error.noun not in ("label", "group"):
                 raise
@@ -53,14 +56,8 @@ def read(result: Result, metric: Metric) -> Reading:
 
 def is_higher_better(metric: Metric, samples: Iterable[Result], given: bool | None = None) -> bool:
     """What the caller has `given`, or else what is known of the metric; ValueError if neither."""
-    known = known_direction(reader(metric, samples).quantity) if given is None else given
-    if known is None:
-        name = repr(metric) if isinstance(metric, str) else "a function"
-        raise ValueError(
-            f"it is not known whether higher or lower is better for {name}; "
-            "pass higher_is_better=True or False"
-        )
-    return known
+    known = known_direction(reader(metric, samples).quantity) if given is None else None
+    return direction(known, given, metric)
 
 
 def name_of(metric: Metric) -> str:

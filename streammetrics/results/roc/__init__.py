@@ -2,6 +2,15 @@
 
 from streammetrics.results.roc.class_ranking import class_roc_column
 from streammetrics.results.roc.class_result import ClassROCResult
+from streammetrics.results.roc.points import OperatingPoint
+from streammetrics.results.roc.quantiles import QuantileTable
 from streammetrics.results.roc.result import ROCResult, roc_column
 
-__all__ = ["ClassROCResult", "ROCResult", "class_roc_column", "roc_column"]
+__all__ = [
+    "ClassROCResult",
+    "OperatingPoint",
+    "QuantileTable",
+    "ROCResult",
+    "class_roc_column",
+    "roc_column",
+]

@@ -1,9 +1,10 @@
 """The result of a MulticlassROCAccumulator or a MultilabelROCAccumulator."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from streammetrics.counting.histogram.bins import Bins
+from streammetrics.inputs import settings
 from streammetrics.inputs.labels.columns import Label
 from streammetrics.results import crowding, text
 from streammetrics.results.base import MOST_LISTED, Frozen, PerLabel, Reader
@@ -11,7 +12,10 @@ from streammetrics.results.caching import cached_property
 from streammetrics.results.crowding import Bounds, Remedy
 from streammetrics.results.metrics.names import split_label_key
 from streammetrics.results.rates import AVERAGES
+from streammetrics.results.records import UndefinedError
 from streammetrics.results.roc.class_ranking import ClassRanking, Scalar, scalars_of
+from streammetrics.results.roc.merit import PointMetric
+from streammetrics.results.roc.points import OperatingPoint
 from streammetrics.results.roc.ranking import METRICS
 from streammetrics.results.roc.result import ESTIMATE_FIELDS, ROCResult, bounds_text
 
@@ -85,6 +89,65 @@ class ClassROCResult(PerLabel[ROCResult]):
             return Remedy()
         ranges, needed = map(self._classes.of_classes, ("crowded_ranges", "bins_needed"))
         return Remedy.of(ranges, needed, self._classes.bins.focus)
+
+    def best_thresholds(
+        self,
+        metric: PointMetric | None = None,
+        *,
+        higher_is_better: bool | None = None,
+        fp_cost: float | None = None,
+        fn_cost: float | None = None,
+        default: float | None = None,
+    ) -> dict[Label, float]:
+        """The threshold of each label's `best_threshold`, for `MultilabelConfusionAccumulator`.
+
+        Args:
+            default: The threshold for a label that has none, as when it has no positive rows.
+                The other arguments are those of `ROCResult.best_threshold`.
+
+        Raises:
+            ValueError: Some label has no such threshold, and there is no `default`.
+        """
+        return self._chosen(
+            lambda part: part.best_threshold(
+                metric, higher_is_better=higher_is_better, fp_cost=fp_cost, fn_cost=fn_cost
+            ),
+            default,
+        )
+
+    def thresholds_at(
+        self,
+        *,
+        top: float | None = None,
+        max_fpr: float | None = None,
+        min_recall: float | None = None,
+        min_precision: float | None = None,
+        default: float | None = None,
+    ) -> dict[Label, float]:
+        """The threshold of each label's `at`. `default` and errors are as in `best_thresholds`."""
+        return self._chosen(
+            lambda part: part.at(
+                top=top, max_fpr=max_fpr, min_recall=min_recall, min_precision=min_precision
+            ),
+            default,
+        )
+
+    def _chosen(
+        self, choose: Callable[[ROCResult], OperatingPoint], default: float | None
+    ) -> dict[Label, float]:
+        default = None if default is None else settings.threshold(default, "default")
+        thresholds = {}
+        for label in self.labels:
+            try:
+                thresholds[label] = choose(self[label]).threshold
+            except UndefinedError as error:
+                if default is None:
+                    raise UndefinedError(
+                        f"label {settings.shown(label)}: {error}. Pass default= as the threshold "
+                        "of such labels; with default=math.inf they are never predicted"
+                    ) from None
+                thresholds[label] = default
+        return thresholds
 
     def headline(self) -> dict[str, float]:
         return {f"macro_{name}": getattr(self.macro, name) for name in METRICS}

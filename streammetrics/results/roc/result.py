@@ -1,13 +1,15 @@
 """The result of a ROCAccumulator."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from streammetrics.counting.histogram.bins import Bins
+from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
+from streammetrics.inputs.scores.checks import SCALES
 from streammetrics.results import crowding, text
 from streammetrics.results.base import Result, fraction
 from streammetrics.results.caching import cached_property
@@ -15,7 +17,10 @@ from streammetrics.results.crowding import Bounds, Remedy
 from streammetrics.results.intervals import delong
 from streammetrics.results.roc import ranking
 from streammetrics.results.roc.curve import Curve
-from streammetrics.results.roc.thresholds import OperatingPoint, Thresholds
+from streammetrics.results.roc.merit import PointMetric
+from streammetrics.results.roc.points import OperatingPoint
+from streammetrics.results.roc.quantiles import QuantileTable, band_edges, checked_shares
+from streammetrics.results.roc.thresholds import Thresholds
 
 ESTIMATE_FIELDS = ("auc", "auc_bounds", "average_precision", "average_precision_bounds")
 
@@ -148,34 +153,76 @@ class ROCResult(Result):
 
     def best_threshold(
         self,
-        metric: str | None = None,
+        metric: PointMetric | None = None,
         *,
+        higher_is_better: bool | None = None,
         fp_cost: float | None = None,
         fn_cost: float | None = None,
     ) -> OperatingPoint:
-        """The point with the highest "f1" (the default) or "youden", or the lowest total cost.
+        """The point with the best metric or the lowest total cost; on a tie, the highest threshold.
 
-        Of equally good points, the one with the highest threshold.
+        Args:
+            metric: A metric of a point, such as "f1" (the default), "mcc" or "youden", or a
+                function of a point. Points at which it is NaN are passed over.
+            higher_is_better: Needed only if the direction is not known. A function shows its
+                direction by its values for a perfect classifier and for one that is always wrong.
+            fp_cost, fn_cost: The cost of each kind of mistake, in place of a metric.
+
+        Raises:
+            ValueError: The rows lack positives or negatives, or the direction is not known.
         """
         if fp_cost is None and fn_cost is None:
-            return self._thresholds.best("f1" if metric is None else metric)
-        if metric is not None or fp_cost is None or fn_cost is None:
+            return self._thresholds.best("f1" if metric is None else metric, higher_is_better)
+        if metric is not None or higher_is_better is not None or fp_cost is None or fn_cost is None:
             raise ValueError("pass either a metric, or both fp_cost and fn_cost")
         return self._thresholds.cheapest(fp_cost, fn_cost)
 
     def at(
         self,
         *,
+        threshold: float | None = None,
+        top: float | None = None,
         max_fpr: float | None = None,
         min_recall: float | None = None,
         min_precision: float | None = None,
     ) -> OperatingPoint:
-        """The best point within the limits. ValueError if no threshold meets them.
+        """The point at a threshold, at a share of the rows, or the best one within limits.
 
-        With `min_recall` that is the point with the fewest false positives; otherwise it is the
-        one with the highest recall.
+        Args:
+            threshold: A score. If it lies inside a shared bin, the point is that of the bin's
+                nearer end, and its `threshold` says which was used.
+            top: A share of the rows, or of their weight. The point selects as many of the highest
+                scores as fit in it, and never parts a tie.
+            max_fpr, min_precision: Limits, within which the point has the highest recall.
+            min_recall: A limit, within which the point has the fewest false positives. The three
+                limits may be combined.
+
+        Raises:
+            ValueError: No threshold meets the request.
         """
-        return self._thresholds.within(max_fpr, min_recall, min_precision)
+        limits = max_fpr, min_recall, min_precision
+        if (threshold is not None) + (top is not None) + any(x is not None for x in limits) > 1:
+            raise ValueError("pass only one of threshold, top, and limits such as max_fpr")
+        if threshold is not None:
+            return self._thresholds.at_threshold(settings.threshold(threshold))
+        if top is not None:
+            return self._thresholds.top(fraction("top", top))
+        return self._thresholds.within(*limits)
+
+    def quantiles(
+        self, bands: int | Sequence[float] = 10, *, scale: str | None = None
+    ) -> QuantileTable:
+        """A table of rows, positives, mean score and lift, in bands from the highest scores down.
+
+        Args:
+            bands: How many bands of equal size, or the shares of the rows at which they end, as in
+                `[0.001, 0.01, 0.1]`. A last band holds the rest.
+            scale: "logit" averages the sigmoid of the scores. Thresholds stay in the scores' unit.
+        """
+        if scale is not None:
+            settings.choice("scale", scale, SCALES)
+        within = self._thresholds.within_share(checked_shares(bands))
+        return QuantileTable(self._bins, band_edges(within, len(self._bins.low)), scale)
 
     def headline(self) -> dict[str, float]:
         return {"auc": self.auc, "average_precision": self.average_precision}

@@ -2,37 +2,22 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from streammetrics.counting.histogram.bins import Bins
-from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
 from streammetrics.results import crowding
 from streammetrics.results.base import fraction
-from streammetrics.results.rates import RATES, ClassRates, Outcomes, evaluate
+from streammetrics.results.metrics.facts import direction
+from streammetrics.results.rates import Outcomes, evaluate
+from streammetrics.results.records import UndefinedError
+from streammetrics.results.roc import merit
+from streammetrics.results.roc.points import POINT_RATES, OperatingPoint
 from streammetrics.results.roc.ranking import Ranking
 
 _POINTS_ON_A_SIDE = 32
-
-
-class OperatingPoint(ClassRates):
-    """A `threshold`, with the counts and rates of predicting positive at or above it."""
-
-    threshold: float
-    # The counts are exact, but these crowded bins may hide a threshold that serves better.
-    crowded: tuple[float, ...]
-
-    def fields(self) -> dict[str, Any]:
-        return {"threshold": self.threshold, **super().fields(), "crowded": self.crowded}
-
-    def __repr__(self) -> str:
-        doubt = f"; a better threshold may lie near {list(self.crowded)}" if self.crowded else ""
-        return (
-            f"OperatingPoint(threshold={self.threshold!r}, precision={self.precision:.4f}, "
-            f"recall={self.recall:.4f}, fpr={self.fpr:.4f}, f1={self.f1:.4f}{doubt})"
-        )
+_ROUNDING = 2.0**-50  # so that 3 rows of 10, each of weight 0.1, are within 0.3
 
 
 class Thresholds:
@@ -73,10 +58,26 @@ class Thresholds:
             outlines.append((xs[defined], ys[defined]))
         return outlines
 
-    def best(self, metric: str) -> OperatingPoint:
-        f1 = settings.choice("metric", metric, ("f1", "youden")) == "f1"
-        self._require_outcomes(negatives=not f1)
-        return self._first_best(lambda c: _rate("f1", c) if f1 else 1 + _rate("informedness", c))
+    def best(self, metric: merit.PointMetric, higher_is_better: bool | None) -> OperatingPoint:
+        if callable(metric):
+            return self._best_by_function(metric, higher_is_better)
+        merit_of = merit.by_name(metric, higher_is_better)
+        self._require_outcomes(negatives=metric != "f1")
+        return self._best_by(merit_of)
+
+    def _best_by_function(
+        self, function: Callable[[OperatingPoint], float], higher_is_better: bool | None
+    ) -> OperatingPoint:
+        self._require_outcomes(negatives=True)
+        both = Outcomes(*map(np.append, self.outcomes, self._ideal_in_crowded()))
+        thresholds = np.append(self.values, self.values[self._crowded_points()])
+        values = merit.Candidates(thresholds, both, self._fractional).values(function)
+        known = None
+        if higher_is_better is None:
+            perfect = Outcomes(self.outcomes.tp[-1], 0, 0, self.outcomes.fp[-1])
+            known = merit.direction_of(function, values, perfect, self._fractional)
+        merits = values if direction(known, higher_is_better, function) else -values
+        return self._first_best(*np.split(merits, [len(self.values)]))
 
     def cheapest(self, fp_cost: float, fn_cost: float) -> OperatingPoint:
         if not (0 <= fp_cost < math.inf and 0 <= fn_cost < math.inf and fp_cost + fn_cost):
@@ -86,7 +87,40 @@ class Thresholds:
             )
         self._require_outcomes(negatives=True)
         scale = max(fp_cost, fn_cost)
-        return self._first_best(lambda c: -(fp_cost / scale * c.fp + fn_cost / scale * c.fn))
+        return self._best_by(lambda c: -(fp_cost / scale * c.fp + fn_cost / scale * c.fn))
+
+    def at_threshold(self, threshold: float) -> OperatingPoint:
+        """Inside a bin the rows cannot be parted, so the threshold moves to its nearer end."""
+        bins = self._bins
+        below = int(bins.low.searchsorted(threshold))  # the bins with a score under it
+        index, split = len(bins.low) - below, below - 1
+        if not below or bins.high[split] < threshold:
+            point = self._point(index)
+            point._set(threshold=threshold)
+            return point
+        is_near_top = bins.high.item(split) - threshold < threshold - bins.low.item(split)
+        point = self._point(index + (not is_near_top), self._ranking.crowded_bins == split)
+        point._set(_asked=threshold)
+        return point
+
+    def within_share(self, shares: Array | float) -> Array:
+        """The last point that selects no more than each share of the rows."""
+        # Rounding may make the rate dip by a bit, which would mislead a search.
+        selected = np.maximum.accumulate(self.rate("selection_rate"))
+        points: Array = selected.searchsorted(np.multiply(shares, 1 + _ROUNDING), "right") - 1
+        return points
+
+    def top(self, share: float) -> OperatingPoint:
+        if len(self.values) == 1:
+            raise UndefinedError("cannot choose a threshold: there are no rows")
+        index = int(self.within_share(share))
+        in_next_bin = self._crowded_points() == index + 1
+        if share and not index:
+            raise UndefinedError(
+                f"no threshold meets top={share}; the smallest share that one selects is "
+                f"{self.rate('selection_rate')[1]:.6g}{self._hidden(in_next_bin)}"
+            )
+        return self._point(index, in_next_bin)
 
     def within(
         self, max_fpr: float | None, min_recall: float | None, min_precision: float | None
@@ -94,7 +128,7 @@ class Thresholds:
         limits = {"max_fpr": max_fpr, "min_recall": min_recall, "min_precision": min_precision}
         given = {name: fraction(name, limit) for name, limit in limits.items() if limit is not None}
         if not given:
-            raise ValueError("pass max_fpr, min_recall or min_precision")
+            raise ValueError("pass max_fpr, min_recall, min_precision, top or threshold")
         self._require_outcomes(negatives=max_fpr is not None)
 
         def allowed(outcomes: Outcomes) -> Array:
@@ -106,7 +140,7 @@ class Thresholds:
 
         points, ideal = np.flatnonzero(allowed(self.outcomes)), self._ideal_in_crowded()
         if not len(points):
-            raise ValueError(self._unmet(given, allowed(ideal)))
+            raise UndefinedError(self._unmet(given, allowed(ideal)))
         tp, fp = self.outcomes.tp[points], self.outcomes.fp[points]
         if min_recall is None:
             best = tp.argmax()
@@ -120,25 +154,31 @@ class Thresholds:
         message = "no threshold meets " + " and ".join(f"{k}={v}" for k, v in limits.items())
         if "min_precision" in limits:
             message += f"; the highest precision is {self.rate('precision')[1:].max():.6g}"
-        if met_in_crowded.any():
-            ranges = self._ranking.crowded_ranges[:, met_in_crowded]
-            needed = self._ranking.bins_needed[met_in_crowded]
-            remedy = crowding.Remedy.of(ranges, needed, self._bins.focus)
-            message += f". A crowded bin may hide one: {remedy.advice()}"
-        return message
+        return message + self._hidden(met_in_crowded)
+
+    def _hidden(self, in_crowded: Array) -> str:
+        if not in_crowded.any():
+            return ""
+        ranges = self._ranking.crowded_ranges[:, in_crowded]
+        remedy = crowding.Remedy.of(ranges, self._ranking.bins_needed[in_crowded], self._bins.focus)
+        return f". A crowded bin may hide one: {remedy.advice()}"
 
     def _require_outcomes(self, *, negatives: bool) -> None:
         if not self.outcomes.tp[-1]:
-            raise ValueError("cannot choose a threshold: there are no positive rows")
+            raise UndefinedError("cannot choose a threshold: there are no positive rows")
         if negatives and not self.outcomes.fp[-1]:
-            raise ValueError("cannot choose a threshold: there are no negative rows")
+            raise UndefinedError("cannot choose a threshold: there are no negative rows")
 
-    def _first_best(self, merit_of: Callable[[Outcomes], Array]) -> OperatingPoint:
-        merit = merit_of(self.outcomes)
-        best = merit.max()
-        rounding = 4 * np.spacing(abs(best))  # by which points that tie exactly may differ
-        better = merit_of(self._ideal_in_crowded()) > best + rounding
-        return self._point(int((merit >= best - rounding).argmax()), better)
+    def _best_by(self, merit_of: Callable[[Outcomes], Array]) -> OperatingPoint:
+        return self._first_best(merit_of(self.outcomes), merit_of(self._ideal_in_crowded()))
+
+    def _first_best(self, merits: Array, in_crowded: Array) -> OperatingPoint:
+        best = np.fmax.reduce(merits)
+        if np.isnan(best):
+            raise UndefinedError("cannot choose a threshold: the metric is NaN at every one")
+        # By this much, points that tie exactly may differ.
+        rounding = 4 * np.spacing(abs(best)) if np.isfinite(best) else 0
+        return self._point(int((merits >= best - rounding).argmax()), in_crowded > best + rounding)
 
     def _crowded_points(self) -> Array:
         return len(self._bins.low) - self._ranking.crowded_bins
@@ -149,13 +189,15 @@ class Thresholds:
         before, after = self.outcomes.select(points - 1), self.outcomes.select(points)
         return Outcomes(after.tp, before.fp, after.fn, before.tn)
 
-    def _point(self, index: int, better_in_crowded: Array) -> OperatingPoint:
+    def _point(self, index: int, better_in_crowded: Array | None = None) -> OperatingPoint:
         point = OperatingPoint(self.outcomes.select(index), self.outcomes.tp[-1], self._fractional)
-        crowded = crowding.focus_scores(self._ranking.crowded_ranges[:, better_in_crowded])
-        point._set(threshold=float(self.values[index]), crowded=crowded)
+        point._set(threshold=float(self.values[index]))
+        if better_in_crowded is not None:
+            ranges = self._ranking.crowded_ranges[:, better_in_crowded]
+            point._set(crowded=crowding.focus_scores(ranges))
         return point
 
 
 def _rate(name: str, outcomes: Outcomes) -> Array:
-    values: Array = evaluate(RATES[name].of, outcomes)
+    values: Array = evaluate(POINT_RATES[name].of, outcomes)
     return values

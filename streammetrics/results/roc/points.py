@@ -1,0 +1,67 @@
+"""An operating point: a threshold, with the counts and metrics of applying it."""
+
+from typing import Any
+
+import numpy as np
+
+from streammetrics.results.confusion import formulas
+from streammetrics.results.rates import RATES, ClassRates, Outcomes, Proportion, Rate, Rates
+
+
+def _shares(c: Outcomes) -> Outcomes:
+    """Their products cannot overflow."""
+    total = c.tp + c.fp + c.fn + c.tn
+    return Outcomes(*(totals / total for totals in c))
+
+
+def _mcc(c: Outcomes) -> Any:
+    return formulas.mcc(_shares(c), np.asarray)  # two classes have equal terms, so one will do
+
+
+def _kappa(c: Outcomes) -> Any:
+    shares = np.array(_shares(c))
+    both_classes = Outcomes(*np.stack([shares, shares[::-1]], 1))
+    return formulas.kappa(both_classes, lambda terms: terms.sum(0))
+
+
+def _balanced_accuracy(c: Outcomes) -> Any:
+    """The mean recall of the outcomes that occur."""
+    recalls = Rates.recall.of(c), Rates.specificity.of(c)
+    return (np.fmin(*recalls) + np.fmax(*recalls)) / 2
+
+
+class OperatingPoint(ClassRates):
+    """A `threshold`, with the counts and rates of predicting positive at or above it.
+
+    It has `tp`, `fp`, `fn`, `tn` and every rate of the positive class, and also `accuracy`,
+    `balanced_accuracy`, `mcc` and `kappa`, as `ConfusionAccumulator(threshold=...)` gives them.
+
+    >>> from streammetrics import ROCAccumulator
+    >>> ROCAccumulator().update([0, 1, 0, 1], [0.1, 0.4, 0.6, 0.9]).compute().at(top=0.25).lift
+    2.0
+    """
+
+    threshold: float
+    # The counts are exact, but these crowded bins may hide a threshold that serves better.
+    crowded: tuple[float, ...] = ()
+    _asked: float | None = None  # a threshold that lay inside a shared bin
+
+    accuracy = Proportion(lambda c: (c.tp + c.tn, c.fp + c.fn))
+    balanced_accuracy: Rate = Rate(_balanced_accuracy)
+    mcc: Rate = Rate(_mcc)
+    kappa: Rate = Rate(_kappa)
+
+    def fields(self) -> dict[str, Any]:
+        overall = {name: getattr(self, name) for name in POINT_RATES if name not in RATES}
+        return {"threshold": self.threshold, **super().fields(), **overall, "crowded": self.crowded}
+
+    def __repr__(self) -> str:
+        notes = "" if self._asked is None else f"; {self._asked!r} lies inside a shared bin"
+        notes += f"; a better threshold may lie near {list(self.crowded)}" if self.crowded else ""
+        return (
+            f"OperatingPoint(threshold={self.threshold!r}, precision={self.precision:.4f}, "
+            f"recall={self.recall:.4f}, fpr={self.fpr:.4f}, f1={self.f1:.4f}{notes})"
+        )
+
+
+POINT_RATES = RATES | {name: v for name, v in vars(OperatingPoint).items() if isinstance(v, Rate)}
