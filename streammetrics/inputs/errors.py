@@ -8,9 +8,13 @@ class BadValueError(ValueError):
 
     `batch` is None, unless the batch was on a device and was refused after its `update` had
     returned. Then it is the number of that update, counted from 0.
+
+    `rows` is None, or an array with the flat index of each row that fails the same check, so that
+    a caller can drop them all at once. Other rows may still fail a later check.
     """
 
     batch: int | None = None
+    rows: Any = None
 
     def __init__(self, argument: str, position: tuple[int, ...], value: Any, reason: str) -> None:
         super().__init__(argument, position, value, reason)

@@ -99,7 +99,11 @@ def real_cause(error: BadValueError | ShapeError, batch: Batch, *, multilabel: b
         advice = f"{NOT_A_LABEL}; {_fraction_advice(predictions)}"
     else:
         advice = None if multilabel else _advice_if_one_hot(truth, predictions)
-    return BadValueError(error.argument, error.position, error.value, advice) if advice else error
+    if not advice:
+        return error
+    reworded = BadValueError(error.argument, error.position, error.value, advice)
+    reworded.rows = error.rows
+    return reworded
 
 
 def _may_mislead(error: BadValueError) -> bool:

@@ -182,7 +182,15 @@ class Selection:
     def refusal(self, name: str, column: LabelColumn, bad: Array, reason: str) -> BadValueError:
         """The error for the first true entry of `bad`, a mask over the kept rows of `column`."""
         row, *rest = index = first_true(bad)
-        return BadValueError(name, (*self.position(row), *rest), value_at(column, index), reason)
+        error = BadValueError(name, (*self.position(row), *rest), value_at(column, index), reason)
+        return self.with_bad_rows(error, bad)
+
+    def with_bad_rows(self, error: BadValueError, bad: Array) -> BadValueError:
+        """The error, with the `rows` that a mask over the kept rows marks, on the host alone."""
+        if isinstance(bad, np.ndarray) and len(bad) == self.count and not self.device:
+            found = np.flatnonzero(bad.reshape(len(bad), -1).any(1))
+            error.rows = found if self.kept is None else self.kept.take(found)
+        return error
 
     def position(self, row: int) -> tuple[int, ...]:
         flat = row if self.kept is None else int(self.kept[row])
