@@ -119,7 +119,8 @@ class CalibrationAccumulator(Accumulator[CalibrationResult]):
             return rows.keep(truth=truth, losses=dict(enumerate(found)), columns=scores.marks)
         table = scores.table(probability=not logits)
         if rows.count and not logits and (bad := sum_is_not_one(table)).any():
-            raise row_refusal("y_score", rows.position(int(bad.argmax())), table[bad.argmax()])
+            error = row_refusal("y_score", rows.position(int(bad.argmax())), table[bad.argmax()])
+            raise rows.with_bad_rows(error, bad)
         return rows.keep(truth=scores.truth(), scores=table, columns=scores.marks)
 
     def count(self, rows: Rows, state: Mapping[str, Any]) -> None:

@@ -9,7 +9,7 @@ _HIGHER_IS_BETTER = {
     **dict.fromkeys(("informedness", "markedness", "lift"), True),
     **dict.fromkeys(("positive_likelihood_ratio", "diagnostic_odds_ratio"), True),
     **dict.fromkeys(("auc", "average_precision", "ks"), True),
-    **dict.fromkeys(("fpr", "fnr", "fdr", "false_omission_rate", "eer"), False),
+    **dict.fromkeys(("fpr", "fnr", "fdr", "false_omission_rate", "eer", "fp", "fn"), False),
     **dict.fromkeys(("negative_likelihood_ratio", "prevalence_threshold"), False),
     **dict.fromkeys(("hamming_loss", "log_loss", "brier", "ece", "normalized_entropy"), False),
 }
