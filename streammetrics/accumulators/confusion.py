@@ -17,6 +17,7 @@ from streammetrics.inputs.labels.columns import (
     Label,
     LabelColumn,
     as_label,
+    index_labels,
     sort_labels,
     to_coded_or_array,
     to_label_column,
@@ -131,10 +132,11 @@ class ConfusionAccumulator(Accumulator[ConfusionResult]):
     def result(self, state: State, zero_division: float) -> ConfusionResult:
         labels, cells = state["pairs"].labels, state["pairs"].cells(state.fractional)
         columns = most_columns(state["columns"])  # they are classes even if they never occur
-        if columns and labels[:columns] != tuple(range(columns)):
-            found, labels = labels, tuple(range(columns))
-            places = np.array(found, object if isinstance(found[-1], str) else None)
-            if places.dtype != np.int64 or places[0] < 0 or places[-1] >= columns:
+        if columns and labels[:columns] != index_labels(columns):
+            found, labels = labels, index_labels(columns)
+            if all(type(end) is int and 0 <= end < columns for end in (found[0], found[-1])):
+                places = np.fromiter(found, np.int64, len(found))
+            else:
                 labels = tuple(sort_labels({*found, *labels}))
                 place = dict(zip(labels, range(len(labels)), strict=True))
                 places = np.array([place[label] for label in found])

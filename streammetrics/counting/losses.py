@@ -9,6 +9,7 @@ from streammetrics.inputs.arrays.ops import DEVICE_CHUNK, lookup, ops
 from streammetrics.inputs.arrays.precision import as_scores
 from streammetrics.inputs.scores.checks import faults
 from streammetrics.inputs.scores.logits import ClassColumns, sigmoid
+from streammetrics.inputs.scores.ranking import highest_on_device
 
 # Probabilities are kept this far from 0 and 1 in the log loss, as scikit-learn keeps float64.
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -86,7 +87,7 @@ def class_losses_on_device(table: Any, truth: Any, *, logits: bool) -> tuple[Any
 def _losses_of_narrow_logits(table: Any, truth: Any) -> tuple[Any, ...]:
     """A softmax in float32 is far finer than 16-bit logits, and moves a fifth of the bytes."""
     xp, (rows, classes) = ops(table), table.shape
-    top, winners = table.max(1)
+    top, winners = highest_on_device(table)
     own = table.gather(1, truth[:, None])[:, 0]
     # The order of a sum follows the shape and alignment of its input, so those are always the same.
     width = -(-classes // 32) * 32

@@ -32,7 +32,7 @@ def ranges(first: Array, lengths: Array) -> Array:
 
 
 def run_sums(values: Array, starts: Array) -> Array:
-    """How many of a mask are true from each start, the first being 0, to the next."""
+    """The sum of a mask, or of counts, from each start, the first being 0, to the next."""
     xp = ops(values)
     running = xp.astype(values, xp.int32 if len(values) < 1 << 31 else xp.int64)
     xp.cumsum(running, 0, out=running)

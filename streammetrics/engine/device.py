@@ -2,10 +2,13 @@
 
 import sys
 from collections.abc import Callable, Hashable, Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from streammetrics.engine.packing import Packing
 from streammetrics.inputs.arrays import is_tensor, to_array
 from streammetrics.inputs.arrays.alignment import frame_columns, is_list_of_series
 from streammetrics.inputs.arrays.ops import device_ops, ops, to_host
@@ -28,18 +31,22 @@ class Plan(NamedTuple):
     form: Hashable  # what batches must share to be joined, or None if each stands alone
     load: float  # the share of the room that one takes
     device: Any
+    packing: Packing | None = None
 
 
 class Unread(NamedTuple):
     """A batch that waits, with the number of its update."""
 
-    columns: Columns
-    form: Hashable
-    device: Any
+    columns: Any  # named columns; or, with a packing, one tensor
+    plan: Plan
     number: int
+    packing: Packing | None = None
 
     def detached(self) -> "Unread":
-        return Unread(_each_once(_copied, self.columns), self.form, self.device, self.number)
+        columns, plan, number, _ = self
+        if plan.packing is None:
+            return Unread(_each_once(_copied, columns), plan, number)
+        return Unread(plan.packing.pack(columns), plan, number, plan.packing)
 
 
 def is_on_device(tensor: Any) -> bool:
@@ -185,7 +192,9 @@ def plan_for(columns: Columns, preview: Preview, device: Any) -> Plan:
     whole = lengths and (preview.has_lone_row or not scalars.isdisjoint(_COUNTED))
     if not preview.has_rows_first or len(lengths) > 1 or whole:
         return Plan(None, load, device)
-    return Plan(layout_of(_each_once(_without_rows, columns)), load, device)
+    packs = has_float64(device) and tensor_layout(columns) and Packing.suits(columns)
+    form = layout_of(_each_once(_without_rows, columns))
+    return Plan(form, load, device, Packing(columns) if packs else None)
 
 
 def _without_rows(name: str, column: Any) -> Any:
@@ -202,9 +211,11 @@ def _flattened(columns: Columns) -> dict[Any, Any]:
 
 def batch_of(batches: Sequence[Unread]) -> Batch:
     """Waiting batches of one form as one, ready for `check`."""
-    device, columns = batches[0].device, batches[0].columns
-    if len(batches) > 1:
-        columns = _joined([batch.columns for batch in batches], _lengths(batches))
+    device, parts = batches[0].plan.device, list[Columns]()
+    for packing, alike in groupby(batches, attrgetter("packing")):
+        held = [batch.columns for batch in alike]
+        parts += held if packing is None else [packing.unpack(held)]
+    columns = _joined(parts, _lengths(parts)) if len(parts) > 1 else parts[0]
     # The batch that filled the room was not copied, and may need a gradient.
     columns = _each_once(
         lambda _, column: column.detach() if is_tensor(column) else column, columns
@@ -214,13 +225,13 @@ def batch_of(batches: Sequence[Unread]) -> Batch:
     return Batch(on_host(columns))
 
 
-def _lengths(batches: Sequence[Unread]) -> list[int] | None:
+def _lengths(batches: Sequence[Columns]) -> list[int] | None:
     """The rows of each batch, if some column has one value for a whole batch and another not."""
-    flat = _flattened(batches[0].columns)
+    flat = _flattened(batches[0])
     name = next((name for name, column in flat.items() if column.shape), None)
     if name is None or all(column.shape for column in flat.values()):
         return None
-    return [_flattened(batch.columns)[name].shape[0] for batch in batches]
+    return [_flattened(batch)[name].shape[0] for batch in batches]
 
 
 def _joined(batches: Sequence[Columns], lengths: list[int] | None) -> Columns:
@@ -249,7 +260,15 @@ def _moved(columns: Columns, device: Any) -> Columns:
     return columns | _each_once(lambda _, column: mapped(move, column), counted)
 
 
-def wait_for(device: Any) -> None:
-    """Batches may have been copied on other streams than the one that now reads them."""
-    if device.type == "cuda":
+def joinable(batches: Sequence[Unread]) -> list[list[Unread]]:
+    """The batches, in sets that can be joined. They are then ready to be read."""
+    sets: dict[Any, list[Unread]] = {}
+    for (form, _, device, _), alike in groupby(batches, attrgetter("plan")):
+        if form is None:
+            sets |= {(batch.number, device): [batch] for batch in alike}
+        else:
+            sets.setdefault((form, device), []).extend(alike)
+    for device in {device for _, device in sets if device.type == "cuda"}:
+        # They may have been copied on other streams than the one that now reads them.
         sys.modules["torch"].cuda.synchronize(device)
+    return list(sets.values())

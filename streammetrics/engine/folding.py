@@ -89,10 +89,10 @@ class Fold:
         self._states: list[State] = []
 
     def run(self, items: Sequence[Any]) -> None:
-        trays, unread = [], dict[Any, list[Unread]]()
+        trays, on_devices = [], []
         for item in items:
             if type(item) is Unread:
-                unread.setdefault((item.form or item.number, item.device), []).append(item)
+                on_devices.append(item)
             elif type(item) is tuple:
                 trays.append(item)
             else:
@@ -100,9 +100,7 @@ class Fold:
         for tray, filled in trays:
             tables = checked(self._owner, Batch(tray.columns(filled)), self.recalled())
             self._tables += tables
-        for place in {place for _, place in unread}:
-            device.wait_for(place)
-        for batches in unread.values():
+        for batches in device.joinable(on_devices):
             self._check_unread(batches)
         self._count()
 

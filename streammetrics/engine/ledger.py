@@ -111,7 +111,7 @@ class Ledger:
         return columns, plan
 
     def _let_wait(self, owner: Contract, columns: Columns, plan: device.Plan) -> None:
-        self._accept(owner, [Unread(columns, plan.form, plan.device, self._now[5])], plan.load, 1)
+        self._accept(owner, [Unread(columns, plan, self._now[5])], plan.load, 1)
 
     def merge(self, owner: Contract, state: State) -> None:
         with self._lock:

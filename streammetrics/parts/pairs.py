@@ -15,7 +15,7 @@ from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array, chunks
 from streammetrics.inputs.arrays.ops import ops, pass_length, scaled
 from streammetrics.inputs.labels.codebook import Codebook
-from streammetrics.inputs.labels.columns import Label, sort_labels
+from streammetrics.inputs.labels.columns import Label, index_labels, sort_labels
 from streammetrics.inputs.rows import Rows
 from streammetrics.parts.part import USUAL_PATIENCE, Draft, Layout, Part
 from streammetrics.state_format import require
@@ -122,12 +122,20 @@ class PairsDraft(Draft):
             raise ValueError(f"{self._slots:,} groups of {side:,} labels are past the limit")
         return size
 
+    def _all_labels(self) -> tuple[Label, ...]:
+        """Sorted. Class scores give 0, 1, ..., which most often hold all the others."""
+        books, earlier = list(self._counters), [own for own, _, _ in self._tables if own]
+        classes = max((book.own_codes for book in books), default=0)
+        ends = [label for own in earlier for label in (own[0], own[-1])]
+        has_earlier = all(type(label) is int and 0 <= label < classes for label in ends)
+        if has_earlier and all(book.own_codes == len(book.labels) for book in books):
+            return index_labels(classes)
+        spaces = {*(tuple(book.labels) for book in books), *earlier}
+        return tuple(sort_labels(set().union(*spaces) - {None}))
+
     def finish(self) -> Pairs:
-        tables, labels = self._tables, self._start.labels
-        if not self._start.declared:
-            spaces = {*(tuple(x.labels) for x in self._counters), *(own for own, _, _ in tables)}
-            labels = tuple(sort_labels(set().union(*spaces) - {None}))
-        total = None
+        tables, total = self._tables, None
+        labels = self._start.labels if self._start.declared else self._all_labels()
         for codebook, counter in self._counters.items():
             if total is None and tuple(codebook.labels) == labels:
                 total = counter

@@ -9,7 +9,13 @@ from streammetrics import state_format
 from streammetrics.counting.histogram import cuts
 from streammetrics.counting.histogram.bins import Bins
 from streammetrics.counting.histogram.cuts import Limits
-from streammetrics.counting.histogram.levels import LEVELS_PER_HEIGHT, gaps, widened
+from streammetrics.counting.histogram.levels import (
+    LEVELS_PER_HEIGHT,
+    cuts_from,
+    gaps,
+    rare_cuts_from,
+    widened,
+)
 from tests.core.subjects import SCORES
 
 SHAPES = {
@@ -29,6 +35,15 @@ def test_levels_nest(scores):
     steps = gaps(scores[:-1], scores[1:])
     assert ((steps == 0) == (scores[:-1] == scores[1:])).all()
     assert (gaps(scores[:-2], scores[2:]) == np.maximum(steps[:-1], steps[1:])).all()
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_skipping_stretches_finds_the_same_cuts(shape):
+    rng = np.random.default_rng(0)
+    for height in range(1, 65):
+        scores = np.sort(SHAPES[shape](rng.normal(size=rng.integers(1, 400))))
+        found = rare_cuts_from(scores, height, int(rng.integers(2, 20)))
+        np.testing.assert_array_equal(found, cuts_from(scores, height))
 
 
 def lowest_scores(scores, max_bins, reach, focus):

@@ -49,7 +49,9 @@ def test_a_sum_over_classes_is_the_same_alone_and_in_a_batch(classes, device):
         whole = fed(template, on_device)
         assert sum(fed(template, row) for row in rows) == whole
         on_host = fed(template, {k: v.double().cpu().numpy() for k, v in on_device.items()})
-        assert whole.compute().scalars() == pytest.approx(on_host.compute().scalars(), rel=1e-6)
+        assert whole.compute().scalars() == pytest.approx(
+            on_host.compute().scalars(), rel=1e-6, nan_ok=True
+        )
 
 
 def test_infinite_logits_among_many_classes(device):
@@ -58,7 +60,7 @@ def test_infinite_logits_among_many_classes(device):
     template = sm.Grouped(sm.CalibrationAccumulator(scale="logit"))
     batch = {"y_true": np.zeros(5, int), "y_score": logits, "by": np.arange(5)}
     found = fed(template, tensors(batch, device, torch.bfloat16)).compute().scalars()
-    assert found == pytest.approx(fed(template, batch).compute().scalars(), rel=1e-6)
+    assert found == pytest.approx(fed(template, batch).compute().scalars(), rel=1e-6, nan_ok=True)
 
 
 @pytest.mark.parametrize("shape", list(SHAPES)[::2])
@@ -79,6 +81,29 @@ def test_a_large_batch_of_16_bit_scores(dtype, device):
     batch = tensors({"y_true": truth, "y_score": scores}, device, dtype)
     on_host = {"y_true": truth, "y_score": batch["y_score"].double().cpu().numpy()}
     assert fed(sm.ROCAccumulator(), batch) == fed(sm.ROCAccumulator(), on_host)
+
+
+def test_many_probabilities_for_each_bin(device):
+    truth, scores = sample("logits", 300_001)
+    batch = {"y_true": truth, "y_score": (1 / (1 + np.exp(-scores))).astype(np.float32)}
+    batch["y_score"][:1000] = np.resize([0, 1, 1e-42, 0.25], 1000)
+    for template in (sm.ROCAccumulator(max_bins=512), sm.ROCAccumulator(max_bins=1 << 20)):
+        assert fed(template, tensors(batch, device)) == fed(template, batch)
+
+
+@pytest.mark.parametrize("classes", [8192, 8223, 50_257])
+def test_the_first_of_equal_scores_wins_in_a_long_row(classes, device):
+    rng = np.random.default_rng(0)
+    scores = np.zeros((2, 40, classes), np.float32)
+    edges = (np.arange(40) * (classes // 32) + rng.integers(-2, 20, (2, 40))).clip(0, classes - 1)
+    for places in (edges, rng.integers(classes // 2, classes, (2, 40))):
+        np.put_along_axis(scores, places[..., None], 1, 2)
+    scores[0, 0], scores[0, 1] = 0, np.arange(classes) == classes - 1
+    batch = {"y_true": scores.argmax(2), "y_score": scores}
+    assert fed(sm.ConfusionAccumulator(), tensors(batch, device)).compute().accuracy == 1
+    scores[1, 3, [classes - 2, classes - 1]] = np.nan
+    with pytest.raises(ValueError, match=rf"\[1, 3, {classes - 2}\] is nan"):
+        fed(sm.ConfusionAccumulator(), tensors(batch, device)).compute()
 
 
 def test_a_table_is_counted_in_blocks(device, monkeypatch):
@@ -143,6 +168,22 @@ def test_batches_that_cannot_be_joined(device):
         expected.update(np.arange(4), table).update(2, table[0])
         table = torch.tensor(table, device=device)
         found.update(torch.arange(4, device=device), table).update(2, table[0])
+    assert found == expected
+
+
+@pytest.mark.parametrize("truth_type", [torch.bool, torch.int16, torch.int64, torch.half], ids=str)
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64], ids=str)
+def test_small_batches_of_any_types_and_strides(truth_type, dtype, device):
+    torch.manual_seed(0)
+    truth = (torch.rand(40, 3, device=device) < 0.5).to(truth_type)
+    scores = torch.randn(3, 40, device=device).to(dtype).T
+    weights = torch.full((1,), 0.1, dtype=torch.float64, device=device).expand(40, 3)
+    found, expected = sm.ROCAccumulator(), sm.ROCAccumulator()
+    parts = [np.s_[1:8, 0], np.s_[8:15, 1], np.s_[3:4, 2], np.s_[::2, 1], np.s_[1:8, 2], np.s_[5:]]
+    for part in parts:
+        found.update(truth[part], scores[part]).update(truth[part], scores[part], weights[part])
+        on_host = [column[part].double().cpu().numpy() for column in (truth, scores, weights)]
+        expected.update(*on_host[:2]).update(*on_host)
     assert found == expected
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from streammetrics.counting.histogram.cuts import Limits, bin_starts
+from streammetrics.counting.histogram.distinct_rows import distinct_rows
 from streammetrics.counting.histogram.levels import TOP_LEVEL, gaps, widened
 from streammetrics.counting.runs import lengths_of, offsets, ranges, run_sums, summed_counts
 from streammetrics.counting.sorting import sort_lines, sort_scores
@@ -55,8 +56,12 @@ class Bins:
     def of_table(cls, scores: Array, positive: Array, limits: Limits) -> "Bins":
         """A histogram for each line of a table."""
         starts = np.arange(len(scores) + 1) * scores.shape[1]
-        if len(scores) == 1 and scores.itemsize == 2:
-            return cls._of_bit_patterns(scores[0], positive[0], limits)
+        if len(scores) == 1 and (distinct := distinct_rows(scores[0], positive[0])) is not None:
+            values, outcomes, repeats = distinct
+            bins = cls.of_ordered(
+                values, np.array([0, len(values)]), outcomes, None, limits, repeats
+            )
+            return replace(bins, rows=starts[1:])
         if (found := sort_lines(scores, positive)) is not None:
             return cls.of_ordered(found[0].ravel(), starts, found[1].ravel(), None, limits)
         ordered = np.sort(scores).ravel()
@@ -73,21 +78,6 @@ class Bins:
         return cls._cut_at(ordered, starts, firsts, levels, tally, limits)
 
     @classmethod
-    def _of_bit_patterns(cls, scores: Any, positive: Any, limits: Limits) -> "Bins":
-        """A tensor of 16-bit scores has so few values that counting each beats a sort."""
-        xp = ops(scores)
-        patterns = xp.astype(scores.view(xp.int16), xp.int32).bitwise_and_(0xFFFF)
-        cells, lanes = xp.add(positive, patterns, alpha=2), min(1 + (len(scores) >> 18), 128)
-        # Threads queue up at a popular count, so neighbouring rows use different copies of it.
-        neighbours = cells[: len(cells) // lanes * lanes].view(-1, lanes)
-        neighbours += xp.arange(0, lanes << 17, 1 << 17)
-        counts = cells.bincount(minlength=lanes << 17).view(lanes, -1).sum(0)
-        cells = xp.flatnonzero(counts)
-        values = to_host(xp.astype(cells >> 1, xp.int16).view(scores.dtype).float())
-        bins = cls.of_rows(None, values, to_host(cells) % 2 == 1, to_host(counts[cells]), limits)
-        return replace(bins, rows=np.array([len(scores)]))
-
-    @classmethod
     def of_rows(
         cls, owners: Array | None, scores: Array, positive: Array, weights: Any, limits: Limits
     ) -> "Bins":
@@ -101,11 +91,22 @@ class Bins:
 
     @classmethod
     def of_ordered(
-        cls, scores: Array, starts: Array, positive: Array, weights: Any, limits: Limits
+        cls,
+        scores: Array,
+        starts: Array,
+        positive: Array,
+        weights: Any,
+        limits: Limits,
+        repeats: Array | None = None,
     ) -> "Bins":
-        """The same for rows that are sorted, where histogram h has those from `starts[h]`."""
+        """The same for rows that are sorted, where histogram h has those from `starts[h]`.
+
+        Without weights, a row may stand for a number of `repeats`.
+        """
         xp, (firsts, levels) = ops(scores), bin_starts(scores, starts, limits)
         sizes = run_lengths(firsts, len(scores))
+        if repeats is not None:
+            sizes, positive = run_sums(repeats, firsts), repeats * positive
         if weights is None:
             narrow = len(scores) < 1 << 31
             counts = xp.empty((len(firsts), 2), xp.int32 if narrow else xp.int64)

@@ -6,16 +6,24 @@ the lowest score, the highest, or either side of a `focus`. That keeps bins fine
 saturate. More rows can only add higher cuts, so a dropped cut never returns.
 """
 
+from math import isqrt
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from streammetrics.counting.histogram.levels import LEVELS_PER_HEIGHT, TOP_LEVEL, cuts_from, gaps
+from streammetrics.counting.histogram.levels import (
+    LEVELS_PER_HEIGHT,
+    TOP_LEVEL,
+    cuts_from,
+    gaps,
+    rare_cuts_from,
+)
 from streammetrics.counting.runs import lengths_of, offsets, ranges, run_sums
 from streammetrics.inputs.arrays import Array, distinct
 from streammetrics.inputs.arrays.ops import ops, to_host
 
 _SAMPLED_FROM = 1 << 16  # scores
+_LEAST_STEP = 6  # for a look at every so many scores to save time
 _TABLE_CELLS = 1 << 17
 _GAP_BITS = TOP_LEVEL.bit_length()
 
@@ -46,8 +54,12 @@ def bin_starts(scores: Array, starts: Array, limits: Limits) -> tuple[Array, Arr
     # Low cuts are many and rarely kept. If the levels end above a guess, it lost nothing.
     used = lengths > 0
     floor = max(int(limits.levels[used].min()) // LEVELS_PER_HEIGHT, 1)
+    step = isqrt(len(scores) // (2 * int(limits.max_bins[0]))) if len(lengths) == 1 else 0
     for height in (guess, floor) if guess > floor else (floor,):
-        cuts, found = cuts_from(scores, height)
+        if step >= _LEAST_STEP and height == guess:
+            cuts, found = rare_cuts_from(scores, height, step)
+        else:
+            cuts, found = cuts_from(scores, height)
         cuts, found, counts = _inside_histograms(cuts, found, starts)
         levels = np.maximum(limits.levels, _kth_largest(found, counts, limits.max_bins))
         if levels[used].min() >= height * LEVELS_PER_HEIGHT:

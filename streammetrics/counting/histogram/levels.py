@@ -84,3 +84,16 @@ def cuts_from(scores: Array, height: int) -> tuple[Array, Array]:
         found.append(_gaps(differences.take(here), keys.take(here)))
         cuts.append(here + (part.start + 1))
     return xp.concatenate(cuts), xp.concatenate(found)
+
+
+def rare_cuts_from(scores: Array, height: int, step: int) -> tuple[Array, Array]:
+    """The same for sorted scores with few such cuts, from a look at every `step`th score.
+
+    No cut between two scores is higher than the one that parts them, so most stretches have none.
+    """
+    xp, last_seen = ops(scores), (len(scores) - 1) // step * step
+    ends = cuts_from(scores[::step], height)[0] * step
+    stretches = (ends[:, None] + xp.arange(1 - step, 1)).ravel()
+    places = xp.concatenate([xp.arange(1), stretches, xp.arange(last_seen + 1, len(scores))])
+    cuts, found = cuts_from(scores.take(places), height)
+    return places.take(cuts), found

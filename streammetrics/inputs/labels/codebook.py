@@ -22,6 +22,7 @@ from streammetrics.inputs.labels.columns import (
     LabelColumn,
     as_label,
     factorize,
+    index_labels,
     twin,
     why_not_a_label,
 )
@@ -138,7 +139,7 @@ class Codebook:
         # Nothing else is known, so each can be its own code.
         self._reserve(classes - 1)
         self._lookup[:classes] = np.arange(classes)
-        self.labels += range(self.own_codes, classes)
+        self.labels += index_labels(classes)[self.own_codes :]
         self._count = self.own_codes = classes
 
     def _learn(self, values: Iterable[Any]) -> list[int]:

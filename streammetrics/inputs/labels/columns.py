@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -45,6 +46,12 @@ def twin(label: Label) -> Label | None:
     if label.removeprefix("-").isdecimal() and len(label) < 100 and str(int(label)) == label:
         return int(label)
     return None
+
+
+@lru_cache(maxsize=2)
+def index_labels(count: int) -> tuple[int, ...]:
+    """The labels 0, 1, ... of unnamed classes. Shared, as a vocabulary's take a while to make."""
+    return tuple(range(count))
 
 
 def sort_labels(labels: Iterable[Label]) -> list[Label]:
