@@ -66,16 +66,20 @@ def page(
     title: str,
     notes: Sequence[tuple[str, str]] = (),
     over_time: bool = False,
+    other_groups: Sequence[GroupedResult[Any]] = (),
 ) -> str:
     """The figures, tables and plots of a result. Write the text to a file as UTF-8.
 
     Args:
         notes: (name, text) facts to show at the top.
         over_time: Draw groups whose keys are ISO 8601 times as a line.
+        other_groups: The same rows grouped in other ways. Each adds a section of its groups.
     """
     if not isinstance(result, Result):
         raise TypeError(f"page needs a result from compute(), got {type(result).__name__}")
-    section = _section(result, _Options(over_time))
+    options = _Options(over_time)
+    section = _section(result, options)
+    section.parts += [_groups(grouped, options) for grouped in other_groups]
     if result.crowded and "crowded" not in dict(notes):
         notes = [*notes, ("crowded", f"some metrics are ranges: {result.remedy()}")]
     numbers = count()
