@@ -6,11 +6,13 @@ from streammetrics.accumulators.class_roc import MulticlassROCAccumulator, Multi
 from streammetrics.accumulators.collection import Collection
 from streammetrics.accumulators.confusion import ConfusionAccumulator
 from streammetrics.accumulators.grouped import Grouped
+from streammetrics.accumulators.jackknife import Jackknife
 from streammetrics.accumulators.mean import MeanAccumulator
 from streammetrics.accumulators.multilabel_confusion import MultilabelConfusionAccumulator
 from streammetrics.accumulators.roc import ROCAccumulator
 from streammetrics.accumulators.top_k import TopKAccumulator
 from streammetrics.accumulators.window import Window
+from streammetrics.comparing import compare, compare_groups
 from streammetrics.engine.operations import CrowdedScoresWarning
 from streammetrics.engine.screen import Screen
 from streammetrics.inputs.batch import Batch
@@ -22,10 +24,15 @@ from streammetrics.results import (
     CalibrationResult,
     ClassROCResult,
     CollectionResult,
+    Comparison,
+    Comparisons,
     ConfusionResult,
     GroupedResult,
+    Interval,
+    JackknifeResult,
     Metrics,
     MultilabelConfusionResult,
+    NoIntervalError,
     Result,
     ROCResult,
     TopKResult,
@@ -43,17 +50,23 @@ __all__ = [
     "ClassROCResult",
     "Collection",
     "CollectionResult",
+    "Comparison",
+    "Comparisons",
     "ConfusionAccumulator",
     "ConfusionResult",
     "CrowdedScoresWarning",
     "Grouped",
     "GroupedResult",
+    "Interval",
+    "Jackknife",
+    "JackknifeResult",
     "MeanAccumulator",
     "Metrics",
     "MulticlassROCAccumulator",
     "MultilabelConfusionAccumulator",
     "MultilabelConfusionResult",
     "MultilabelROCAccumulator",
+    "NoIntervalError",
     "ROCAccumulator",
     "ROCResult",
     "Result",
@@ -63,6 +76,8 @@ __all__ = [
     "TopKAccumulator",
     "TopKResult",
     "Window",
+    "compare",
+    "compare_groups",
     "from_bytes",
     "load",
     "log_odds",

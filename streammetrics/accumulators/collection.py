@@ -15,6 +15,7 @@ from streammetrics.inputs.rows import Rows
 from streammetrics.parts import Part, State
 from streammetrics.results import CollectionResult
 from streammetrics.results.metrics.names import logger_key
+from streammetrics.results.uncertainty.replicates import split_replicate
 
 
 class Collection(Container[CollectionResult]):
@@ -58,6 +59,10 @@ class Collection(Container[CollectionResult]):
         return CollectionResult(state.n, {x: m.result(state[x], zero_division) for x, m in members})
 
     def column(self, state: State, metric: str, zero_division: float) -> Array | None:
+        if split_replicate(metric)[0] == "n":
+            rows = [column_of(m, state[x], zero_division, metric) for x, m in self._members.items()]
+            known = [column for column in rows if column is not None]
+            return np.max(known, 0) if len(known) == len(rows) else None
         found = []
         for name, member in self._members.items():
             prefixes = ("",) if metric == "crowded" else (f"{logger_key(name)}_", f"{name}.")

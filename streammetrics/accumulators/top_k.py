@@ -75,7 +75,7 @@ class TopKAccumulator(Accumulator[TopKResult]):
         state["columns"].add(rows, *rows["columns"])
 
     def result(self, state: State, zero_division: float) -> TopKResult:
-        return TopKResult(state.n, self._k, state["places"].tally())
+        return TopKResult(state.n, self._k, state["places"].tally().flagged(state.fractional))
 
     def column(self, state: State, metric: str, zero_division: float) -> Array | None:
         return top_k_column(metric, self._k, state["places"].floats().reshape(len(state.rows), -1))

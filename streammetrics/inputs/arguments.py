@@ -16,6 +16,7 @@ from streammetrics.inputs.errors import shorten
 # The second stands for both `y_pred` and `y_score`.
 TRUTH_AND_PREDICTIONS = ("y_true", "y_pred_or_score")
 _ROLES = ("y_true", "y_pred", "y_score")
+_CONTAINERS = {"by": "Grouped", "step": "Window", "unit": "Jackknife"}
 _USAGE = (
     "pass update(y_true, y_pred_or_score), a tuple (y_true, y_pred_or_score[, sample_weight]), "
     "or a mapping or data frame with y_true and y_pred or y_score"
@@ -101,7 +102,7 @@ def _unpacked(
     for name in dict.fromkeys(known):
         if name in names and name not in signature.keys_needed:
             _fill(columns, name, batch[name])
-    # "by" and "step" are ordinary words, so a column of that name yields to the argument.
+    # "by", "step" and "unit" are ordinary words, so a column of that name yields to the argument.
     for name in signature.keys_needed:
         if name in names and name not in columns:
             _fill(columns, name, batch[name])
@@ -134,9 +135,8 @@ def _usage(signature: Signature) -> str:
 
 
 def _unknown(name: str, known: tuple[str, ...]) -> Exception:
-    if name in ("by", "step"):
-        container = "Grouped" if name == "by" else "Window"
-        return ValueError(f"{name}= needs an accumulator wrapped in {container}(...)")
+    if name in _CONTAINERS:
+        return ValueError(f"{name}= needs an accumulator wrapped in {_CONTAINERS[name]}(...)")
     return TypeError(f"update() got the keyword {name!r}; it reads {', '.join(known)}")
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from streammetrics.inputs.labels.columns import (
 )
 from streammetrics.inputs.rows import mapped
 from streammetrics.inputs.selection import Selection, not_ignored, refuse_mistyped
+
+T = TypeVar("T")
 
 
 @dataclass(slots=True)
@@ -120,6 +122,13 @@ class Batch:
             unread = self.preview is not None and is_tensor(given)
             column = self._cache[name] = given if unread else to_label_column(given, name)
         return column
+
+    def shared(self, read: Callable[["Batch"], T]) -> T:
+        """`read(batch)`, worked out once for all the members of a container."""
+        if read not in self._cache:
+            self._cache[read] = read(self)
+        found: T = self._cache[read]
+        return found
 
     def on_host(self, *, with_scores: bool) -> "Batch":
         """The batch for an accumulator that works on NumPy alone, and may not read predictions."""

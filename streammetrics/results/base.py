@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,11 @@ from streammetrics.results.caching import cached_property
 from streammetrics.results.crowding import Remedy
 from streammetrics.results.metrics.names import dotted_paths, label_keys, split_label_key
 from streammetrics.results.records import UNDEFINED, LongTable, Member, Reading, Record
+
+if TYPE_CHECKING:
+    from streammetrics.results.intervals import Weighting
+    from streammetrics.results.metrics.lookup import Metric
+    from streammetrics.results.uncertainty.estimate import Interval
 
 T = TypeVar("T")
 
@@ -41,10 +46,20 @@ class Reader(NamedTuple):
 
     quantity: str  # the metric without its member, group or class, such as "recall"
     read: Callable[[Any], Reading]
+    # In containers: the steps to the result that has the metric, and its name and reader there.
+    steps: tuple[Callable[[Any], Any], ...] = ()
+    name: str | None = None
+    innermost: Callable[[Any], Reading] | None = None
 
-    def through(self, step: Callable[[Any], Any]) -> "Reader":
-        """The same for a container, from which `step` takes the result."""
-        return Reader(self.quantity, lambda result: self.read(step(result)))
+    def through(self, step: Callable[[Any], Any], name: str) -> "Reader":
+        """The same for a container, from which `step` takes the result that calls it `name`."""
+        return Reader(
+            self.quantity,
+            lambda result: self.read(step(result)),
+            (step, *self.steps),
+            self.name or name,
+            self.innermost or self.read,
+        )
 
 
 class Result(Frozen, ABC):
@@ -84,6 +99,45 @@ class Result(Frozen, ABC):
         """The few metrics that stand for this result in a table of groups."""
         others = {"n", *_bound_keys(self.bounds())}
         return {name: value for name, value in self.scalars().items() if name not in others}
+
+    def interval(
+        self, metric: "Metric", level: float = 0.95, *, weights: str | None = None
+    ) -> "Interval":
+        """A confidence interval for a metric's value in the population that the rows came from.
+
+        A confusion, binary ROC or top-k result resamples its counts with a fixed seed, which is
+        right if rows are independent. With a `Jackknife`, any result resamples whole units.
+
+        Args:
+            metric: A key of `scalars()`, a dotted path into `to_dict()`, or a function of a result.
+            level: How often the interval should hold the true value.
+            weights: "counts", if there is no Jackknife and each weight is a number of rows.
+
+        Returns:
+            An `Interval`, which is `(low, high)`. If the data gives none, it has NaN and `reason`.
+
+        Raises:
+            NoIntervalError: These rows, or this kind of result, need a Jackknife.
+        """
+        from streammetrics.results.uncertainty.estimating import interval_of  # it needs every kind
+
+        return interval_of(self, metric, level, weights)
+
+    @cached_property
+    def _memo(self) -> dict[Any, Any]:
+        """The work on intervals, which a copy does without."""
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_memo"}
+
+    def _weighting(self) -> "Weighting | None":
+        """What the rows' weights were; None for a kind that cannot resample its rows."""
+        return None
+
+    def _has_intervals(self) -> bool:
+        """Whether its records come with intervals."""
+        return False
 
     def to_dict(self) -> dict[str, Any]:
         """The metrics as JSON-ready values keyed by attribute name, with None for NaN and inf."""

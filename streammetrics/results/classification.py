@@ -12,6 +12,7 @@ from streammetrics.inputs.arrays import Array
 from streammetrics.results import text
 from streammetrics.results.base import PerLabel
 from streammetrics.results.caching import cached_property
+from streammetrics.results.intervals import Weighting
 from streammetrics.results.rates import (
     AVERAGES,
     RATES,
@@ -35,6 +36,10 @@ class ClassificationResult(PerLabel[ClassRates]):
     @abstractmethod
     def _tallies(self) -> Tally:
         """The tp of each class, then the fp, the fn and the tn."""
+
+    @property
+    @abstractmethod
+    def _row_weighting(self) -> Weighting: ...
 
     @abstractmethod
     def _is_averaged(self) -> Array:
@@ -72,8 +77,7 @@ class ClassificationResult(PerLabel[ClassRates]):
         return occurs
 
     def _part(self, index: int) -> ClassRates:
-        fractional = self._tallies.fractional
-        return ClassRates(self._outcomes.select(index), self._support[index], fractional)
+        return ClassRates(self._outcomes.select(index), self._support[index], self._row_weighting)
 
     @cached_property
     def _total_support(self) -> float:

@@ -1,29 +1,68 @@
-"""Confidence intervals, which are about sampling, where bounds are about binning."""
+"""Intervals in closed form, and the rule on weights for all that take rows to be independent.
+
+Intervals are about sampling, where bounds are about binning.
+"""
 
 import math
+from enum import Enum, auto
 
 import numpy as np
 
+from streammetrics.counting.tally import Tally
 from streammetrics.inputs.arrays import Array
+from streammetrics.inputs.settings import shown
 from streammetrics.results.base import fraction
 
 UNDEFINED = (math.nan, math.nan)
 
 
-def _z(confidence: float, fractional: bool) -> float:
+class NoIntervalError(ValueError):
+    """This result cannot give an interval as it was counted. The message says how to get one."""
+
+
+class Weighting(Enum):
+    """What the weights of some rows were."""
+
+    NONE = auto()
+    WHOLE = auto()
+    FRACTIONAL = auto()
+
+    @classmethod
+    def of(cls, tally: Tally, rows: int) -> "Weighting":
+        """From totals to which each of the rows added its weight once."""
+        if tally.fractional:
+            return cls.FRACTIONAL
+        return cls.NONE if tally.total().values().item() == rows else cls.WHOLE
+
+    def require_counts(self, weights: str | None) -> None:
+        """Whole weights may be counts of rows or sampling weights, and their intervals differ."""
+        require_known_weights(weights)
+        remedy = "count them with Jackknife(accumulator) and update(batch, unit=ids)"
+        if self is Weighting.FRACTIONAL:
+            raise NoIntervalError(
+                f"this interval needs counts of rows, but some weights were fractional; {remedy}"
+            )
+        if self is Weighting.WHOLE and weights is None:
+            raise NoIntervalError(
+                "the rows have weights. If each is a number of identical rows, pass "
+                f'weights="counts"; if they are sampling weights, {remedy}'
+            )
+
+
+def require_known_weights(weights: str | None) -> None:
+    if not (weights is None or (isinstance(weights, str) and weights == "counts")):
+        raise ValueError(f'weights must be None or "counts", got {shown(weights)}')
+
+
+def _z(confidence: float) -> float:
     from statistics import NormalDist  # slow to import, and seldom needed
 
     confidence = fraction("confidence", confidence, ends=False)
-    if fractional:
-        raise ValueError(
-            "an interval needs counts of rows, but some weights were fractional; "
-            "whole weights count as repeated rows"
-        )
     return -NormalDist().inv_cdf((1 - confidence) / 2)
 
 
-def wilson(hits: float, misses: float, confidence: float, fractional: bool) -> tuple[float, float]:
-    z, trials = _z(confidence, fractional), float(hits) + float(misses)
+def wilson(hits: float, misses: float, confidence: float) -> tuple[float, float]:
+    z, trials = _z(confidence), float(hits) + float(misses)
     if not trials:
         return UNDEFINED
     centre = hits + z * z / 2
@@ -38,10 +77,9 @@ def delong(
     auc: float,
     bounds: tuple[float, float],
     confidence: float,
-    fractional: bool,
 ) -> tuple[float, float]:
     """From each outcome's totals in bins of falling score. It reaches out from the AUC's bounds."""
-    z, variance = _z(confidence, fractional), 0.0
+    z, variance = _z(confidence), 0.0
     for own, other, mean in ((negatives, positives, auc), (positives, negatives, 1 - auc)):
         rows = float(own.sum())
         if rows < 2 or math.isnan(auc):
@@ -49,5 +87,8 @@ def delong(
         # The share of the other outcome that scores above a row, with ties as half.
         above = (other.cumsum() - other / 2) / other.sum()
         variance += float((own / rows * np.square(above - mean)).sum()) / (rows - 1)
-    spread = z * math.sqrt(variance)
-    return max(bounds[0] - spread, 0.0), min(bounds[1] + spread, 1.0)
+    down = up = z * math.sqrt(variance)
+    if variance < 1e-24:  # as in a perfect ranking, which a few more rows could undo
+        unseen = z * z / (min(negatives.sum(), positives.sum()) + z * z)
+        down, up = float(unseen * auc), float(unseen * (1 - auc))
+    return max(bounds[0] - down, 0.0), min(bounds[1] + up, 1.0)

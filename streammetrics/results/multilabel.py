@@ -11,6 +11,7 @@ from streammetrics.inputs.labels.columns import Label
 from streammetrics.results.base import MOST_LISTED, ratio, read_only
 from streammetrics.results.caching import cached_property
 from streammetrics.results.classification import MAIN_RATES, ClassificationResult
+from streammetrics.results.intervals import Weighting
 from streammetrics.results.metrics.names import logger_keys, split_label_key
 from streammetrics.results.rates import RATES, Outcomes, evaluate
 
@@ -30,6 +31,10 @@ class MultilabelConfusionResult(ClassificationResult):
     def _tallies(self) -> Tally:
         first = np.arange(0, 4 * len(self.labels), 4)
         return self._tally.take(np.concatenate([first + 3, first + 1, first + 2, first]))
+
+    @cached_property
+    def _row_weighting(self) -> Weighting:
+        return Weighting.of(self._tally.between(self._tally.size - 2, self._tally.size), self.n)
 
     def _is_averaged(self) -> Array:
         return self._occurs()

@@ -10,7 +10,7 @@ import numpy as np
 
 from streammetrics.inputs.arrays import Array
 from streammetrics.results.base import Frozen
-from streammetrics.results.intervals import wilson
+from streammetrics.results.intervals import Weighting, wilson
 
 AVERAGES = ("macro", "weighted", "micro")
 
@@ -134,24 +134,30 @@ class ClassRates(Rates):
     fp: float
     fn: float
     tn: float
-    _fractional: bool
+    _weighting: Weighting
 
-    def __init__(self, outcomes: Outcomes, support: Any, fractional: bool) -> None:
+    def __init__(self, outcomes: Outcomes, support: Any, weighting: Weighting) -> None:
         counts = {name: total.item() for name, total in outcomes._asdict().items()}
-        self._set(**counts, support=support.item(), _fractional=fractional)
+        self._set(**counts, support=support.item(), _weighting=weighting)
 
     def _evaluate(self, formula: Formula) -> float:
         return float(evaluate(formula, Outcomes(self.tp, self.fp, self.fn, self.tn)))
 
-    def interval(self, rate: str, confidence: float = 0.95) -> tuple[float, float]:
-        """The Wilson interval of a rate that is a proportion, such as "recall"."""
+    def interval(
+        self, rate: str, confidence: float = 0.95, *, weights: str | None = None
+    ) -> tuple[float, float]:
+        """The Wilson interval of a rate that is a proportion, such as "recall".
+
+        Weighted rows are refused, unless `weights="counts"` says that each stands for that many.
+        """
         kind = type(self)
         proportion = getattr(kind, rate, None)
         if not isinstance(proportion, Proportion):
             names = ", ".join(x for x in dir(kind) if isinstance(getattr(kind, x), Proportion))
             raise ValueError(f"{rate!r} has no interval; these proportions do: {names}")
         hits, misses = proportion.parts(Outcomes(self.tp, self.fp, self.fn, self.tn))
-        return wilson(hits, misses, confidence, self._fractional)
+        self._weighting.require_counts(weights)
+        return wilson(hits, misses, confidence)
 
     def fields(self) -> dict[str, Any]:
         return {**super().fields(), "tp": self.tp, "fp": self.fp, "fn": self.fn, "tn": self.tn}

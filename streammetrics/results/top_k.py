@@ -9,6 +9,7 @@ import numpy as np
 from streammetrics.counting.tally import Tally
 from streammetrics.inputs.arrays import Array
 from streammetrics.results.base import Result, UnknownKeyError, ratio
+from streammetrics.results.intervals import Weighting
 
 
 class TopKResult(Result):
@@ -16,11 +17,12 @@ class TopKResult(Result):
 
     k: tuple[int, ...]
     accuracy: tuple[float, ...]  # for each k
+    _tally: Tally
 
     def __init__(self, n: int, k: tuple[int, ...], tally: Tally) -> None:
         totals = tally.apply(np.cumsum, tally.size).floats()
         accuracy = (totals[:-1] / totals[-1]).tolist() if n else [math.nan] * len(k)
-        self._set(n=n, k=k, accuracy=tuple(accuracy))
+        self._set(n=n, k=k, accuracy=tuple(accuracy), _tally=tally)
 
     def __getitem__(self, k: int) -> float:
         if k not in self.k:
@@ -32,6 +34,9 @@ class TopKResult(Result):
 
     def scalars(self) -> dict[str, float]:
         return {"n": float(self.n), **{f"top_{k}": self[k] for k in self.k}}
+
+    def _weighting(self) -> Weighting:
+        return Weighting.of(self._tally, self.n)
 
     def _fields(self) -> dict[str, Any]:
         return {"n": self.n, "k": self.k, "accuracy": self.accuracy}

@@ -40,6 +40,7 @@ def accumulators():
         pair.copy().update(BITS, SCORES),
         sm.Grouped(pair).update(BITS, SCORES, by=WORDS),
         sm.Window(sm.ConfusionAccumulator(), 2).update(TRUTH, TABLE, step=[1, 2, 3, 3, 2, 3]),
+        sm.Jackknife(pair).update(BITS, SCORES, unit=[7, "7", -1, 2**63, "猫", "user-12"]),
     ]
 
 

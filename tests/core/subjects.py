@@ -89,6 +89,9 @@ SUBJECTS = {
         lambda: sm.MultilabelConfusionAccumulator(["a", "b", "c"], threshold=0.5, ignore=-1),
         MULTILABEL,
     ),
+    "multilabel_thresholds": Subject(
+        lambda: sm.MultilabelConfusionAccumulator(threshold=[0.5, -inf, 2], ignore=-1), MULTILABEL
+    ),
     "top_k": Subject(lambda: sm.TopKAccumulator([1, 2]), LOGITS),
     "calibration": Subject(
         sm.CalibrationAccumulator, {"y_true": st.sampled_from([-1, 1]), "y_score": PROBABILITIES}
@@ -96,6 +99,10 @@ SUBJECTS = {
     "calibration_logit": Subject(lambda: sm.CalibrationAccumulator(scale="logit"), BINARY),
     "calibration_classes": Subject(lambda: sm.CalibrationAccumulator(4), DISTRIBUTED),
     "calibration_logits": Subject(lambda: sm.CalibrationAccumulator(scale="logit"), LOGITS),
+    "calibration_two_classes": Subject(
+        lambda: sm.CalibrationAccumulator(scale="logit"),
+        {"y_true": BITS, "y_score": st.lists(SCORES, min_size=2, max_size=2)},
+    ),
     "mean": Subject(sm.MeanAccumulator, {"values": SIGNED}, {"values": inf}),
     "collection": Subject(binary_collection, MARKED),
     "collection_with_mean": Subject(
@@ -116,5 +123,12 @@ SUBJECTS = {
     "window_grouped": Subject(
         lambda: sm.Window(sm.Grouped(sm.Grouped(sm.TopKAccumulator(1), "second"), "first"), 4),
         {**LOGITS, "by": BITS, "second_key": WORDS, "step": STEPS},
+    ),
+    "jackknife": Subject(
+        lambda: sm.Jackknife(sm.ROCAccumulator(max_bins=5), 4), {**BINARY, "unit": NUMBERS}
+    ),
+    "jackknife_window": Subject(
+        lambda: sm.Jackknife(sm.Window(sm.Grouped(sm.ConfusionAccumulator()), 2)),
+        {**LABELS, "by": BITS, "step": STEPS, "unit": WORDS},
     ),
 }

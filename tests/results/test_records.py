@@ -23,7 +23,9 @@ def test_records_are_the_scalars_and_the_frame_is_the_records(accumulator):
     rows, frame = result.records(), result.to_frame()
     assert list(frame)[-6:] == COLUMNS and all(list(row) == list(frame) for row in rows)
     assert cells(frame.to_dict("records")) == cells(rows)
-    numbers = [x for x in frame[["value", "low", "high"]].to_numpy().ravel() if not math.isnan(x)]
+    # A Jackknife's low and high are intervals, which scalars() leaves out.
+    columns = ["value"] if accumulator.kind == "jackknife" else ["value", "low", "high"]
+    numbers = [x for x in frame[columns].to_numpy().ravel() if not math.isnan(x)]
     assert sorted(numbers) == sorted(x for x in result.scalars().values() if not math.isnan(x))
 
 

@@ -16,7 +16,7 @@ from streammetrics.results.base import MOST_LISTED, ratio, read_only
 from streammetrics.results.caching import cached_property
 from streammetrics.results.classification import MOST_DENSE_LABELS, ClassificationResult
 from streammetrics.results.confusion import formulas, matrix_text
-from streammetrics.results.intervals import wilson
+from streammetrics.results.intervals import Weighting, wilson
 from streammetrics.results.metrics.names import logger_keys
 from streammetrics.results.rates import Outcomes, Rates, evaluate
 
@@ -115,10 +115,22 @@ class ConfusionResult(ClassificationResult):
     def accuracy(self) -> float:
         return self.correct / self._total if self.n else math.nan
 
-    def accuracy_interval(self, confidence: float = 0.95) -> tuple[float, float]:
-        """The Wilson interval of the accuracy."""
-        wrong = self._total - self.correct
-        return wilson(self.correct, wrong, confidence, self._cells.tally.fractional)
+    def accuracy_interval(
+        self, confidence: float = 0.95, *, weights: str | None = None
+    ) -> tuple[float, float]:
+        """The Wilson interval of the accuracy.
+
+        Weighted rows are refused, unless `weights="counts"` says that each stands for that many.
+        """
+        self._row_weighting.require_counts(weights)
+        return wilson(self.correct, self._total - self.correct, confidence)
+
+    @cached_property
+    def _row_weighting(self) -> Weighting:
+        return Weighting.of(self._cells.tally, self.n)
+
+    def _weighting(self) -> Weighting:
+        return self._row_weighting
 
     @property
     def balanced_accuracy(self) -> float:

@@ -18,9 +18,9 @@ R = TypeVar("R", bound=Result)
 class CollectionResult(Result, Mapping[str, Any]):
     """`result[name]` is that member's result. `n` is the most rows that any member counted."""
 
-    _members: dict[str, Result]
+    _members: Mapping[str, Result]
 
-    def __init__(self, n: int, members: dict[str, Result]) -> None:
+    def __init__(self, n: int, members: Mapping[str, Result]) -> None:
         self._set(n=n, _members=members)
 
     def __getitem__(self, name: str) -> Any:
@@ -72,6 +72,9 @@ class CollectionResult(Result, Mapping[str, Any]):
     def to_dict(self) -> dict[str, Any]:
         return {name: part.to_dict() for name, part in self.items()}
 
+    def _has_intervals(self) -> bool:
+        return any(part._has_intervals() for part in self.values())
+
     def _records(self) -> list[Record]:
         return [
             record._replace(member=(name, *record.member))
@@ -95,7 +98,7 @@ class CollectionResult(Result, Mapping[str, Any]):
         for member, part in self._members.items():
             for prefix in (f"{logger_key(member)}_", f"{member}."):
                 if name.startswith(prefix) and (found := part._reader(name[len(prefix) :])):
-                    return found.through(itemgetter(member))
+                    return found.through(itemgetter(member), name[len(prefix) :])
         return self._scalar_reader(name)
 
     def __str__(self) -> str:

@@ -19,9 +19,9 @@ def of_all(
     overall: Result, groups: Collection[Result], fast_column: FastColumn
 ) -> tuple[list[LongTable], Array]:
     """The groups' records in order, without their keys, and how many each group has."""
-    records = overall._records()
-    if not overall._groupings() and len(records) < len(groups):
-        columns = _fast_columns(records, fast_column)
+    if not overall._groupings() and not overall._has_intervals():
+        records = overall._records()
+        columns = _fast_columns(records, fast_column) if len(records) < len(groups) else None
         if columns:
             return _from_columns(records, columns)
     tables = [part._long_table() for part in groups]

@@ -1,11 +1,10 @@
 """The result of a Grouped."""
 
 import warnings
-from collections.abc import Callable, ItemsView, Iterator, Mapping, Sequence, ValuesView
-from functools import partial
+from collections.abc import Callable, ItemsView, Iterable, Iterator, Mapping, Sequence, ValuesView
 from itertools import islice
-from operator import attrgetter
-from typing import Any, TypeVar
+from operator import attrgetter, itemgetter
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -21,7 +20,11 @@ from streammetrics.results.containers.table import GroupTable
 from streammetrics.results.crowding import Remedy
 from streammetrics.results.metrics import facts, lookup
 from streammetrics.results.metrics.lookup import Metric
+from streammetrics.results.metrics.names import logger_key
 from streammetrics.results.records import UNDEFINED, LongTable, Member, Reading, Record
+
+if TYPE_CHECKING:
+    from streammetrics.results.uncertainty.estimate import Interval
 
 R = TypeVar("R", bound=Result)
 
@@ -93,6 +96,24 @@ class GroupedResult(Result, Mapping[Any, R]):
         if values is None:
             return self.read_groups([metric], range(len(self)))[0].value
         return np.array(values, np.float64)
+
+    def intervals(
+        self,
+        metric: Metric,
+        level: float = 0.95,
+        *,
+        weights: str | None = None,
+        keys: Iterable[Any] | None = None,
+    ) -> "dict[Any, Interval]":
+        """Each group's `interval`, or those of some `keys`. Each holds at `level` on its own.
+
+        A group that lacks the metric's class has NaN. The groups are read one by one.
+        """
+        from streammetrics.results.uncertainty.estimating import interval_of, reader_for
+
+        parts = self.items() if keys is None else ((key, self[key]) for key in keys)
+        reader = reader_for(metric, self.samples()) if len(self) else None
+        return {key: interval_of(part, metric, level, weights, reader) for key, part in parts}
 
     def mean(self, metric: Metric, weight: Metric | None = None) -> float:
         """The mean over the groups in which the metric is defined; NaN if there are none.
@@ -237,18 +258,31 @@ class GroupedResult(Result, Mapping[Any, R]):
         level, _, path = name.partition(".")
         for key, rest in self.split_path(path) if level == "groups" else ():
             if found := self[key]._reader(rest) or self.overall._reader(rest):
-                return Reader(found.quantity, partial(_read_group, key, found))
+                return _in_group(key, found, rest)
         if level == "groups" and isinstance(self.overall, GroupedResult):
             return None  # `overall` would take it for a key of the next level
-        found = self.overall._reader(path) if level == "overall" else None
-        found = found or self.overall._reader(name)
-        return found.through(attrgetter("overall")) if found else self._scalar_reader(name)
+        for own in (path, name) if level == "overall" else (name,):
+            if found := self.overall._reader(own):
+                return found.through(attrgetter("overall"), own)
+        for key in self if len(self) <= MOST_LISTED else ():
+            rest = name.removeprefix(logger_key(key_prefix(key)))
+            if rest != name and rest in self[key].scalars() and (found := self[key]._reader(rest)):
+                return _in_group(key, found, rest)
+        return self._scalar_reader(name)
+
+    def _has_intervals(self) -> bool:
+        return self.overall._has_intervals()
 
     def _records(self) -> list[Record]:
         return self.overall._records()
 
     def _long_table(self) -> LongTable:
-        groups, sizes = group_records.of_all(self.overall, self.values(), self._fast_bounded_column)
+        from streammetrics.results.uncertainty.views import bare
+
+        own: GroupedResult[Any] = self
+        if self._has_intervals() and len(self) > MOST_LISTED:  # they would take too long
+            own = bare(self)
+        groups, sizes = group_records.of_all(own.overall, own.values(), own._fast_bounded_column)
         keys = [column.repeat(sizes) for column in self.group_keys.columns]
         return LongTable.join([self.overall._long_table(), *groups]).in_groups(self.names, keys)
 
@@ -277,8 +311,11 @@ class _KeyedGroups(ItemsView[Any, R]):
         return zip(self._mapping, self._mapping.values(), strict=True)
 
 
-def _read_group(key: Key, reader: Reader, result: GroupedResult[Any]) -> Reading:
-    return reader.read(result[key]) if key in result else UNDEFINED
+def _in_group(key: Key, reader: Reader, name: str) -> Reader:
+    def read(result: GroupedResult[Any]) -> Reading:
+        return reader.read(result[key]) if key in result else UNDEFINED
+
+    return reader.through(itemgetter(key), name)._replace(read=read)
 
 
 def _leading_keys(path: str, count: int) -> Iterator[tuple[tuple[Any, ...], str]]:

@@ -1,5 +1,6 @@
 """What is known of each metric, such as whether higher or lower is better."""
 
+import math
 import re
 
 _HIGHER_IS_BETTER = {
@@ -15,6 +16,12 @@ _HIGHER_IS_BETTER = {
 }
 _FROM_BINS = ("auc", "average_precision", "ks", "eer")
 _TOTALS = ("n", "support", "correct", "tp", "fp", "fn", "tn", "sum")
+_SIGNED = ("mcc", "kappa", "informedness", "markedness")
+_NEUTRAL_SHARES = ("prevalence", "selection_rate")
+_UNBOUNDED_ABOVE = (
+    *("positive_likelihood_ratio", "negative_likelihood_ratio", "diagnostic_odds_ratio", "lift"),
+    *("log_loss", "brier", "normalized_entropy", "predicted_to_observed"),
+)
 
 
 def known_direction(quantity: str) -> bool | None:
@@ -32,6 +39,16 @@ def direction(known: bool | None, given: bool | None, metric: object) -> bool:
             "pass higher_is_better=True or False"
         )
     return chosen
+
+
+def natural_range(quantity: str) -> tuple[float, float]:
+    """The lowest and highest value that a quantity can take."""
+    plain = _plain(quantity)
+    if plain in _UNBOUNDED_ABOVE or (is_total(plain) and plain != "sum"):
+        return 0.0, math.inf
+    if plain in _HIGHER_IS_BETTER or plain in _NEUTRAL_SHARES:
+        return -1.0 if plain in _SIGNED else 0.0, 1.0
+    return -math.inf, math.inf
 
 
 def can_have_bounds(quantity: str) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
 from streammetrics.results.base import read_only
+from streammetrics.results.intervals import Weighting
 from streammetrics.results.metrics.facts import direction, known_direction
 from streammetrics.results.rates import Formula, Outcomes, evaluate
 from streammetrics.results.roc.points import POINT_RATES, OperatingPoint
@@ -26,10 +27,10 @@ _ROUNDING = 1e-9
 class Candidates:
     """Operating points as columns of floats. Each rate is computed once, for all of them."""
 
-    def __init__(self, thresholds: Array, outcomes: Outcomes, fractional: bool) -> None:
+    def __init__(self, thresholds: Array, outcomes: Outcomes, weighting: Weighting) -> None:
         self.thresholds = read_only(thresholds.copy())
         self.outcomes = Outcomes(*(read_only(np.array(c, np.float64)) for c in outcomes))
-        self.fractional = fractional
+        self.weighting = weighting
         self._columns: dict[Formula, Array] = {}
 
     def rate(self, formula: Formula, index: int | slice) -> Any:
@@ -85,8 +86,8 @@ class _View(OperatingPoint):
             return self._candidates.thresholds[self._index]
         if name == "support":
             return self.tp + self.fn
-        if name == "_fractional":
-            return self._candidates.fractional
+        if name == "_weighting":
+            return self._candidates.weighting
         raise AttributeError(f"an operating point has no attribute {name!r}")
 
 
@@ -100,7 +101,10 @@ def by_name(name: str, higher_is_better: bool | None) -> Callable[[Outcomes], Ar
 
 
 def direction_of(
-    function: Callable[[OperatingPoint], float], values: Array, perfect: Outcomes, fractional: bool
+    function: Callable[[OperatingPoint], float],
+    values: Array,
+    perfect: Outcomes,
+    weighting: Weighting,
 ) -> bool | None:
     """Whether higher is better, or None if the function does not show it.
 
@@ -109,7 +113,7 @@ def direction_of(
     """
     tp, _, _, tn = perfect
     extremes = Outcomes([tp, 0], [0, tn], [0, tp], [tn, 0])
-    ends = Candidates(np.full(2, math.nan), extremes, fractional).values(function)
+    ends = Candidates(np.full(2, math.nan), extremes, weighting).values(function)
     room = _ROUNDING * abs(np.nan_to_num(ends, posinf=0, neginf=0)).max()
     for sign in (1, -1):
         best, worst = sign * ends

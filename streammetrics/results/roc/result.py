@@ -14,7 +14,7 @@ from streammetrics.results import crowding, text
 from streammetrics.results.base import Result, fraction
 from streammetrics.results.caching import cached_property
 from streammetrics.results.crowding import Bounds, Remedy
-from streammetrics.results.intervals import delong
+from streammetrics.results.intervals import Weighting, delong
 from streammetrics.results.roc import ranking
 from streammetrics.results.roc.curve import Curve
 from streammetrics.results.roc.merit import PointMetric
@@ -81,11 +81,19 @@ class ROCResult(Result):
             return Remedy()
         return Remedy.of(self._ranking.crowded_ranges, self._ranking.bins_needed, self._bins.focus)
 
-    def auc_interval(self, confidence: float = 0.95) -> tuple[float, float]:
-        """DeLong's confidence interval for the population's AUC, widened by `auc_bounds`."""
-        tally = self._bins.tally
-        negatives, positives = tally.floats().reshape(-1, 2)[::-1].T
-        return delong(negatives, positives, self.auc, self.auc_bounds, confidence, tally.fractional)
+    def auc_interval(
+        self, confidence: float = 0.95, *, weights: str | None = None
+    ) -> tuple[float, float]:
+        """DeLong's confidence interval for the population's AUC, widened by `auc_bounds`.
+
+        Weighted rows are refused, unless `weights="counts"` says that each stands for that many.
+        """
+        self._weighting().require_counts(weights)
+        negatives, positives = self._bins.tally.floats().reshape(-1, 2)[::-1].T
+        return delong(negatives, positives, self.auc, self.auc_bounds, confidence)
+
+    def _weighting(self) -> Weighting:
+        return Weighting.of(self._bins.tally, self.n)
 
     def roc_curve(self) -> tuple[Array, Array, Array]:
         """`fpr, tpr, thresholds`, by falling threshold."""

@@ -9,6 +9,7 @@ from streammetrics.counting.histogram.bins import Bins
 from streammetrics.inputs.arrays import Array
 from streammetrics.results import crowding
 from streammetrics.results.base import fraction
+from streammetrics.results.intervals import Weighting
 from streammetrics.results.metrics.facts import direction
 from streammetrics.results.rates import Outcomes, evaluate
 from streammetrics.results.records import UndefinedError
@@ -28,7 +29,7 @@ class Thresholds:
         # No number is above an infinite score, but `score >= nan` is never true.
         nothing = math.nan if len(bins.high) and bins.high[-1] == math.inf else math.inf
         self.values = np.append(nothing, bins.low[::-1])
-        self._fractional = bins.tally.fractional
+        self._weighting = Weighting.of(bins.tally, bins.n)
 
         def outcomes(limb: Array) -> Array:
             tp, fp = np.append(0, limb[::-2].cumsum()), np.append(0, limb[-2::-2].cumsum())
@@ -71,11 +72,11 @@ class Thresholds:
         self._require_outcomes(negatives=True)
         both = Outcomes(*map(np.append, self.outcomes, self._ideal_in_crowded()))
         thresholds = np.append(self.values, self.values[self._crowded_points()])
-        values = merit.Candidates(thresholds, both, self._fractional).values(function)
+        values = merit.Candidates(thresholds, both, self._weighting).values(function)
         known = None
         if higher_is_better is None:
             perfect = Outcomes(self.outcomes.tp[-1], 0, 0, self.outcomes.fp[-1])
-            known = merit.direction_of(function, values, perfect, self._fractional)
+            known = merit.direction_of(function, values, perfect, self._weighting)
         merits = values if direction(known, higher_is_better, function) else -values
         return self._first_best(*np.split(merits, [len(self.values)]))
 
@@ -190,7 +191,7 @@ class Thresholds:
         return Outcomes(after.tp, before.fp, after.fn, before.tn)
 
     def _point(self, index: int, better_in_crowded: Array | None = None) -> OperatingPoint:
-        point = OperatingPoint(self.outcomes.select(index), self.outcomes.tp[-1], self._fractional)
+        point = OperatingPoint(self.outcomes.select(index), self.outcomes.tp[-1], self._weighting)
         point._set(threshold=float(self.values[index]))
         if better_in_crowded is not None:
             ranges = self._ranking.crowded_ranges[:, better_in_crowded]

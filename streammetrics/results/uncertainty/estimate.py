@@ -1,0 +1,163 @@
+"""A metric's value with what is known of its sampling error, and the interval that follows."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from streammetrics.inputs.arrays import Array
+from streammetrics.results import text
+from streammetrics.results.metrics.facts import natural_range
+from streammetrics.results.records import Reading
+from streammetrics.results.uncertainty.student import critical
+
+# Differences this small beside a value are rounding errors.
+ROUNDING = 1e-13
+NO_VARIATION = "the metric is the same in every resample, so the data cannot show how it varies"
+
+
+class Interval(tuple[float, float]):
+    """A confidence interval. It is the tuple `(low, high)`, with more attributes.
+
+    Attributes:
+        value: The metric over all rows.
+        low, high: Its ends, which are NaN if the data gives no interval.
+        level: How often such an interval holds the population's value.
+        standard_error: The metric's standard deviation over samples like this one.
+        degrees_of_freedom: One less than the buckets with rows; infinite without a `Jackknife`.
+        reason: Why there is no interval, or None if there is one.
+
+    >>> low, high = interval = Interval(0.7, 0.9, value=0.8)
+    >>> print(interval)
+    0.8000 (95% interval 0.7000 to 0.9000)
+    """
+
+    value: float
+    level: float
+    standard_error: float
+    degrees_of_freedom: float
+    reason: str | None
+
+    def __new__(
+        cls,
+        low: float = math.nan,
+        high: float = math.nan,
+        *,
+        value: float = math.nan,
+        level: float = 0.95,
+        standard_error: float = math.nan,
+        degrees_of_freedom: float = math.nan,
+        reason: str | None = None,
+    ) -> Self:
+        interval = super().__new__(cls, (float(low), float(high)))
+        vars(interval).update(value=value, level=level, standard_error=standard_error)
+        vars(interval).update(degrees_of_freedom=degrees_of_freedom, reason=reason)
+        return interval
+
+    def __getnewargs__(self) -> tuple[float, float]:
+        return self.low, self.high
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"Interval is frozen; cannot set {name}")
+
+    @property
+    def low(self) -> float:
+        return self[0]
+
+    @property
+    def high(self) -> float:
+        return self[1]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes as JSON-ready values, with None for NaN and inf."""
+        fields = {"value": self.value, "low": self.low, "high": self.high, **vars(self)}
+        return {name: finite_or_none(value) for name, value in fields.items()}
+
+    def span(self) -> str:
+        """The ends as text, rounded outward."""
+        return text.span(self.low, self.high, digits_for(self.high - self.low))
+
+    def __str__(self) -> str:
+        value = text.metric(self.value, digits_for(self.high - self.low))
+        if self.reason:
+            return f"{value} (no interval: {self.reason})"
+        return f"{value} ({percent(self.level)} interval {self.span()})"
+
+    def __repr__(self) -> str:
+        return f"<Interval {self}>"
+
+
+def finite_or_none(value: Any) -> Any:
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def percent(level: float) -> str:
+    return f"{100 * level:.6g}%"
+
+
+def digits_for(width: float) -> int:
+    """Four decimals, or enough to show two digits of a narrow interval's width."""
+    return min(max(4, 1 - math.floor(math.log10(width))), 15) if 0 < width < math.inf else 4
+
+
+@dataclass(kw_only=True)
+class Estimate:
+    """On its own, this is a value that has no interval, for a `reason`."""
+
+    reading: Reading
+    quantity: str
+    reason: str | None = None
+    standard_error: float = math.nan
+    degrees: float = math.nan
+    slack: float = 0.0  # how far the metric moves on the coarser bins that were resampled
+    # Given a number of units, how far that many more could make the metric fall and rise.
+    reach: Callable[[float], tuple[float, float]] | None = None
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The metric's range. One of the user's own may have a known name and another scale."""
+        low, high = natural_range(self.quantity)
+        return (low, high) if low <= self.reading.value <= high else (-math.inf, math.inf)
+
+    @property
+    def doubt(self) -> tuple[float, float]:
+        """How far below and above the value its exact one may be."""
+        value, low, high = self.reading
+        down, up = (value - low, high - value) if self.reading.is_range else (0.0, 0.0)
+        return max(down, 0.0) + self.slack, max(up, 0.0) + self.slack
+
+    def spread(self, level: float) -> tuple[float, float]:
+        """How far below and above the value the resamples put the ends."""
+        raise NotImplementedError
+
+    def unseen(self, level: float) -> tuple[float, float]:
+        """The same for units that the sample may have missed. They are as many as in Wilson's."""
+        return self.reach(critical(level) ** 2) if self.reach else (0.0, 0.0)
+
+    def interval(self, level: float) -> Interval:
+        value = self.reading.value
+        known: dict[str, Any] = {"value": value, "level": level, "degrees_of_freedom": self.degrees}
+        if self.reason:
+            return Interval(reason=self.reason, **known)
+        down, up = map(max, self.spread(level), self.unseen(level))
+        if not down + up > ROUNDING * abs(value):
+            return Interval(reason=NO_VARIATION, **known)
+        low, high = np.clip(
+            [value - down - self.doubt[0], value + up + self.doubt[1]], *self.limits
+        )
+        return Interval(low, high, standard_error=self.standard_error, **known)
+
+
+def why_undefined(value: float, rows: int) -> str | None:
+    if not rows:
+        return "there are no rows"
+    if math.isnan(value):
+        return "the metric is undefined on these rows"
+    return "the metric is infinite on these rows" if math.isinf(value) else None
+
+
+def root_sum_of_squares(values: Array) -> float:
+    """Without overflow."""
+    return math.hypot(*values.tolist())

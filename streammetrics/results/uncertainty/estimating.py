@@ -1,0 +1,137 @@
+"""The estimate of any metric of any result: the parts that it reads decide the method."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from streammetrics.inputs.arrays import Array
+from streammetrics.results.base import Reader, Result, fraction
+from streammetrics.results.containers import CollectionResult, GroupedResult
+from streammetrics.results.intervals import NoIntervalError, require_known_weights
+from streammetrics.results.metrics import lookup
+from streammetrics.results.metrics.lookup import Metric
+from streammetrics.results.records import UNDEFINED, Reading
+from streammetrics.results.uncertainty.estimate import Estimate, Interval
+from streammetrics.results.uncertainty.jackknife import JackknifeResult
+from streammetrics.results.uncertainty.jackknifing import Design, from_replicates, jackknifed
+from streammetrics.results.uncertainty.replicates import replicate_of
+from streammetrics.results.uncertainty.resampling import resampled
+from streammetrics.results.uncertainty.samples import Question
+from streammetrics.results.uncertainty.views import (
+    Path,
+    bare,
+    is_container,
+    view,
+    without_jackknife,
+)
+
+
+def reader_for(metric: Metric, samples: Any) -> Reader:
+    """A name is looked up in the results, and a function is tried on them without any Jackknife."""
+    return lookup.reader(metric, samples if isinstance(metric, str) else map(bare, samples))
+
+
+def interval_of(
+    result: Result, metric: Metric, level: float, weights: str | None, reader: Reader | None = None
+) -> Interval:
+    level = fraction("level", level, ends=False)
+    return estimate_of(result, metric, weights, reader).interval(level)
+
+
+def estimate_of(
+    result: Result, metric: Metric, weights: str | None, reader: Reader | None = None
+) -> Estimate:
+    """With a `reader` from another result, a group or class that this one lacks is undefined."""
+    require_known_weights(weights)
+    reader = reader or reader_for(metric, [result])
+    for step in reader.steps:
+        try:
+            result = step(result)
+        except KeyError:
+            return Estimate(reading=UNDEFINED, quantity=reader.quantity, reason="there are no rows")
+    name = (reader.name or metric) if isinstance(metric, str) else None
+    reader = Reader(reader.quantity, reader.innermost or reader.read)
+    if isinstance(result, JackknifeResult):
+        result = result.inside
+    if is_container(result):
+        return _of_container(result, reader, weights)
+    if name is None:
+        return _of_part(result, Question(reader, None), weights)
+    if (key := ("estimate", name, weights)) not in result._memo:
+        result._memo[key] = _of_part(result, Question(reader, name), weights)
+    estimate: Estimate = result._memo[key]
+    return estimate
+
+
+def _of_part(result: Result, question: Question, weights: str | None) -> Estimate:
+    if isinstance(result, JackknifeResult) and result._replicates is not None:
+        return jackknifed(result.overall, result._replicates, question)
+    return resampled(result, question, weights)
+
+
+def _of_container(result: Result, reader: Reader, weights: str | None) -> Estimate:
+    """A first reading shows which parts the metric depends on."""
+    parts, pooled = dict[Path, Result](), dict[Path, Result]()
+
+    def noted(found: dict[Path, Result], part: Result, path: Path) -> Result:
+        return without_jackknife(found.setdefault(path, part))
+
+    def noted_column(grouped: GroupedResult[Any], path: Path, metric: str) -> Array | None:
+        column = grouped._fast_column(metric)
+        if column is not None and metric not in ("n", "crowded"):
+            _visit(view(grouped.overall, partial(noted, pooled), path=(*path, None)))
+        return column
+
+    reading = reader.read(view(result, partial(noted, parts), noted_column))
+    if len(parts) == 1 and not pooled:
+        [(path, part)] = parts.items()
+        alone = Reader(reader.quantity, partial(_read_with, reader, result, path))
+        return _of_part(part, Question(alone, None), weights)
+    used: list[Any] = [*parts.values(), *pooled.values()]
+    if not used or not all(isinstance(part, JackknifeResult) for part in used):
+        raise NoIntervalError(
+            "this metric reads several members or groups, which can be resampled together only "
+            "in one Jackknife: count them with Jackknife(container) and update(batch, unit=ids)"
+        )
+    buckets = [part._replicates.buckets for part in used]
+    if len({part.count for part in buckets}) > 1:
+        raise NoIntervalError("this metric reads Jackknife members whose buckets= differ")
+    design, question = Design.of(buckets), Question(reader, None)
+
+    def values() -> Array:
+        views = (_without(result, parts, bucket) for bucket in design.numbers.tolist())
+        return np.array([question.of(each) for each in views])
+
+    if result.crowded and (pooled or any(part.crowded for part in used)):
+        reason = f"a function has no bounds, and {result.remedy()}"
+        return Estimate(reading=reading, quantity=reader.quantity, reason=reason)
+    return from_replicates(reading, reader.quantity, result.n, design, values)
+
+
+def _visit(result: Result) -> None:
+    if isinstance(result, GroupedResult):
+        _visit(result.overall)
+    elif isinstance(result, CollectionResult):
+        for member in result.values():
+            _visit(member)
+
+
+def _read_with(reader: Reader, container: Result, path: Path, variant: Result) -> Reading:
+    """The metric of a container in which one part has been replaced."""
+    return reader.read(
+        view(container, lambda x, at: variant if at == path else without_jackknife(x))
+    )
+
+
+def _without(container: Result, known: dict[Path, Any], bucket: int) -> Any:
+    """The container's result on the rows outside a bucket. `known` parts keep their replicates."""
+
+    def replicate(part: Any, path: Path) -> Result:
+        result: Result = known.setdefault(path, part)._replicates.without(bucket)
+        return result
+
+    def column(grouped: GroupedResult[Any], path: Path, metric: str) -> Array | None:
+        return None if metric == "crowded" else grouped._fast_column(replicate_of(metric, bucket))
+
+    return view(container, replicate, column)

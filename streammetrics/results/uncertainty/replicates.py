@@ -1,0 +1,104 @@
+"""The replicates of a jackknife: the template's state without each bucket in turn."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from streammetrics.inputs.arrays import Array, chunks
+from streammetrics.parts import Layout, State
+from streammetrics.parts.buckets import Buckets
+from streammetrics.parts.leaving_out import without_each
+from streammetrics.results.base import Result
+from streammetrics.results.caching import cached_property
+from streammetrics.results.uncertainty.samples import Samples
+
+_BYTES_AT_A_TIME = 32 << 20  # and kept, if all the replicates fit
+_FINER = 4  # times the bins of a bucket; while the buckets are exact, replicates can use them
+
+
+def replicate_of(metric: str, bucket: int) -> str:
+    """The name by which `Accumulator.column` gives a metric of the rows outside one bucket."""
+    return f"{metric} without {bucket}"
+
+
+def split_replicate(metric: str) -> tuple[str, int | None]:
+    found = re.fullmatch(r"(.*) without (\d+)", metric, re.DOTALL)
+    return (found[1], int(found[2])) if found else (metric, None)
+
+
+class Replicates:
+    """One for each slot of `buckets.inner`. `result` and `column` are the template's."""
+
+    def __init__(
+        self,
+        buckets: Buckets,
+        result: Callable[[State], Result],
+        column: Callable[[State, str], Array | None],
+    ) -> None:
+        self.buckets, self.result, self._column = buckets, result, column
+        self._columns: dict[str, tuple[Array, Array] | None] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Replicates, (self.buckets, self.result, self._column)
+
+    @cached_property
+    def pooled(self) -> State:
+        """All the buckets of each slot, on the cuts that its replicates share."""
+        if not self.buckets.has_histograms:
+            return self.buckets.pooled()
+        draft = self.buckets.coarse(_FINER).draft(Layout.apart(self.buckets.slots))
+        draft.absorb(self.buckets.inner, self.buckets.parents)
+        return draft.finish()
+
+    def blocks(self) -> Iterator[Samples]:
+        if self._kept is not None:
+            return iter([self._kept])
+        places = np.arange(len(self.buckets.parents))
+        return (self._samples(places[part]) for part in chunks(len(places), self._at_a_time))
+
+    def without(self, bucket: int) -> Result:
+        """The result of one slot's other buckets."""
+        place = np.flatnonzero(self._numbers == bucket)
+        if not len(place):
+            return self.result(self.pooled)
+        if self._kept is None:
+            return self._samples(place).result_at(0)
+        return self._kept.result_at(place[0])
+
+    def of_every_slot(self, metric: str, bucket: int) -> Array | None:
+        """A metric of each slot's rows outside a bucket; or None, if there is no fast way."""
+        if metric not in self._columns:
+            whole = self._column(self.pooled, metric)
+            self._columns[metric] = None if whole is None else (whole, self._of_all(metric))
+        if (found := self._columns[metric]) is None:
+            return None
+        values, places = found[0].astype(np.float64), np.flatnonzero(self._numbers == bucket)
+        values[self.buckets.parents.take(places)] = found[1].take(places)
+        return values
+
+    def _of_all(self, metric: str) -> Array:
+        columns = ((samples.size, samples.column(metric)) for samples in self.blocks())
+        # Replicates that all have no rows have no column.
+        return np.concatenate([np.full(size, np.nan) if x is None else x for size, x in columns])
+
+    @cached_property
+    def _numbers(self) -> Array:
+        return self.buckets.numbers
+
+    @property
+    def _at_a_time(self) -> int:
+        return max(_BYTES_AT_A_TIME * self.buckets.slots // self.pooled.nbytes, 1)
+
+    @cached_property
+    def _kept(self) -> Samples | None:
+        count = len(self.buckets.parents)
+        return self._samples(np.arange(count)) if count <= self._at_a_time else None
+
+    def _samples(self, places: Array) -> Samples:
+        state = without_each(self.buckets.inner, self.buckets.parents, self.pooled, places)
+        result = self.result
+        return Samples(
+            len(places), partial(self._column, state), lambda i: result(state.take(np.array([i])))
+        )

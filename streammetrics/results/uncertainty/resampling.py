@@ -1,0 +1,95 @@
+"""Intervals for independent rows, from counts that are resampled with a fixed seed.
+
+Each row gets a random weight from the exponential distribution (the Bayesian bootstrap), so each
+cell gets one from the gamma distribution. Unlike drawing rows again, that never loses a class.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+
+from streammetrics.inputs.arrays import Array, chunks
+from streammetrics.results.base import Result
+from streammetrics.results.intervals import NoIntervalError
+from streammetrics.results.uncertainty.counts import Counts, counts_of, is_smooth
+from streammetrics.results.uncertainty.estimate import Estimate, why_undefined
+from streammetrics.results.uncertainty.samples import Question, Samples
+from streammetrics.results.uncertainty.student import critical
+
+RESAMPLES = 2000
+_SEED = 20_240_229
+_HIGHEST_LEVEL = 0.99  # that so many resamples can show; a higher one is scaled from it
+
+
+@dataclass(kw_only=True)
+class Resampled(Estimate):
+    values: Array
+
+    def spread(self, level: float) -> tuple[float, float]:
+        shown, value = min(level, _HIGHEST_LEVEL), self.reading.value
+        low, high = np.quantile(self.values, [(1 - shown) / 2, (1 + shown) / 2])
+        # Resamples lean to one side as the sample itself does, and that must not count twice.
+        centre, scale = self.values.clip(low, high).mean(), critical(level) / critical(shown)
+        down, up = (centre - low) * scale, (high - centre) * scale
+        if scale == 1:  # a function has no known range, but these are values that it can take
+            down, up = min(down, value - self.values.min()), min(up, self.values.max() - value)
+        return max(float(down), 0.0), max(float(up), 0.0)
+
+
+def resampled(result: Result, question: Question, weights: str | None) -> Estimate:
+    weighting = result._weighting()
+    if weighting is None:
+        raise NoIntervalError(
+            f"a {type(result).__name__} does not keep what is needed to resample its rows; count "
+            "them with Jackknife(accumulator) and update(batch, unit=ids)"
+        )
+    weighting.require_counts(weights)
+    reading = question.reader.read(result)
+    known = Estimate(reading=reading, quantity=question.reader.quantity, degrees=math.inf)
+    known.reason = why_undefined(reading.value, result.n) or why_unbounded(result, question)
+    if known.reason:
+        return known
+    smooth = is_smooth(result, question.name)
+    counts, blocks = _resamples(result, smooth)
+    values = question.of_all(blocks)
+    if undefined := np.count_nonzero(~np.isfinite(values)):
+        known.reason = f"the metric is undefined in {undefined:,} of {RESAMPLES:,} resamples"
+        return known
+    if not smooth:
+        known.slack = abs(question.of_all([counts.samples(counts.totals[None])])[0] - reading.value)
+    known.standard_error = float(values.std(ddof=1))
+    known.reach = cache(partial(counts.reach, question))
+    return Resampled(**vars(known), values=values)
+
+
+def why_unbounded(result: Result, question: Question) -> str | None:
+    if question.reader.quantity or not result.crowded:
+        return None
+    return f"a function has no bounds, and {result.remedy()}"
+
+
+def _resamples(result: Result, smooth: bool) -> tuple[Counts, Iterable[Samples]]:
+    """They are kept for the next metric, if they are small."""
+    if (key := ("resamples", smooth)) in result._memo:
+        found: tuple[Counts, list[Samples]] = result._memo[key]
+        return found
+    counts = counts_of(result, smooth=smooth)
+    if counts is None:
+        raise NoIntervalError(f"a {type(result).__name__} needs a Jackknife for its intervals")
+    if counts.lines_at_a_time < RESAMPLES:
+        return counts, _drawn(counts)
+    result._memo[key] = kept = counts, list(_drawn(counts))
+    return kept
+
+
+def _drawn(counts: Counts) -> Iterator[Samples]:
+    random, total = np.random.default_rng(_SEED), counts.totals.sum()
+    for part in chunks(RESAMPLES, counts.lines_at_a_time):
+        table = random.standard_gamma(
+            counts.totals, (len(range(RESAMPLES)[part]), len(counts.totals))
+        )
+        table *= total / table.sum(1, keepdims=True)
+        yield counts.samples(table)
