@@ -7,6 +7,7 @@ from functools import cached_property
 
 from streammetrics.inputs.labels.columns import Label, sort_labels
 from streammetrics.replay.options import Options
+from streammetrics.replay.reading.entries import Entry
 from streammetrics.replay.reading.spelling import label_named, trimmed
 
 USUAL_NAMES = {
@@ -14,16 +15,17 @@ USUAL_NAMES = {
     "pred": ("y_pred", "pred", "prediction", "pred_label", "predicted"),
     "score": ("score", "y_score", "prob", "probability"),
 }
-ROLES = ("true", "pred", "score", "weight", "by", "time")
+ROLES = ("true", "pred", "score", "weight", "by", "time", "id")
 NUMBER_ROLES = ("score", "weight")
 _MOST_LISTED = 60
 
 
 @dataclass(frozen=True)
 class Column:
-    """`key` is its place in a line of text, or its path in a record.
+    """A column of a log, or an `entry` in each of its cells.
 
-    An array has a `length`; one of its entries has an `element` too.
+    `key` is its place in a line of text, or its path in a record. A column that comes from a
+    folder's name has no key, and is `constant`. It may also be called by its `alias`.
     """
 
     name: str
@@ -31,18 +33,30 @@ class Column:
     type: str = "VARCHAR"
     length: int | None = None
     element: int | None = None
+    entry: Entry | None = None
+    constant: str | None = None
+    alias: str | None = None
 
     @property
     def title(self) -> str:
-        return self.name if self.element is None else f"{self.name}[{self.element}]"
+        if self.element is not None:
+            return f"{self.name}[{self.element}]"
+        return self.name + (self.entry.title() if self.entry else "")
 
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns to read, each with its role. Several score columns have `classes`."""
+    """The columns to read, each with its role.
+
+    Several score columns have `classes`. If they are `multilabel`, so have the truth and the
+    predictions. `by_names` are the options' names of the group columns that this log has.
+    """
 
     used: tuple[tuple[str, Column], ...]
     classes: tuple[Label, ...] | None
+    multilabel: bool = False
+    side: str = "both"
+    by_names: tuple[str, ...] = ()
 
     @cached_property
     def places(self) -> dict[str, list[int]]:
@@ -53,10 +67,14 @@ class Columns:
         return places
 
     def names(self) -> dict[str, str]:
-        return {
-            role: ", ".join(dict.fromkeys(self.used[place][1].name for place in places))
-            for role, places in self.places.items()
-        }
+        """The columns of each role, for the report."""
+        names = {}
+        for role, places in self.places.items():
+            columns = [self.used[place][1] for place in places]
+            entries_of_one = len(columns) > len({column.key for column in columns}) == 1
+            titles = (c.name if entries_of_one and role != "by" else c.title for c in columns)
+            names[role] = ", ".join(dict.fromkeys(titles))
+        return names
 
 
 class ColumnError(ValueError):

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-
-from streammetrics.replay.reading.columns import Column
+from typing import Any
 
 # Up to here, comparing with each spelling is quicker than looking it up.
 _MOST_COMPARED = 8
@@ -22,7 +21,18 @@ def struct(types: Iterable[tuple[str, str]]) -> str:
     return "{" + ", ".join(f"{identifier(name)}: {literal(type_)}" for name, type_ in types) + "}"
 
 
-def nested(column: Column) -> str:
+def pointer(path: Iterable[int | str]) -> str:
+    """A JSON Pointer, in which no key is taken for a wildcard."""
+    return "".join("/" + str(key).replace("~", "~0").replace("/", "~1") for key in path)
+
+
+def field(path: Iterable[str]) -> str:
+    """A column, or a field of its structs."""
+    first, *rest = path
+    return identifier(first) + "".join(f"[{literal(name)}]" for name in rest)
+
+
+def nested(column: Any) -> str:
     """A column of a record, by its path. An array of another length than the rest is NULL."""
     first, *rest = map(str, column.key)
     value = identifier(first) + "".join(f"[{literal(name)}]" for name in rest)

@@ -1,0 +1,1 @@
+"""Which of a log's columns plays which role."""

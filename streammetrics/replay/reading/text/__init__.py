@@ -1,0 +1,1 @@
+"""Formats that are read as their bytes arrive: text with a separator, and JSON Lines."""

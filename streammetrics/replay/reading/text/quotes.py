@@ -1,0 +1,155 @@
+"""Which quotes in separated text are quotes, and so where its rows end.
+
+A quote at the start of a cell opens it only if another closes it, just before a separator or a
+line end, and if it would not swallow lines that read as rows. Any other quote is text. Rows with
+such quotes are spelled again, so that DuckDB only ever meets well-formed ones.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from streammetrics.replay.reading.numbers import looks_like_number
+from streammetrics.replay.reading.text.lines import LINE_END, Lines, byte_set
+
+NOT_CLOSED = "a quote is not closed"
+SWALLOWED = "quotes enclose lines that each read as a row, so it is in doubt which they are"
+BLANKS = b"\t "  # taggers separate with these, and quote nothing
+
+_QUOTE = ord('"')
+_ROWS_THAT_SETTLE_IT = 8
+_OPENED = re.compile(rb' *"(?:[^"]++|"")*+')
+
+
+class Row(NamedTuple):
+    """The lines from `first` to `last`, as one well-formed row or with a `problem`."""
+
+    first: int
+    last: int
+    text: bytes
+    problem: str | None = None
+    is_settled: bool = True  # whether it stays so, whatever lines follow
+
+
+class Quotes:
+    """`outcomes` are the places of labels and scores, and `scores` those of the scores alone."""
+
+    def __init__(
+        self,
+        separator: bytes,
+        width: int,
+        outcomes: Sequence[int],
+        scores: Sequence[int],
+        *,
+        padded: bool,
+    ) -> None:
+        self._separator = separator
+        self._width = width
+        self._outcomes = outcomes
+        self._scores = scores
+        self._padded = padded
+        self._is_blank = separator in BLANKS
+        edge = re.escape(separator) + rb"\n"
+        self._closing = re.compile(rb'" *?(?=[%b])' % edge)
+        self._unquoted = re.compile(rb"[^%b]*" % edge)
+        self._may_touch_quote = byte_set(separator + b'\n"')
+
+    def unusual_rows(self, lines: Lines) -> Iterator[Row]:
+        """In order, the rows that span lines, or whose quotes are not all as CSV has them."""
+        done = -1
+        for line in self._unusual_lines(lines) if b'"' in lines.data else ():
+            if line > done:
+                row = self._row(lines, line)
+                done = row.last
+                yield row
+
+    def _unusual_lines(self, lines: Lines) -> list[int]:
+        data = lines.bytes
+        quotes = np.flatnonzero(data == _QUOTE)
+        counts = np.diff(quotes.searchsorted(lines.ends), prepend=0)
+        is_odd = counts % 2 == 1
+        if is_odd.any():
+            quotes = quotes[np.repeat(~is_odd, counts)]
+        opening, closing = quotes[::2], quotes[1::2]
+        # The data ends with a line end, which also serves as the byte before its start.
+        fits = self._may_touch_quote[data[opening - 1]] & self._may_touch_quote[data[closing + 1]]
+        if self._separator == b" ":
+            fits &= data[opening + 1] != ord(" ")
+        elif self._separator == b"\t":
+            tabs = np.flatnonzero(data == ord("\t"))
+            fits &= tabs.searchsorted(opening) == tabs.searchsorted(closing)
+        return sorted({*np.flatnonzero(is_odd).tolist(), *lines.at(opening[~fits])})
+
+    def _row(self, lines: Lines, first: int) -> Row:
+        data, last = lines.data, first
+        position = line_start = lines.start(first)
+        cells: list[bytes] = []
+        problem, is_settled = None, True
+        while True:
+            end = None
+            if opened := _OPENED.match(data, position):
+                closing = self._closing.match(data, opened.end())
+                inside = data[position : opened.end()]
+                if b"\n" not in inside:
+                    if closing and not (self._separator in inside and self._is_bare(lines[last])):
+                        end = closing.end()
+                elif closing or opened.end() == len(data):
+                    spanned = data[line_start : data.find(b"\n", opened.end() - (not closing))]
+                    many, all_ = self._read_as_rows(spanned)
+                    is_settled &= many or bool(closing)
+                    if closing and not many and not (all_ and self._is_blank):
+                        end, problem = closing.end(), SWALLOWED if all_ else problem
+                        last += inside.count(b"\n")
+                        line_start = lines.start(last)
+            if end is not None:
+                cells.append(data[position:end].strip(b" "))
+            else:
+                unquoted = self._unquoted.match(data, position)
+                assert unquoted is not None
+                if opened and not self._is_blank and len(cells) in self._outcomes:
+                    problem = problem or NOT_CLOSED
+                cell, end = unquoted[0], unquoted.end()
+                cells.append(b'"%b"' % cell.replace(b'"', b'""') if b'"' in cell else cell)
+            if data[end] == LINE_END:
+                return Row(first, last, self._separator.join(cells), problem, is_settled)
+            position = end + 1
+
+    def _is_bare(self, line: bytes) -> bool:
+        """Whether the line has all its cells only if no separator lies inside quotes."""
+        cells = line.split(self._separator)
+        is_likely = self._separator == b"\t" or (self._separator == b" " and b'"' in cells)
+        return is_likely and len(cells) == self._width
+
+    def _read_as_rows(self, spanned: bytes) -> tuple[bool, bool]:
+        """Whether so many of the lines are rows that no later line matters; and whether all are.
+
+        A few blank or damaged lines among them change nothing.
+        """
+        shapes: list[tuple[bool, ...] | None] = []
+        rows = 0
+        for line in re.finditer(rb"[^\n]+", spanned):
+            shapes.append(shape := self._shape(line[0]))
+            rows += shape is not None
+            if rows >= _ROWS_THAT_SETTLE_IT and 2 * rows > len(shapes):
+                return True, True
+        if rows > 2 and 2 * rows > len(shapes):
+            return False, True
+        if self._is_blank:
+            return False, rows > 1 and None not in (shapes[0], shapes[-1])
+        return False, rows == len(shapes) > 1 and len(set(shapes)) == 1
+
+    def _shape(self, line: bytes) -> tuple[bool, ...] | None:
+        """Which of a line's labels and scores are numbers, or None if it is no row."""
+        if line.count(self._separator) < self._width - 1:
+            return None
+        cells = line.decode(errors="replace").split(self._separator.decode())
+        outcomes = [cells[place] for place in self._outcomes]
+        scores = (cells[place].strip('" ') for place in self._scores)
+        is_prose = not self._padded and any(cell.startswith(" ") for cell in outcomes)
+        if any(cells[self._width :]) or not any(outcomes) or is_prose:
+            return None
+        if not all(looks_like_number(score) for score in scores if score):
+            return None
+        return tuple(map(looks_like_number, outcomes))

@@ -1,0 +1,1 @@
+"""Formats that are read whole, and tables in memory."""
