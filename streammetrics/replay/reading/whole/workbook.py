@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import IO, Any
 
 import python_calamine as calamine
@@ -28,12 +29,13 @@ def open_workbook(file: IO[bytes], request: Request) -> RowTable:
 
 def _sheet(workbook: Any, name: str | None) -> Any:
     names = workbook.sheet_names
+    load = partial(workbook.get_sheet_by_name, load_merged_cells=False)
     if name is not None:
         named = matches([Column(each, (each,)) for each in names], str(name))
         if len(named) != 1:
             raise ValueError(f"--sheet {name!r} is not one of its sheets, {listing(names)}")
-        return workbook.get_sheet_by_name(named[0].name)
-    filled = [sheet for sheet in map(workbook.get_sheet_by_name, names) if sheet.start is not None]
+        return load(named[0].name)
+    filled = [sheet for sheet in map(load, names) if sheet.start is not None]
     if len(filled) > 1:
         found = listing(sheet.name for sheet in filled)
         raise ValueError(f"several sheets have rows ({found}); choose one with --sheet")
