@@ -3,7 +3,6 @@
 import argparse
 import csv
 import importlib
-import json
 import math
 import os
 import re
@@ -22,7 +21,7 @@ from streammetrics.results.text import printable
 if TYPE_CHECKING:
     from streammetrics.replay import Report
 
-BELOW_LIMIT, FAILED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+PAST_LIMIT, FAILED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 _CLEAR_SCREEN = "\x1b[H\x1b[2J"
 
 
@@ -52,7 +51,7 @@ def _run(arguments: dict[str, Any]) -> int:
     from streammetrics.replay.sources import paths
 
     command, files = arguments.pop("command"), arguments.pop("files")
-    output = _Output(arguments.pop("json"), arguments.pop("html"), arguments.pop("fail_under"))
+    output = _Output(arguments)
     if output.html is not None:
         others = [arguments[name] for name in ("save", "checkpoint") if arguments.get(name)]
         paths.check_outputs({"--html": output.html}, paths.expand(files), others)
@@ -68,7 +67,7 @@ def _run(arguments: dict[str, Any]) -> int:
     failures = output.failures(report)
     for failure in failures:
         _complain(failure)
-    return BELOW_LIMIT if failures else 0
+    return PAST_LIMIT if failures else 0
 
 
 def _replay(logs: list[str], output: "_Output", arguments: dict[str, Any]) -> "Report":
@@ -116,29 +115,40 @@ class _Once(argparse.Action):
 
 
 class _Output:
-    def __init__(self, as_json: bool, html: str | None, limits: list[tuple[str, float]]) -> None:
-        self.html = html
-        self._as_json = as_json
-        self._limits = limits
-        self._shown: str | None = None
+    def __init__(self, arguments: dict[str, Any]) -> None:
+        """Takes the output's flags out of the arguments."""
+        self.html: str | None = arguments.pop("html")
+        self._as_json: bool = arguments.pop("json")
+        self._floors, self._ceilings = arguments.pop("fail_under"), arguments.pop("fail_over")
+        self._shown: list[tuple[str, str]] | None = None
 
     def show(self, report: "Report", *, live: bool = False) -> None:
-        text = json.dumps(report.to_dict(), allow_nan=False) if self._as_json else str(report)
-        if text == self._shown:
+        notes = report.notes()  # they account for every row, so they change if anything does
+        if notes == self._shown:
             return
         if self.html is not None:
             report.save_html(self.html)
-        redraw = not self._as_json and (live or self._shown is not None)
-        before = (_CLEAR_SCREEN if sys.stdout.isatty() else "\n") if redraw else ""
-        encoding = sys.stdout.encoding or "utf-8"
-        print(before + text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
-        self._shown = text
+        if self._as_json:
+            sys.stdout.writelines(report.json_pieces())
+        else:
+            redraw = live or self._shown is not None
+            before = (_CLEAR_SCREEN if sys.stdout.isatty() else "\n") if redraw else ""
+            encoding = sys.stdout.encoding or "utf-8"
+            text = str(report).encode(encoding, "backslashreplace").decode(encoding)
+            sys.stdout.write(before + text)
+        print(flush=True)
+        self._shown = notes
 
     def failures(self, report: "Report") -> list[str]:
+        gates = [
+            ("least", report.is_at_least, self._floors),
+            ("most", report.is_at_most, self._ceilings),
+        ]
         return [
-            f"{path} is {_shown(report.reading(path))}, and must be at least {limit}"
-            for path, limit in self._limits
-            if not report.is_at_least(path, limit)
+            f"{path} is {_shown(report.reading(path))}, and must be at {side} {limit}"
+            for side, keeps, limits in gates
+            for path, limit in limits
+            if not keeps(path, limit)
         ]
 
 
@@ -206,7 +216,10 @@ def _parser() -> argparse.ArgumentParser:
         subparser.add_argument("files", metavar=files, nargs=nargs, help=about)
         return subparser
 
-    logs = "CSV, TSV, JSON Lines or Parquet, perhaps gzip or zstd; a pattern; or - for stdin"
+    logs = (
+        "CSV, TSV, JSON, Parquet, Arrow or a workbook, perhaps gzip or zstd; "
+        "a folder or a pattern; or - for stdin"
+    )
     saved = "a file from --save, --checkpoint or an accumulator's save()"
     replay = command("replay", "Count the rows of prediction logs.", "LOG", "+", logs)
     merge = command("merge", "Add up saved states.", "STATE", "+", saved)
@@ -221,26 +234,28 @@ def _parser() -> argparse.ArgumentParser:
         flag = subparser.add_argument_group("output").add_argument
         flag("--json", action="store_true", help="print the report as JSON")
         flag("--html", metavar="FILE", help="also write a self-contained page with plots")
-        flag(
-            "--fail-under",
-            metavar="PATH=VALUE",
-            type=_limit,
-            action="append",
-            default=[],
-            help="exit with 1 if a number of --json is lower, as in roc.auc=0.8; may be repeated",
-        )
+        for side, words in (("under", "lower: roc.auc=0.8"), ("over", "higher: skipped=0")):
+            flag(
+                f"--fail-{side}",
+                metavar="PATH=VALUE",
+                type=_limit,
+                action="append",
+                default=[],
+                help=f"exit with 1 if a number of --json is {words}; may be repeated",
+            )
     return parser
 
 
 def _add_replay_flags(parser: argparse.ArgumentParser) -> None:
     usual = "A role that is not given goes to the column with a usual name; '' turns that off."
     flag = parser.add_argument_group("columns", usual).add_argument
-    flag("--true", metavar="COL", help="true labels (label, y_true, true_label, target, actual)")
     flag(
-        "--pred",
+        "--true",
         metavar="COL",
-        help="predicted labels (y_pred, pred, prediction, pred_label, predicted)",
+        help="true labels (label, y_true, truth, target, actual, ...); "
+        "for multilabel logs, a pattern like '*_true'",
     )
+    flag("--pred", metavar="COL", help="predicted labels (y_pred, pred, prediction, ...)")
     flag(
         "--score",
         metavar="COL[,COL...]",

@@ -118,7 +118,7 @@ def test_rows_that_are_left_out_are_not_checked():
 
 
 def test_each_group_has_the_metrics_of_its_rows():
-    parts = {"NA": lines(30, 1), "1.10": lines(20, 2), "7": lines(9, 3), "": lines(5, 4)}
+    parts = {"NA": lines(30, 1), "1.10": lines(20, 2), "7": lines(9, 3), "": lines(15, 4)}
     body = "".join(f"{key},{line}" for key, part in parts.items() for line in part.splitlines(True))
     report = replayed("g," + HEADER + body, by="g").to_dict()
     assert list(report["groups"]) == ["7", "(missing)", "1.10", "NA"]

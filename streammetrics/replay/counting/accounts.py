@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from streammetrics.state_format import require
 
 # The reasons for which the SQL stage takes rows out, as --json names them.
-TAKEN_OUT = ("filtered", "duplicates", "unlabelled", "unmatched_labels")
+TAKEN_OUT = ("filtered", "duplicates", "unlabelled", "unmatched_labels", "duplicate_labels")
 
 
 @dataclass(kw_only=True)
@@ -24,8 +24,8 @@ class Accounts:
         negative: How a truth of 0/1 or -1/+1 spells negative, once that is known.
         has_positive: Whether the positive label has occurred.
         negatives: With a positive label, every other true label that was counted.
-        extremes: With predictions and one score, the "lowest" and "highest" score, and the
-            "lowest positive" and "highest negative" by what was predicted.
+        extremes: With predictions and one score, the "lowest" score, and by what was predicted
+            the "lowest positive" (1 if none) and the "highest negative" (0 if none).
     """
 
     columns: dict[str, str] = field(default_factory=dict)
@@ -47,6 +47,8 @@ class Accounts:
                 require(
                     mine == theirs[what], f"their {what} differs: {theirs[what]!r} and {mine!r}"
                 )
+            if self.meaning.get("where") != other.meaning.get("where"):
+                self.meaning = self.meaning | {"where": "(not the same for all rows)"}
         if None not in (self.negative, other.negative):
             same = self.negative == other.negative
             require(same, "one has 0 as its negative label, and one has -1")
@@ -74,6 +76,10 @@ class Accounts:
             "use of --weight": "weight" in self.columns,
             "use of --pred": "pred" in self.columns,
         }
+
+    def is_empty(self) -> bool:
+        """Whether the logs had no rows at all."""
+        return not (self.counted or self.left_out or self.skipped or self.taken_out)
 
     def is_consistent(self) -> bool:
         """Whether accounts that were read from a file could have been counted."""

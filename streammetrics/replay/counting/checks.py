@@ -10,7 +10,7 @@ import numpy as np
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels.columns import Coded, Label, factorize
 from streammetrics.inputs.scores.checks import sum_is_not_one
-from streammetrics.replay.counting.plan import Plan
+from streammetrics.replay.counting.old_plan import Plan
 from streammetrics.replay.query import times
 from streammetrics.replay.query.parsing import Parsed
 from streammetrics.replay.reading.columns import listing

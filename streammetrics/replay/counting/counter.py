@@ -9,7 +9,7 @@ from typing import Any
 
 from streammetrics.inputs.errors import BadValueError, shorten
 from streammetrics.replay.counting.checks import NOT_A_NUMBER, WRONG_SCALE, Checker, Fault
-from streammetrics.replay.counting.plan import Plan
+from streammetrics.replay.counting.old_plan import Plan
 from streammetrics.replay.options import Options
 from streammetrics.replay.query.parsing import Parsed
 from streammetrics.replay.reading.columns import listing

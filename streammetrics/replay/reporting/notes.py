@@ -1,0 +1,140 @@
+"""The lines at the top of a report: what was read, how, and what was not counted."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+from streammetrics.inputs.errors import shorten
+from streammetrics.replay.counting.accounts import Accounts
+from streammetrics.replay.counting.labels import look_alikes
+from streammetrics.replay.counting.plan import NO_ANSWER
+from streammetrics.replay.counting.slices import Slices
+from streammetrics.replay.reading.columns import ROLES, listing
+from streammetrics.replay.sources.paths import shown
+from streammetrics.replay.state import State
+from streammetrics.results import Result
+
+Note: TypeAlias = tuple[str, str]
+
+_LOGS_NAMED = 3
+_TAKEN_OUT = {
+    "filtered": ("filtered", "row", "did not meet --where"),
+    "duplicates": ("duplicates", "row", "another with the same id was taken"),
+    "unlabelled": ("unlabelled", "row", "no label in --truth"),
+    "unmatched_labels": ("unmatched", "label", "in --truth, with no prediction"),
+    "duplicate_labels": ("repeated", "label", "in --truth, and another with the same id was taken"),
+}
+
+
+def all_notes(state: State, slices: Slices, doubts: dict[str, str]) -> list[Note]:
+    accounts, rows = state.accounts, slices.result.n
+    return [
+        ("source", _some([source.name for source in state.sources])),
+        ("rows", f"{rows:,}" + " (the logs have no rows)" * accounts.is_empty()),
+        *((role, shorten(name)) for role, name in columns_of(accounts).items()),
+        *_meaning(accounts),
+        *doubts.items(),
+        *_not_counted(accounts, rows),
+        *_not_read(state),
+    ]
+
+
+def columns_of(accounts: Accounts) -> dict[str, str]:
+    return {role: accounts.columns[role] for role in ROLES if role in accounts.columns}
+
+
+def expired(accounts: Accounts, rows: int) -> int:
+    """The rows that were counted, and have since left the window of --last."""
+    return max(accounts.counted - rows, 0)
+
+
+def remedy_flags(result: Result) -> str:
+    focus, max_bins = result.remedy()
+    flags = [f"--focus {','.join(map(repr, focus))}"] * bool(focus)
+    return " ".join(flags + [f"--max-bins {max_bins}"] * bool(max_bins))
+
+
+def _meaning(accounts: Accounts) -> Iterator[Note]:
+    meaning = accounts.meaning
+    yield from ((name, str(meaning[name])) for name in ("where", "bands") if name in meaning)
+    if "tz" in meaning:
+        yield "zone", f"periods are in {meaning['tz']}; a time with no offset is read as UTC"
+    if meaning.get("scale", "probability") != "probability":
+        yield "scale", str(meaning["scale"])
+    if "confidence" in meaning:
+        yield "confidence", "the score is for the predicted label; 1 - score, if that is negative"
+    if "pos_label" in meaning:
+        renamed = accounts.negative == -1 and "threshold" in meaning
+        yield "positive", f"{meaning['pos_label']}" + " (-1 is shown as 0)" * renamed
+    if accounts.negatives:
+        yield "negative", listing(accounts.negatives)
+    if "threshold" in meaning:
+        yield "threshold", f"positive when the score is at least {meaning['threshold']}"
+    elif "scale" in meaning and "pred" not in accounts.columns and not _has_classes(accounts):
+        yield "threshold", "none; pass --threshold for a confusion matrix"
+
+
+def _has_classes(accounts: Accounts) -> bool:
+    return accounts.meaning.keys().isdisjoint(("pos_label", "multilabel"))
+
+
+def doubts_about(state: State, slices: Slices) -> dict[str, str]:
+    """What a reader should know before trusting the numbers."""
+    accounts, doubts = state.accounts, {}
+    if state.focus:
+        scores = ",".join(map(repr, state.focus))
+        doubts["read again"] = f"scores shared bins, so the logs were reread with --focus {scores}"
+    if slices.result.crowded:
+        advice = f"replay again with {remedy_flags(slices.result)}"
+        doubts["crowded"] = f"scores share bins, so some metrics are ranges; {advice}"
+    if min(accounts.extremes.get(name, 0) for name in ("lowest", "highest negative")) > 0.5:
+        doubts["high scores"] = (
+            "even negative predictions all score over 0.5; "
+            "if the score is the winner's confidence, pass --score-is-confidence"
+        )
+    confusion = slices.overall().get("confusion")
+    labels = getattr(confusion, "labels", ())
+    if NO_ANSWER in labels and (missing := confusion[NO_ANSWER].fp):
+        weighed = "weight" in accounts.columns
+        amount = f"rows of weight {missing:g}" if weighed else _count(int(missing), "row")
+        doubts["no answer"] = f"{amount} (no prediction, counted as wrong)"
+    for name, alike in (("labels", look_alikes(labels)), ("groups", _groups_alike(slices))):
+        if alike:
+            doubts[name] = f"{listing(alike)} look alike, and count as different"
+    return doubts
+
+
+def _groups_alike(slices: Slices) -> list[Any]:
+    columns = (x for grouped in slices.slicings.values() for x in grouped.group_keys.columns)
+    keys = (dict.fromkeys(column.tolist()) for column in columns if column.dtype == object)
+    return list(dict.fromkeys(key for each in keys for key in look_alikes(each)))
+
+
+def _not_counted(accounts: Accounts, rows: int) -> Iterator[Note]:
+    for why, count in accounts.skipped.items():
+        yield "skipped", f"{_count(count, 'row')} ({why})"
+    if accounts.left_out:
+        yield "left out", f"{_count(accounts.left_out, 'row')} (ignored, or of weight 0)"
+    for reason, (name, noun, why) in _TAKEN_OUT.items():
+        if count := accounts.taken_out.get(reason, 0):
+            yield name, f"{_count(count, noun)} ({why})"
+    if count := expired(accounts, rows):
+        yield "expired", f"{_count(count, 'row')} (older than --last)"
+
+
+def _not_read(state: State) -> Iterator[Note]:
+    if state.copies:
+        pairs = [f"{shown(copy)} (as {shown(log)})" for copy, log in state.copies.items()]
+        yield "copies", f"{_some(pairs)}, whose rows count once"
+    if unfinished := [source.name for source in state.sources if source.held_back]:
+        yield "held back", f"the unfinished last line of {_some(unfinished)}"
+    if state.waiting:
+        yield "held back", f"{_some(list(map(shown, state.waiting)))}, still being written"
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - _LOGS_NAMED
+    return ", ".join(names[:_LOGS_NAMED]) + f" and {more:,} more" * (more > 0)
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
