@@ -27,8 +27,9 @@ except ModuleNotFoundError as error:
         name=error.name,
     ) from error
 
-from streammetrics.plots import canvas, curves, heat_map, slices
-from streammetrics.results import text
+from streammetrics.plots import calibration, canvas, curves, heat_map, noise, slices
+from streammetrics.plots.times import time_order
+from streammetrics.results import JackknifeResult, NoIntervalError, text
 from streammetrics.results.base import PerLabel, Result
 from streammetrics.results.calibration import CalibrationResult
 from streammetrics.results.classification import ClassificationResult
@@ -44,6 +45,7 @@ from streammetrics.results.roc.result import ROCResult, bounds_text
 
 _MOST_ROWS = 1_000
 _MOST_DETAILED = 24
+_INTERVALS = noise.Request(most=slices.MOST_GROUPS)  # a page has many plots, and each takes time
 _MOST_COUNTED_CLASSES = 30  # past this the cells are too small for numbers, so colour by share
 _NAMES = {
     "auc": "AUC",
@@ -55,6 +57,7 @@ _NAMES = {
     "ks": "KS",
     "eer": "EER",
     "ece": "ECE",
+    "predicted_to_observed": "Predicted / observed",
 }
 # matplotlib's settings are global, and each picture changes them while it is drawn.
 _DRAWING = threading.Lock()
@@ -66,7 +69,7 @@ def page(
     title: str,
     notes: Sequence[tuple[str, str]] = (),
     over_time: bool = False,
-    other_groups: Sequence[GroupedResult[Any]] = (),
+    other_groups: Sequence[GroupedResult[Any] | JackknifeResult[Any]] = (),
 ) -> str:
     """The figures, tables and plots of a result. Write the text to a file as UTF-8.
 
@@ -79,7 +82,7 @@ def page(
         raise TypeError(f"page needs a result from compute(), got {type(result).__name__}")
     options = _Options(over_time)
     section = _section(result, options)
-    section.parts += [_groups(grouped, options) for grouped in other_groups]
+    section.parts += [_groups(canvas.opened(grouped), options) for grouped in other_groups]
     if result.crowded and "crowded" not in dict(notes):
         notes = [*notes, ("crowded", f"some metrics are ranges: {result.remedy()}")]
     numbers = count()
@@ -100,6 +103,7 @@ class _Card(NamedTuple):
     name: str
     value: str
     remarks: Sequence[str] = ()
+    metric: str | None = None  # its key, if it may have an interval
 
 
 class _Plot(NamedTuple):
@@ -125,7 +129,8 @@ class _Section:
     folded: bool = False
 
 
-def _section(result: Result, options: _Options) -> _Section:
+def _section(given: Result, options: _Options) -> _Section:
+    result = canvas.opened(given)
     if isinstance(result, GroupedResult):
         section = _section(result.overall, options)
         section.parts.append(_groups(result, options))
@@ -145,7 +150,10 @@ def _section(result: Result, options: _Options) -> _Section:
             section = _calibration(result)
         case _:
             section = _Section(cards=_headline(result))
-    section.cards.insert(0, _Card("Rows", f"{result.n:,}"))
+    cards = [
+        card._replace(remarks=[*card.remarks, *_interval(given, card)]) for card in section.cards
+    ]
+    section.cards = [_Card("Rows", f"{result.n:,}"), *cards]
     return replace(section, plots=[]) if options.in_group else section
 
 
@@ -153,7 +161,7 @@ def _collection(result: CollectionResult, options: _Options) -> _Section:
     parts = [replace(_section(result[name], options), heading=name) for name in _members(result)]
     # Each member's first figure after its rows, so that the top of the page sums up the rest.
     cards = [
-        card._replace(name=f"{part.heading}: {card.name}")
+        card._replace(name=f"{part.heading}: {card.name}", metric=None)
         for part in parts
         for card in part.cards[1:2]
     ]
@@ -163,13 +171,12 @@ def _collection(result: CollectionResult, options: _Options) -> _Section:
 def _members(result: CollectionResult) -> list[str]:
     """The names in reading order: calibration, then slices, come after the main figures."""
     ranks: dict[type, int] = {CalibrationResult: 1, GroupedResult: 2}
-    return sorted(result, key=lambda name: ranks.get(type(result[name]), 0))
+    return sorted(result, key=lambda name: ranks.get(type(canvas.opened(result[name])), 0))
 
 
 def _confusion(result: ConfusionResult) -> _Section:
     cards = [
-        _Card("Accuracy", _number(result.accuracy), _interval(result.accuracy_interval)),
-        _Card(_name("macro_f1"), _number(result.macro.f1)),
+        *_headline(result),
         *_cards(result, ("balanced_accuracy", "mcc", "kappa")),
     ]
     normalize = "true" if len(result.labels) > _MOST_COUNTED_CLASSES else None
@@ -199,23 +206,27 @@ def _class_table(
 
 
 def _roc(result: ROCResult) -> _Section:
-    auc, precision = _ranking_cards(result, result, "")
-    auc = auc._replace(remarks=[*auc.remarks, *_interval(result.auc_interval)])
     rates = ("precision", "recall", "fpr", "f1")
     rows = []
     if not math.isnan(result.auc):
-        for name, metric in (("Best F1", "f1"), ("Best Youden's J", "youden")):
+        for name, metric in (("Best F1", "f1"), ("Best MCC", "mcc"), ("Best Youden's J", "youden")):
             point = result.best_threshold(metric)
             rows.append((name, repr(point.threshold), *(_number(getattr(point, r)) for r in rates)))
     caption = "Thresholds (positive at or above)"
+    bands, plots = result.quantiles(), _curves(result)
+    headings, *lines = bands.cells()
+    if result.n and bands.are_probabilities:
+        plots.append(_Plot(partial(calibration.reliability, result), canvas.SQUARE))
     return _Section(
         cards=[
-            auc,
-            precision,
+            *_ranking_cards(result, result, ""),
             *(_Card(_name(m), _figure(result, m, result)) for m in ("ks", "eer")),
         ],
-        plots=_curves(result),
-        tables=[_Table(caption, ("Choice", "Threshold", *map(_name, rates)), rows)],
+        plots=plots,
+        tables=[
+            _Table(caption, ("Choice", "Threshold", *map(_name, rates)), rows),
+            _Table("Deciles of the score", list(map(_name, headings)), lines, (), 0),
+        ],
     )
 
 
@@ -236,7 +247,9 @@ def _ranking_cards(result: ROCResult | ClassROCResult, part: Any, prefix: str) -
     def card(metric: str) -> _Card:
         bounds = [] if result.exact else _bounds(*getattr(part, f"{metric}_bounds"))
         remarks = [f"exact value {between}" for between in bounds]
-        return _Card(_name(prefix + metric), _figure(part, metric, result), remarks)
+        return _Card(
+            _name(prefix + metric), _figure(part, metric, result), remarks, prefix + metric
+        )
 
     return [card("auc"), card("average_precision")]
 
@@ -259,8 +272,8 @@ def _calibration(result: CalibrationResult) -> _Section:
     rows = [(_number(forecast), _number(seen), _total(total)) for seen, forecast, total in bins]
     caption = _caption("bins", len(rows), len(result.bin_support), "lowest")
     return _Section(
-        cards=_headline(result),
-        plots=[_Plot(partial(curves.reliability, result), curves.figure_size(result))],
+        cards=_cards(result, [name for name in result.scalars() if name != "n"]),
+        plots=[_Plot(partial(calibration.reliability, result), canvas.SQUARE)],
         tables=[_Table(caption, ("Predicted", "Observed", "Support"), rows, (), 0)],
     )
 
@@ -309,7 +322,9 @@ def _group_plots(
     drawn = times or slices.largest(sizes, slices.MOST_GROUPS)
     paths = [".".join((*member, metric)) for member, metric in headings]
     plots = []
-    for heading, series in zip(headings, slices.series_of(result, drawn, paths), strict=True):
+    for heading, series in zip(
+        headings, slices.series_of(result, drawn, paths, _INTERVALS), strict=True
+    ):
         series = series._replace(name=_column_name(heading))
         if times:
             plots.append(_Plot(partial(slices.draw_line, series), slices.LINE_SIZE))
@@ -324,13 +339,13 @@ def _times(result: GroupedResult[Any], options: _Options) -> list[int]:
     """The groups in order if their keys are times. In a nested result only some levels may be."""
     if options.over_time and all(isinstance(key, str) for key in result):
         with suppress(ValueError):
-            return slices.time_order(list(result))
+            return time_order(list(result))
     return []
 
 
 def _in_reading_order(result: Result, headings: list[Heading]) -> list[Heading]:
     while isinstance(result, GroupedResult):
-        result = result.overall
+        result = canvas.opened(result.overall)
     if not isinstance(result, CollectionResult):
         return headings
     return [pair for name in _members(result) for pair in headings if pair[0][0] == name]
@@ -343,20 +358,26 @@ def _column_name(heading: Heading) -> str:
 
 def _headline(result: Result) -> list[_Card]:
     return [
-        _Card(_name(record.metric), record.reading.shown(undefined="undefined"))
+        _Card(_name(record.metric), record.reading.shown(undefined="undefined"), (), record.metric)
         for record in result.headline_records()
     ]
 
 
 def _cards(result: Result, metrics: Iterable[str]) -> list[_Card]:
-    return [_Card(_name(name), _number(getattr(result, name))) for name in metrics]
+    return [_Card(_name(name), _number(getattr(result, name)), (), name) for name in metrics]
 
 
-def _interval(interval: Callable[[], tuple[float, float]]) -> list[str]:
-    with suppress(ValueError):  # fractional weights have none
-        low, high = interval()
-        return [] if math.isnan(low) else [f"95% interval {low:.4f} to {high:.4f}"]
-    return []
+def _interval(result: Result, card: _Card) -> list[str]:
+    """A Jackknife's, or else one of the two that need no resampling."""
+    low = high = math.nan
+    with suppress(NoIntervalError):  # weighted rows have none
+        if isinstance(result, JackknifeResult) and card.metric:
+            low, high = result.interval(card.metric)
+        elif isinstance(result, ConfusionResult) and card.metric == "accuracy":
+            low, high = result.accuracy_interval()
+        elif isinstance(result, ROCResult) and card.metric == "auc":
+            low, high = result.auc_interval()
+    return [] if math.isnan(low) else [f"95% interval {low:.4f} to {high:.4f}"]
 
 
 def _bounds(low: float, high: float) -> list[str]:

@@ -113,7 +113,8 @@ def test_page_refers_only_to_itself(odd_page):
     ("acc", "rows", "plots"),
     [
         (sm.ConfusionAccumulator(), (CLASSES, CLASS_SCORES), 1),
-        (sm.ROCAccumulator(), (TRUTH, SCORES), 3),
+        (sm.ROCAccumulator(), (TRUTH, SCORES), 4),
+        (sm.ROCAccumulator(), (TRUTH, 100 * SCORES), 3),
         (sm.CalibrationAccumulator(), (TRUTH, SCORES), 1),
         (sm.MulticlassROCAccumulator(), (CLASSES, CLASS_SCORES), 3),
         (sm.MultilabelROCAccumulator(), (np.eye(3)[CLASSES], CLASS_SCORES), 3),
@@ -164,6 +165,30 @@ def test_fractional_weights_have_no_interval(weight, intervals):
     acc = sm.Collection(confusion=sm.ConfusionAccumulator(threshold=0.5), roc=sm.ROCAccumulator())
     seen = read(acc.update(TRUTH, SCORES, np.full(300, weight)))
     assert any("95% interval" in text for text in seen.texts["dd"]) == intervals
+
+
+def test_a_roc_result_has_its_deciles_and_calibration_its_ratios():
+    acc = sm.Collection(roc=sm.ROCAccumulator(), p=sm.CalibrationAccumulator()).update(
+        TRUTH, SCORES
+    )
+    seen, result = read(acc), acc.compute()
+    assert all(line in seen.rows for line in result["roc"].quantiles().cells()[1:])
+    assert {"Normalized entropy", "Predicted / observed"} <= set(seen.texts["dt"])
+    assert f"{result['p'].normalized_entropy:.4f}" in seen.texts["dd"]
+
+
+@pytest.mark.parametrize("is_outside", [True, False])
+def test_a_jackknife_gives_the_page_its_intervals(is_outside):
+    both = sm.Collection(p=sm.CalibrationAccumulator(), roc=sm.ROCAccumulator())
+    acc = sm.Jackknife(sm.Grouped(both)) if is_outside else sm.Grouped(sm.Jackknife(both))
+    result = acc.update(TRUTH, SCORES, by=CLASSES, unit=np.arange(300) // 10).compute()
+    seen = Page(page(result, title="Report", other_groups=[result]))
+    figures, plain = set(seen.texts["dd"]), both.update(TRUTH, SCORES).compute()
+    for metric in ("roc_auc", "roc_average_precision", "p_log_loss"):
+        assert "95% interval {:.4f} to {:.4f}".format(*result.interval(metric)) in figures
+    assert "95% interval {:.4f} to {:.4f}".format(*plain["roc"].auc_interval()) not in figures
+    assert seen.texts["h2"] == ["roc", "p", "Slices", "Slices"]
+    assert seen.texts["text"].count("Lines: 95% intervals") == 10
 
 
 def test_one_class_is_undefined_not_a_number():

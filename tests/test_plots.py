@@ -284,7 +284,7 @@ def test_over_time_takes_a_dict_and_counts_its_gaps(ax, keys):
     results = [computed(sm.ROCAccumulator(), truth, [0.1, 0.9]) for truth in ([0, 1], [0, 0])]
     plots.over_time(dict(zip(keys, results, strict=True)), ax, label="_run")
     np.testing.assert_array_equal(ax.lines[0].get_ydata(), [np.nan, 1])
-    assert ax.get_xlabel().endswith("undefined at 1 of 2")
+    assert ax.get_xlabel().splitlines()[0].endswith("undefined at 1 of 2")
     assert np.ptp(ax.get_xlim()) >= 8
     assert texts(ax)[-1].strip() == "_run"
 

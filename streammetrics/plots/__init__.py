@@ -9,8 +9,10 @@ except ModuleNotFoundError as error:
         name=error.name,
     ) from error
 
-from streammetrics.plots.curves import det, pr, reliability, roc
+from streammetrics.plots.calibration import reliability
+from streammetrics.plots.curves import det, pr, roc
+from streammetrics.plots.forest import differences
 from streammetrics.plots.heat_map import confusion
 from streammetrics.plots.slices import by_group, over_time
 
-__all__ = ["by_group", "confusion", "det", "over_time", "pr", "reliability", "roc"]
+__all__ = ["by_group", "confusion", "det", "differences", "over_time", "pr", "reliability", "roc"]

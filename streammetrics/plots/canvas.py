@@ -8,12 +8,14 @@ from matplotlib import font_manager, rcParams
 from matplotlib.axes import Axes
 
 from streammetrics.accumulators.base import Accumulator
-from streammetrics.results import text
+from streammetrics.results import ClassROCResult, JackknifeResult, ROCResult, text
 from streammetrics.results.containers import CollectionResult, GroupedResult
 
 Inches = tuple[float, float]
 
 GUIDE: dict[str, Any] = {"color": "0.55", "linestyle": ":", "linewidth": 1, "zorder": 1}
+SQUARE = (4.4, 4.2)
+_UNIT_RANGE = (-0.02, 1.02)
 _LABEL_COLUMNS = 28
 _SMALLEST_FONT = 5
 # matplotlib's own font has no Chinese, Japanese or Korean, and it tries only the fonts named.
@@ -31,10 +33,18 @@ _CJK_FONTS = (
 )
 
 
-def require(result: Any, kinds: tuple[type, ...], plot: str, source: str) -> None:
-    """Refuse a result that `plot` cannot draw, and say how to get to one that it can."""
+def opened(result: Any) -> Any:
+    """What a Jackknife holds: a container whose parts have intervals, or a plain result."""
+    if not isinstance(result, JackknifeResult):
+        return result
+    return result.overall if result.inside is result else result.inside
+
+
+def require(result: Any, kinds: tuple[type, ...], plot: str, source: str) -> Any:
+    """The result to draw, out of any Jackknife. A refusal says how to get to a fitting one."""
+    result = opened(result)
     if isinstance(result, kinds) and not isinstance(result, CollectionResult):
-        return
+        return result
     hint = ""
     if isinstance(result, Accumulator):
         hint = "; call compute() on it first"
@@ -42,6 +52,8 @@ def require(result: Any, kinds: tuple[type, ...], plot: str, source: str) -> Non
         hint = f"; pass one of its members, result[name], from {list(result)}"
     elif isinstance(result, GroupedResult):
         hint = "; pass result.overall, or one group as result[key]"
+    elif isinstance(result, ClassROCResult) and ROCResult in kinds:
+        hint = "; pass one class as result[label], or result.micro"
     raise TypeError(f"plots.{plot} needs the result of {source}, got {type(result).__name__}{hint}")
 
 
@@ -96,8 +108,8 @@ def text_style(names: Iterable[str]) -> dict[str, Any]:
 
 def legend(ax: Axes, **placement: Any) -> None:
     box = ax.legend(fontsize="small", title_fontsize="small", **placement)
-    for entry in (box.get_title(), *box.get_texts()):
-        entry.set(**text_style([entry.get_text()]))
+    for words in (box.get_title(), *box.get_texts()):
+        words.set(**text_style([words.get_text()]))
 
 
 def points_across(ax: Axes) -> tuple[float, float]:
@@ -112,3 +124,38 @@ def name_ticks(axis: Any, names: Sequence[str], pitch: float, **style: Any) -> N
     step = 1 + int(0.99 * size / pitch)
     positions = range(0, len(names), step)
     axis.set_ticks(positions, names[::step], fontsize=size, **text_style(names), **style)
+
+
+def name_rows(ax: Axes, names: Sequence[str], notes: Sequence[str], pitch: float) -> None:
+    """A name to the left of each row of dots, and a note to its right."""
+    name_ticks(ax.yaxis, names, pitch)
+    name_ticks(ax.secondary_yaxis("right").yaxis, notes, pitch)
+    ax.grid(axis="y", alpha=0.25)
+
+
+def remark(ax: Axes, remarks: Sequence[str]) -> None:
+    """Small lines under the axes that say what the marks mean."""
+    ax.set_xlabel("\n".join(remarks), fontsize="small")
+
+
+def title(ax: Axes, words: str) -> None:
+    """For a title that holds names from `shown`."""
+    ax.set_title(words, **text_style([words]))
+
+
+def unit_square(ax: Axes, heading: str, xlabel: str, ylabel: str) -> Axes:
+    ax.set(title=heading, xlabel=xlabel, ylabel=ylabel, xlim=_UNIT_RANGE, ylim=_UNIT_RANGE)
+    return ax
+
+
+def undefined(ax: Axes, summary: str, reason: str, label: str | None, corner: str) -> None:
+    if label is None:
+        say(ax, f"Undefined: {reason}")
+    else:  # it is one of several, so leave the middle to the others
+        ax.plot([], [], " ", label=entry(f"{summary} undefined ({reason})", label))
+        legend(ax, loc=corner)
+
+
+def entry(figure: str, name: Any) -> str:
+    # The figure comes first: matplotlib leaves out an entry that starts with an underscore.
+    return figure if name is None else f"{figure}: {shown(name)}"

@@ -1,4 +1,4 @@
-"""ROC, precision-recall, DET and reliability curves."""
+"""ROC, precision-recall and DET curves."""
 
 import math
 from collections.abc import Callable
@@ -14,13 +14,11 @@ from streammetrics.inputs.arrays import Array
 from streammetrics.plots import canvas
 from streammetrics.plots.thinning import thin_curve
 from streammetrics.results.base import MOST_LISTED
-from streammetrics.results.calibration import CalibrationResult
 from streammetrics.results.roc import ClassROCResult, ROCResult
 from streammetrics.results.text import span
 
 _COLUMNS, _BACKGROUND_COLUMNS = 300, 40
 _MOST_NAMED, _WORST_NAMED = 10, 5
-_UNIT_RANGE = (-0.02, 1.02)
 
 _DEVIATES = np.linspace(-7, 7, 2801)
 _RATES = np.array([NormalDist().cdf(deviate) for deviate in _DEVIATES])
@@ -69,26 +67,27 @@ def roc(
     result: ROCResult | ClassROCResult, ax: Axes | None = None, *, label: str | None = None
 ) -> Axes:
     """The ROC curve, or one for each class. `label` names it among others on the same axes."""
-    ax = _draw(_ROC, result, ax, label)
+    ax = _draw(_ROC, _required(_ROC, result), ax, label)
     ax.plot([0, 1], [0, 1], **canvas.GUIDE)
-    return _unit_square(ax, "ROC curve", "False positive rate", "True positive rate")
+    return canvas.unit_square(ax, "ROC curve", "False positive rate", "True positive rate")
 
 
 def pr(
     result: ROCResult | ClassROCResult, ax: Axes | None = None, *, label: str | None = None
 ) -> Axes:
     """The precision-recall curve, or one for each class. A dotted line marks chance."""
+    result = _required(_PR, result)
     ax = _draw(_PR, result, ax, label)
     if isinstance(result, ROCResult) and result.support:
         ax.axhline(result.pr_curve()[0][0], **canvas.GUIDE)
-    return _unit_square(ax, "Precision-recall curve", "Recall", "Precision")
+    return canvas.unit_square(ax, "Precision-recall curve", "Recall", "Precision")
 
 
 def det(
     result: ROCResult | ClassROCResult, ax: Axes | None = None, *, label: str | None = None
 ) -> Axes:
     """The detection error trade-off on normal-deviate axes, or one curve for each class."""
-    ax = _draw(_DET, result, ax, label)
+    ax = _draw(_DET, _required(_DET, result), ax, label)
     points = np.concatenate([np.empty((0, 2)), *(line.get_xydata() for line in ax.lines)])
     if label is None and len(points) and not points.any():
         canvas.say(ax, "No curve: a threshold\nmakes no errors")
@@ -108,53 +107,29 @@ def det(
     return ax
 
 
-def reliability(
-    result: CalibrationResult, ax: Axes | None = None, *, label: str | None = None
-) -> Axes:
-    """How often each forecast came true. A larger dot stands for more rows."""
-    canvas.require(result, (CalibrationResult,), "reliability", "a CalibrationAccumulator")
-    ax = canvas.axes(ax, figure_size(result))
-    ax.plot([0, 1], [0, 1], **canvas.GUIDE)
-    _unit_square(ax, "Reliability", "Predicted probability", "Observed frequency")
-    ax.grid(alpha=0.25)
-    if not result.n:
-        _undefined(ax, "ECE", "no rows", label, "upper left")
-        return ax
-    frequency, forecast = result.reliability_curve()
-    entry = _entry(f"ECE {result.ece:.3f}", label)
-    [line] = ax.plot(*thin_curve(forecast, frequency, _COLUMNS), label=entry)
-    if len(forecast) <= MOST_LISTED:
-        areas = 8 + 120 * (result.bin_support / result.bin_support.max())
-        ax.scatter(forecast, frequency, areas, color=line.get_color(), zorder=3, clip_on=False)
-    canvas.legend(ax, loc="upper left")
-    return ax
-
-
 def figure_size(result: Any) -> canvas.Inches:
     """A square plot, with room beside it if there are classes to name."""
     if not isinstance(result, ClassROCResult):
-        return 4.4, 4.2
+        return canvas.SQUARE
     longest = max((len(str(label)) for label in result.labels), default=0)
     return 6.4 + 0.07 * min(max(longest - 12, 0), 16), 4.2
 
 
-def _unit_square(ax: Axes, title: str, xlabel: str, ylabel: str) -> Axes:
-    ax.set(title=title, xlabel=xlabel, ylabel=ylabel, xlim=_UNIT_RANGE, ylim=_UNIT_RANGE)
-    return ax
+def _required(curve: _Curve, result: Any) -> Any:
+    source = "a ROCAccumulator, MulticlassROCAccumulator or MultilabelROCAccumulator"
+    return canvas.require(result, (ROCResult, ClassROCResult), curve.plot, source)
 
 
 def _draw(curve: _Curve, result: Any, ax: Axes | None, label: str | None) -> Axes:
-    source = "a ROCAccumulator, MulticlassROCAccumulator or MultilabelROCAccumulator"
-    canvas.require(result, (ROCResult, ClassROCResult), curve.plot, source)
     ax = canvas.axes(ax, figure_size(result))
     ax.grid(alpha=0.25)
     if not result.n:
-        _undefined(ax, curve.summary, "no rows", label, curve.corner)
+        canvas.undefined(ax, curve.summary, "no rows", label, curve.corner)
     elif isinstance(result, ClassROCResult):
         _draw_classes(curve, result, ax, label)
     elif math.isnan(curve.bounds(result)[0]):
         reason = f"no {'negative' if result.support else 'positive'} rows"
-        _undefined(ax, curve.summary, reason, label, curve.corner)
+        canvas.undefined(ax, curve.summary, reason, label, curve.corner)
     else:
         _draw_named(curve, result, ax, label)
         canvas.legend(ax, loc=curve.corner)
@@ -166,7 +141,7 @@ def _draw_classes(curve: _Curve, result: ClassROCResult, ax: Axes, label: str | 
     named = [name for name, merit in merits.items() if not math.isnan(merit)]
     undefined = len(merits) - len(named)
     if not named:
-        _undefined(ax, curve.summary, "no class has both outcomes", label, curve.corner)
+        canvas.undefined(ax, curve.summary, "no class has both outcomes", label, curve.corner)
         return
     others = []
     if len(named) > _MOST_NAMED:
@@ -205,7 +180,7 @@ def _draw_named(curve: _Curve, result: ROCResult, ax: Axes, name: Any, **style: 
     value = f"{(low + high) / 2:.3f}"
     if result.crowded or high - low > 0.0005:  # binning reaches the digits shown
         value = span(low, high, 3)
-    entry = _entry(f"{curve.summary} {value}", name)
+    entry = canvas.entry(f"{curve.summary} {value}", name)
     line = _draw_line(curve, result, ax, _COLUMNS, label=entry, **style)
     for x, y in result.unknown_regions(*curve.rates):
         ax.fill(x, y, color=line.get_color(), alpha=0.15, linewidth=0)
@@ -215,16 +190,3 @@ def _draw_line(curve: _Curve, result: ROCResult, ax: Axes, columns: int, **style
     x, y, *_ = curve.points(result)
     [line] = ax.plot(*thin_curve(x, y, columns), drawstyle=curve.drawstyle, **style)
     return line
-
-
-def _undefined(ax: Axes, summary: str, reason: str, label: str | None, corner: str) -> None:
-    if label is None:
-        canvas.say(ax, f"Undefined: {reason}")
-    else:  # it is one of several, so leave the middle to the others
-        ax.plot([], [], " ", label=_entry(f"{summary} undefined ({reason})", label))
-        canvas.legend(ax, loc=corner)
-
-
-def _entry(figure: str, name: Any) -> str:
-    # The figure comes first: matplotlib leaves out an entry that starts with an underscore.
-    return figure if name is None else f"{figure}: {canvas.shown(name)}"

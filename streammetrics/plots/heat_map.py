@@ -27,7 +27,7 @@ def confusion(
     Args:
         normalize: Show shares of each row ("true"), each column ("pred") or "all", not counts.
     """
-    canvas.require(result, (ConfusionResult,), "confusion", "a ConfusionAccumulator")
+    result = canvas.require(result, (ConfusionResult,), "confusion", "a ConfusionAccumulator")
     if normalize is not None:
         settings.choice("normalize", normalize, tuple(_SHARE_OF))
     ax = canvas.axes(ax, figure_size(result))

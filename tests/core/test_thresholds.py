@@ -67,14 +67,17 @@ def test_delong_against_the_pairwise_definition(table):
     variance = sum(wins.mean(axis).var(ddof=1) / wins.shape[1 - axis] for axis in (0, 1))
     spread = stats.norm.ppf(0.95) * math.sqrt(variance)
     expected = np.clip([wins.mean() - spread, wins.mean() + spread], 0, 1)
+    if variance < 1e-24:  # then it reaches as far as z * z more rows of the rarer outcome could
+        more, rows = stats.norm.ppf(0.95) ** 2, min(wins.shape)
+        expected = (rows * wins.mean() + np.array([0, more])) / (rows + more)
     assert sm.ROCAccumulator().update(table).compute().auc_interval(0.9) == approx(expected)
 
 
-def test_whole_weights_count_as_repeated_rows():
+def test_whole_weights_count_as_repeated_rows_if_they_are_declared_to():
     truth, scores, weights = [0, 1, 0, 1], [0.1, 0.3, 0.4, 0.8], [3, 2, 1, 4]
     weighted = sm.ROCAccumulator().update(truth, scores, weights).compute()
     repeated = sm.ROCAccumulator().update(np.repeat(truth, weights), np.repeat(scores, weights))
-    assert weighted.auc_interval() == repeated.compute().auc_interval()
+    assert weighted.auc_interval(weights="counts") == repeated.compute().auc_interval()
 
 
 @pytest.mark.parametrize(
@@ -96,8 +99,8 @@ def test_wilson_intervals(hits, misses, confidence):
     assume(hits + misses)
     result = sm.ConfusionAccumulator().update([1, 1], [1, 0], [hits, misses]).compute()
     expected = approx(stats.binomtest(hits, hits + misses).proportion_ci(confidence, "wilson"))
-    assert result.accuracy_interval(confidence) == expected
-    assert result[1].interval("recall", confidence) == expected
+    assert result.accuracy_interval(confidence, weights="counts") == expected
+    assert result[1].interval("recall", confidence, weights="counts") == expected
 
 
 def test_intervals_refuse_fractional_weights_even_if_their_totals_are_whole():
