@@ -143,7 +143,7 @@ def _section(given: Result, options: _Options) -> _Section:
         case MultilabelConfusionResult():
             section = _Section(cards=_headline(result), tables=[_rates_table(result)])
         case ROCResult():
-            section = _roc(result)
+            section = _roc(result, given)
         case ClassROCResult():
             section = _class_roc(result)
         case CalibrationResult():
@@ -205,7 +205,8 @@ def _class_table(
     return _Table(caption, ("Class", *map(_name, metrics), "Support"), rows, totals)
 
 
-def _roc(result: ROCResult) -> _Section:
+def _roc(result: ROCResult, given: Any) -> _Section:
+    """`given` is the result, or the Jackknife's that holds it."""
     rates = ("precision", "recall", "fpr", "f1")
     rows = []
     if not math.isnan(result.auc):
@@ -216,7 +217,7 @@ def _roc(result: ROCResult) -> _Section:
     bands, plots = result.quantiles(), _curves(result)
     headings, *lines = bands.cells()
     if result.n and bands.are_probabilities:
-        plots.append(_Plot(partial(calibration.reliability, result), canvas.SQUARE))
+        plots.append(_Plot(partial(calibration.reliability, given), canvas.SQUARE))
     return _Section(
         cards=[
             *_ranking_cards(result, result, ""),

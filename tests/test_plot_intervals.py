@@ -116,7 +116,11 @@ def test_a_jackknife_gives_the_intervals_and_one_unit_is_hollow(plot, axis, is_o
 def test_a_jackknife_is_drawn_as_its_template(plot, acc):
     wrapped = sm.Jackknife(acc).update(*binary_rows(), unit=np.arange(200)).compute()
     found, plain = drawn(plot, wrapped), drawn(plot, wrapped.overall)
-    assert texts(found) == texts(plain) and len(found.lines) == len(plain.lines)
+    assert [x.get_xydata().tolist() for x in found.lines] == [
+        x.get_xydata().tolist() for x in plain.lines
+    ]
+    assert set(texts(found)) - set(texts(plain)) <= {"Observed frequency"}
+    assert not marks(found, "intervals")  # its rows need not be independent
 
 
 @pytest.mark.parametrize("options", [{"level": 95}, {"weights": "sampling"}, {"max_intervals": 0}])
@@ -169,7 +173,8 @@ def test_a_perfect_and_a_shuffled_model_look_different_with_rare_positives():
     assert f"ECE by quantile {shuffled.quantiles().ece:#.2g}: shuffled" in texts(ax)
     on_axes = ax.transData + ax.transAxes.inverted()
     first, second = (on_axes.transform(line.get_xydata()) for line in ax.lines[1::2])
-    assert np.ptp(first, axis=0).min() > 0.4 and abs(first[:, 0] - first[:, 1]).max() < 0.05
+    assert np.ptp(first, axis=0).min() > 0.4
+    assert 4 * abs(np.diff(first)).max() < abs(np.diff(second)).max()  # from the diagonal
     assert np.ptp(second[:, 1]) < 0.1 and 0 < first.min() < first.max() < 1
 
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from streammetrics.inputs.arrays import Array
 from streammetrics.plots import canvas
 from streammetrics.plots.thinning import thin_curve
-from streammetrics.results import CalibrationResult, QuantileTable, ROCResult
+from streammetrics.results import CalibrationResult, JackknifeResult, QuantileTable, ROCResult
 from streammetrics.results.base import MOST_LISTED
 from streammetrics.results.intervals import Weighting, wilson
 
@@ -21,7 +21,7 @@ _RARE = 0.05
 
 
 def reliability(
-    result: CalibrationResult | ROCResult,
+    result: CalibrationResult | ROCResult | JackknifeResult[Any],
     ax: Axes | None = None,
     *,
     label: str | None = None,
@@ -41,27 +41,31 @@ def reliability(
         ValueError: The scores of a ROC result are not probabilities, and `scale` is not "logit".
     """
     source = "a CalibrationAccumulator or ROCAccumulator"
-    result = canvas.require(result, (CalibrationResult, ROCResult), "reliability", source)
-    if isinstance(result, ROCResult):
-        table = result.quantiles(10 if bands is None else bands, scale=scale)
+    has_units = isinstance(result, JackknifeResult)
+    plain = canvas.require(result, (CalibrationResult, ROCResult), "reliability", source)
+    if isinstance(plain, ROCResult):
+        table = plain.quantiles(10 if bands is None else bands, scale=scale)
         summary, title = f"ECE by quantile {table.ece:#.2g}", "Reliability by score quantile"
     elif bands is not None or scale is not None:
         raise ValueError("bands and scale are for a ROC result; a calibration result has its bins")
     else:
-        summary, title = f"ECE {result.ece:.3f}", "Reliability"
+        summary, title = f"ECE {plain.ece:.3f}", "Reliability"
     ax = canvas.axes(ax, canvas.SQUARE)
     ax.plot([0, 1], [0, 1], **canvas.GUIDE)
     canvas.unit_square(ax, title, "Predicted probability", "Observed frequency")
     ax.grid(alpha=0.25)
-    if not result.n:
+    if not plain.n:
         canvas.undefined(ax, "ECE", "no rows", label, _CORNER)
-    elif isinstance(result, ROCResult):
-        _draw_bands(ax, result, table, canvas.entry(summary, label))
+    elif isinstance(plain, ROCResult):
+        color = _draw_bands(ax, table, canvas.entry(summary, label))
+        # Wilson's intervals would be too narrow for weights, or for units of several rows.
+        if plain._weighting() is Weighting.NONE and not has_units and len(table) <= MOST_LISTED:
+            _draw_intervals(ax, table, color)
     else:
-        frequency, forecast = result.reliability_curve()
-        areas = 120 * (result.bin_support / result.bin_support.max())
+        frequency, forecast = plain.reliability_curve()
+        areas = 120 * (plain.bin_support / plain.bin_support.max())
         _draw_dots(ax, forecast, frequency, areas, canvas.entry(summary, label))
-    if isinstance(result, ROCResult) or ax.get_xscale() == "symlog":
+    if isinstance(plain, ROCResult) or ax.get_xscale() == "symlog":
         _fit_to_rare_positives(ax)
     return ax
 
@@ -75,18 +79,20 @@ def _draw_dots(ax: Axes, x: Array, y: Array, areas: Array, entry: str) -> Any:
     return line.get_color()
 
 
-def _draw_bands(ax: Axes, result: ROCResult, table: QuantileTable, entry: str) -> None:
+def _draw_bands(ax: Axes, table: QuantileTable, entry: str) -> Any:
+    """Returns their colour."""
     x, y, rows = table.mean_score[::-1], table.positive_rate[::-1], table.rows[::-1]
     color = _draw_dots(ax, x, y, 30 * (rows / rows.max()), entry)
-    if len(table) > MOST_LISTED:
-        return
-    # Where scores share bins, a band's mean score is known only within these.
-    ax.hlines(table.positive_rate, table.mean_score_low, table.mean_score_high, color, linewidth=1)
-    if result._weighting() is Weighting.NONE:  # with weights, the counts are not of rows
-        counts = zip(table.positives.tolist(), table.rows.tolist(), strict=True)
-        low, high = np.array([wilson(hits, total - hits, 0.95) for hits, total in counts]).T
-        ax.vlines(table.mean_score, low, high, color, linewidth=1, alpha=0.5, gid="intervals")
-        ax.set_ylabel(f"{ax.get_ylabel()}, with 95% intervals")
+    if len(table) <= MOST_LISTED:  # where scores share bins, a mean is known only within these
+        ax.hlines(table.positive_rate, table.mean_score_low, table.mean_score_high, color)
+    return color
+
+
+def _draw_intervals(ax: Axes, table: QuantileTable, color: Any) -> None:
+    counts = zip(table.positives.tolist(), table.rows.tolist(), strict=True)
+    low, high = np.array([wilson(hits, total - hits, 0.95) for hits, total in counts]).T
+    ax.vlines(table.mean_score, low, high, color, linewidth=1, alpha=0.5, gid="intervals")
+    ax.set_ylabel(f"{ax.get_ylabel()}, with 95% intervals")
 
 
 def _fit_to_rare_positives(ax: Axes) -> None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,9 +13,12 @@ from matplotlib.lines import Line2D
 from streammetrics.inputs.arrays import Array
 from streammetrics.plots import canvas
 from streammetrics.plots.thinning import thin_curve
+from streammetrics.results import JackknifeResult
 from streammetrics.results.base import MOST_LISTED
 from streammetrics.results.roc import ClassROCResult, ROCResult
 from streammetrics.results.text import span
+
+Ranked: TypeAlias = ROCResult | ClassROCResult | JackknifeResult[Any]
 
 _COLUMNS, _BACKGROUND_COLUMNS = 300, 40
 _MOST_NAMED, _WORST_NAMED = 10, 5
@@ -63,18 +66,14 @@ _DET = _Curve(
 )
 
 
-def roc(
-    result: ROCResult | ClassROCResult, ax: Axes | None = None, *, label: str | None = None
-) -> Axes:
+def roc(result: Ranked, ax: Axes | None = None, *, label: str | None = None) -> Axes:
     """The ROC curve, or one for each class. `label` names it among others on the same axes."""
     ax = _draw(_ROC, _required(_ROC, result), ax, label)
     ax.plot([0, 1], [0, 1], **canvas.GUIDE)
     return canvas.unit_square(ax, "ROC curve", "False positive rate", "True positive rate")
 
 
-def pr(
-    result: ROCResult | ClassROCResult, ax: Axes | None = None, *, label: str | None = None
-) -> Axes:
+def pr(result: Ranked, ax: Axes | None = None, *, label: str | None = None) -> Axes:
     """The precision-recall curve, or one for each class. A dotted line marks chance."""
     result = _required(_PR, result)
     ax = _draw(_PR, result, ax, label)
@@ -83,9 +82,7 @@ def pr(
     return canvas.unit_square(ax, "Precision-recall curve", "Recall", "Precision")
 
 
-def det(
-    result: ROCResult | ClassROCResult, ax: Axes | None = None, *, label: str | None = None
-) -> Axes:
+def det(result: Ranked, ax: Axes | None = None, *, label: str | None = None) -> Axes:
     """The detection error trade-off on normal-deviate axes, or one curve for each class."""
     ax = _draw(_DET, _required(_DET, result), ax, label)
     points = np.concatenate([np.empty((0, 2)), *(line.get_xydata() for line in ax.lines)])

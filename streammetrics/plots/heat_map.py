@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
 from streammetrics.plots import canvas
-from streammetrics.results import text
+from streammetrics.results import JackknifeResult, text
 from streammetrics.results.base import MOST_LISTED, ratio
 from streammetrics.results.confusion import ConfusionResult
 
@@ -20,14 +20,21 @@ _SHARE_OF = {"true": "the actual class", "pred": "the predicted class", "all": "
 
 
 def confusion(
-    result: ConfusionResult, ax: Axes | None = None, *, normalize: str | None = None
+    result: ConfusionResult | JackknifeResult[ConfusionResult],
+    ax: Axes | None = None,
+    *,
+    normalize: str | None = None,
 ) -> Axes:
     """The matrix, with the truth on rows. Of over 100 classes, the 20 most confused are drawn.
 
     Args:
         normalize: Show shares of each row ("true"), each column ("pred") or "all", not counts.
     """
-    result = canvas.require(result, (ConfusionResult,), "confusion", "a ConfusionAccumulator")
+    plain = canvas.require(result, (ConfusionResult,), "confusion", "a ConfusionAccumulator")
+    return _draw(plain, ax, normalize)
+
+
+def _draw(result: ConfusionResult, ax: Axes | None, normalize: str | None) -> Axes:
     if normalize is not None:
         settings.choice("normalize", normalize, tuple(_SHARE_OF))
     ax = canvas.axes(ax, figure_size(result))
