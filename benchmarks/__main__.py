@@ -13,6 +13,8 @@ SUITES = [
     "confusion",
     "multiclass",
     "containers",
+    "thresholds",
+    "uncertainty",
     "wide",
     "replay",
     "training",
