@@ -34,6 +34,14 @@ def label_named(text: str) -> Label:
     return _BOOLEANS.get(text.lower(), text)
 
 
+def is_missing(text: str) -> bool:
+    return text.lower() in _MISSING
+
+
+def is_fraction(text: str) -> bool:
+    return bool(_FRACTION.fullmatch(text))
+
+
 def why_not_a_label(label: Label, listed: Container[object]) -> str | None:
     """What is wrong with a cell that reads as `label`, unless the user has listed it."""
     if isinstance(label, int) or label in listed:

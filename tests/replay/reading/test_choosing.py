@@ -164,6 +164,6 @@ def test_one_column_keeps_its_first_row_and_its_gaps():
 
 
 def test_folder_names_are_columns_unless_the_log_has_its_own():
-    constants = {"day": "it's", "City": "x", "site": None}
+    constants = {"day": "it's", "City": "x", "site": None, "score": "0.91", "target": "gpu"}
     result = read("label,pred,city\n1,1,Oslo\n", by=["day,city", "site"], constants=constants)
     assert result.rows == [("1", "1", "it's", "Oslo", None)]

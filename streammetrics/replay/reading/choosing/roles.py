@@ -139,6 +139,8 @@ class _Naming:
     def _name_usual(self, role: str) -> None:
         taken = {column.key for column in self.roles.of(*OUTCOME_ROLES)}
         usual = [c for c in self._found if usual_role(c.name) == role and c.key not in taken]
+        # A folder such as score=0.91 says little of its rows, but label=cat may be all there is.
+        usual = [column for column in usual if column.key] or (usual if role == "true" else [])
         if role == "true" and [loosely(column.name) for column in usual] == ["label"]:
             usual += self._rivals_of_label()
         if len(usual) > 1:

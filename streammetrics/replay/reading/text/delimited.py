@@ -25,7 +25,13 @@ from streammetrics.replay.reading.table import (
     require_every_row,
 )
 from streammetrics.replay.reading.text.header import filled_width, find_header, names_in
-from streammetrics.replay.reading.text.lines import NOT_UTF_8, Lines, byte_set, complete_lines
+from streammetrics.replay.reading.text.lines import (
+    NOT_UTF_8,
+    Lines,
+    byte_set,
+    complete_lines,
+    with_plain_line_ends,
+)
 from streammetrics.replay.reading.text.quotes import Quotes
 
 _REORDERED = "a second header puts the columns in another order"
@@ -87,10 +93,10 @@ class Delimited(TextTable):
 
     def _lines(self, data: bytes) -> Lines:
         if self._separator == " ":  # columns may be padded to line up
+            data = with_plain_line_ends(data)
             while b"  " in data:
                 data = data.replace(b"  ", b" ")
-            data = data.replace(b"\n ", b"\n").replace(b"\r \n", b"\r\r").replace(b"\r ", b"\r")
-            data = data.removeprefix(b" ")
+            data = data.replace(b"\n ", b"\n").removeprefix(b" ")
         return Lines(data)
 
     def _rows(self, chunk: bytes) -> Lines:

@@ -7,6 +7,7 @@ such quotes are spelled again, so that DuckDB only ever meets well-formed ones.
 
 import re
 from collections.abc import Iterator, Sequence
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,15 @@ BLANKS = b"\t "  # taggers separate with these, and quote nothing
 _QUOTE = ord('"')
 _ROWS_THAT_SETTLE_IT = 8
 _OPENED = re.compile(rb' *"(?:[^"]++|"")*+')
+
+
+class _Span(Enum):
+    """What the lines from one quote to the next are."""
+
+    CELL = auto()
+    IN_DOUBT = auto()
+    ROWS = auto()
+    MANY_ROWS = auto()  # so many that no later line matters
 
 
 class Row(NamedTuple):
@@ -97,10 +107,11 @@ class Quotes:
                         end = closing.end()
                 elif closing or opened.end() == len(data):
                     spanned = data[line_start : data.find(b"\n", opened.end() - (not closing))]
-                    many, all_ = self._read_as_rows(spanned)
-                    is_settled &= many or bool(closing)
-                    if closing and not many and not (all_ and self._is_blank):
-                        end, problem = closing.end(), SWALLOWED if all_ else problem
+                    verdict = self._judge(spanned)
+                    is_settled &= verdict is _Span.MANY_ROWS or bool(closing)
+                    if closing and verdict in (_Span.CELL, _Span.IN_DOUBT):
+                        end = closing.end()
+                        problem = SWALLOWED if verdict is _Span.IN_DOUBT else problem
                         last += inside.count(b"\n")
                         line_start = lines.start(last)
             if end is not None:
@@ -122,26 +133,29 @@ class Quotes:
         is_likely = self._separator == b"\t" or (self._separator == b" " and b'"' in cells)
         return is_likely and len(cells) == self._width
 
-    def _read_as_rows(self, spanned: bytes) -> tuple[bool, bool]:
-        """Whether so many of the lines are rows that no later line matters; and whether all are.
-
-        A few blank or damaged lines among them change nothing.
-        """
-        shapes: list[tuple[bool, ...] | None] = []
+    def _judge(self, spanned: bytes) -> _Span:
+        """A few blank or damaged lines among rows change nothing."""
+        shapes: list[tuple[bool | None, ...] | None] = []
         rows = 0
         for line in re.finditer(rb"[^\n]+", spanned):
             shapes.append(shape := self._shape(line[0]))
             rows += shape is not None
             if rows >= _ROWS_THAT_SETTLE_IT and 2 * rows > len(shapes):
-                return True, True
-        if rows > 2 and 2 * rows > len(shapes):
-            return False, True
+                return _Span.MANY_ROWS
+        mostly_rows = rows > 2 and 2 * rows > len(shapes)
+        ends_are_rows = rows > 1 and None not in (shapes[0], shapes[-1])
+        ends_are_alike = ends_are_rows and shapes[0] == shapes[-1]
         if self._is_blank:
-            return False, rows > 1 and None not in (shapes[0], shapes[-1])
-        return False, rows == len(shapes) > 1 and len(set(shapes)) == 1
+            if mostly_rows or ends_are_alike:
+                return _Span.ROWS
+            return _Span.IN_DOUBT if ends_are_rows else _Span.CELL
+        # Prose has commas, so it takes more to doubt a cell.
+        return (
+            _Span.IN_DOUBT if mostly_rows or (ends_are_alike and len(shapes) == 2) else _Span.CELL
+        )
 
-    def _shape(self, line: bytes) -> tuple[bool, ...] | None:
-        """Which of a line's labels and scores are numbers, or None if it is no row."""
+    def _shape(self, line: bytes) -> tuple[bool | None, ...] | None:
+        """Which of a line's labels and scores are numbers or empty; None if it is no row."""
         if line.count(self._separator) < self._width - 1:
             return None
         cells = line.decode(errors="replace").split(self._separator.decode())
@@ -152,4 +166,4 @@ class Quotes:
             return None
         if not all(looks_like_number(score) for score in scores if score):
             return None
-        return tuple(map(looks_like_number, outcomes))
+        return tuple(looks_like_number(cell) if cell else None for cell in outcomes)
