@@ -68,6 +68,15 @@ def test_one_miss_among_many_intervals_is_not_ringed():
     assert intervals(ax, 1)[39][1] < 0.899 and not marks(ax, "stands out")
 
 
+def test_small_groups_are_not_ringed_for_the_calibration_error_that_chance_gives_them():
+    rng, keys = np.random.default_rng(0), np.repeat(np.arange(7), [5000] * 5 + [100] * 2)
+    chances, acc = rng.random(len(keys)), sm.Jackknife(sm.Grouped(sm.CalibrationAccumulator()))
+    acc.update(rng.random(len(keys)) < chances, chances, by=keys, unit=np.arange(len(keys)))
+    ax = drawn(plots.by_group, acc.compute(), metric="ece")
+    assert ax.lines[0].get_xdata()[5:].min() > 4 * ax.lines[0].get_xdata()[:5].max()
+    assert not marks(ax, "stands out") and "Chance raises" in ax.get_xlabel()
+
+
 def test_a_long_series_has_intervals_for_its_furthest_points():
     rows, right = np.full(500, 1000), np.full(500, 900)
     right[100], (rows[200:204], right[200:204]) = 800, (4, 3)

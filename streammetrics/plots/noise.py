@@ -20,6 +20,8 @@ from streammetrics.results.uncertainty.estimating import estimate_of, reader_for
 _MOST_INTERVALS = 100
 _MOST_SLOW_INTERVALS = 12  # where the resamples must be read one by one
 _SLOW_METRICS = ("ks", "eer")
+# These are sizes of gaps, to which noise only adds. So small groups stand out by chance alone.
+_RAISED_BY_NOISE = ("ece", "ks")
 
 
 class Request(NamedTuple):
@@ -102,6 +104,9 @@ def noise_of(
         noise.remarks.append(f"Lines: {percent(request.level)} intervals{some}")
     if noise.is_unsure.any():
         noise.remarks.append("Hollow: the rows give no interval")
+    if reader.quantity in _RAISED_BY_NOISE:
+        noise.stands_out[:] = False
+        noise.remarks.append("Chance raises this metric where rows are few")
     if noise.stands_out.any():
         noise.remarks.append("Ringed: further from the rest than chance explains")
     return noise
