@@ -87,7 +87,10 @@ def readable(columns: Columns) -> Columns | None:
     for column in columns.values():
         if type(column) is not np.ndarray and (frame_columns(column) or is_list_of_series(column)):
             return None  # the checks need the names of its columns
-    found = _each_once(_readable, columns)
+    try:
+        found = _each_once(_readable, columns)
+    except ValueError:  # ragged, perhaps; the checks on the host take it or say why not
+        return None
     for name in _NUMBERS:
         if type(found.get(name)) is np.ndarray and found[name].dtype.char not in "?bBhiledfq":
             return None
@@ -98,6 +101,9 @@ def _readable(name: str, column: Any) -> Any:
     if is_tensor(column):
         return column.detach() if column.requires_grad else column
     if name == "y_true":
+        column = to_coded_or_array(column, name)
+        if type(column) is np.ndarray and column.dtype.char in "fd":
+            return column  # which may be a regression's targets
         labels = to_label_column(column, name)
         fits = isinstance(labels, Coded) or np.can_cast(labels.dtype, np.int64)
         return labels if fits else to_label_column(to_array(column, name).astype(object), name)
