@@ -6,9 +6,10 @@ Python or NumPy writes it.
 
 import re
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from streammetrics.replay.reading.sql import literal, pointer
+from streammetrics.replay.reading.numbers import plain_number
+from streammetrics.replay.reading.sql import is_number, literal, pointer
 
 _BRACKETED = r"(?s)^\s*(?:tensor\(|array\()?[\[({]\s*(.*?)\s*[\])}]\)?\s*$"
 
@@ -47,6 +48,14 @@ def as_json(cell: str, type_: str) -> str:
     )
 
 
+def _element_type(type_: str) -> str:
+    return re.sub(r"\[\d*\]$", "", type_) if is_list(type_) else "VARCHAR"
+
+
+def _as_numbers(elements: str, type_: str) -> str:
+    return f"list_transform({elements}, lambda element: {plain_number('element', type_)})"
+
+
 class Entry(ABC):
     """One value in a cell. It is NULL unless the cell `fits` what is `expected`."""
 
@@ -71,6 +80,10 @@ class Entry(ABC):
     def type(self, cell_type: str) -> str:
         return "VARCHAR"
 
+    def as_number(self) -> "Entry":
+        """The same, with all of a cell's values read as numbers at once if that is quicker."""
+        return self
+
 
 @dataclass(frozen=True)
 class Element(Entry):
@@ -78,6 +91,7 @@ class Element(Entry):
 
     index: int
     length: int | None = None
+    is_number: bool = False
 
     def title(self) -> str:
         return f"[{self.index}]"
@@ -92,7 +106,15 @@ class Element(Entry):
         return f"{unpacked}[{self.index + 1}]"
 
     def type(self, cell_type: str) -> str:
-        return re.sub(r"\[\d*\]$", "", cell_type) if is_list(cell_type) else "VARCHAR"
+        own = _element_type(cell_type)
+        return "DOUBLE" if self.is_number and not is_number(own) else own
+
+    def unpack(self, cell: str, type_: str) -> str:
+        elements, own = as_list(cell, type_), _element_type(type_)
+        return elements if self.type(type_) == own else _as_numbers(elements, own)
+
+    def as_number(self) -> Entry:
+        return replace(self, is_number=True)
 
 
 @dataclass(frozen=True)
@@ -121,6 +143,7 @@ class ClassScore(Entry):
     name: str
     count: int
     fields: tuple[str, str] | None = None  # the keys of an object's class and of its score
+    is_number: bool = False
 
     def title(self) -> str:
         return f".{self.name}"
@@ -134,7 +157,14 @@ class ClassScore(Entry):
         if self.fields:
             paths = (literal(f'$[*]."{field}"') for field in self.fields)
             names, scores = (f"json_extract_string({json}, {path})" for path in paths)
+        scores = _as_numbers(scores, "VARCHAR") if self.is_number else scores
         return f"{{'names': {names}, 'scores': {scores}}}"
+
+    def type(self, cell_type: str) -> str:
+        return "DOUBLE" if self.is_number else "VARCHAR"
+
+    def as_number(self) -> Entry:
+        return replace(self, is_number=True)
 
     def fits(self, unpacked: str) -> str:
         return f"len({unpacked}.names) = {self.count} AND len({unpacked}.scores) = {self.count}"

@@ -59,10 +59,9 @@ class Spelling:
         """Whether DuckDB's own cast is likely to read every cell, and reads none wrongly."""
         return column not in self._unusual
 
-    def read(self, column: Any, value: str, type_: str) -> str:
-        if column in self._marks:
-            return number(value, type_, self._marks[column])
-        return plain_number(value, type_)
+    def marks(self, column: Any) -> str | None:
+        """None for a column that was not among the samples."""
+        return self._marks.get(column)
 
     def read_other(self, value: str, type_: str) -> str:
         return number(value, type_, self._shared if type_ == "VARCHAR" else "")

@@ -15,24 +15,12 @@ from streammetrics.replay.reading.choosing.classes import Samples, arrange
 from streammetrics.replay.reading.choosing.roles import Roles, with_columns
 from streammetrics.replay.reading.columns import NUMBER_ROLES, Column, ColumnError, Columns
 from streammetrics.replay.reading.request import Request
-from streammetrics.replay.reading.sql import literal
+from streammetrics.replay.reading.scans import Cell, Scan, scan_of
 
 __all__ = ["Read", "Reject", "Request", "RowTable", "Scan", "Table", "TextTable"]
 
 T = TypeVar("T")
 Cursor = duckdb.DuckDBPyConnection
-Cell = tuple[str, str]  # the SQL for a cell, and its type
-
-
-@dataclass(frozen=True)
-class Scan:
-    """`SELECT values FROM source` gives a chunk's rows in order. `types` are the values' types."""
-
-    source: str
-    values: Sequence[str]
-    types: Sequence[str]
-    # SQL that reads any value of a type as a float, or as NULL if it is no number.
-    number: Callable[[str, str], str] = numbers.plain_number
 
 
 class Reject(NamedTuple):
@@ -74,6 +62,7 @@ class Table(ABC):
     def __init__(self, request: Request) -> None:
         self._request = request
         self._samples: dict[Column, list[str]] = {}
+        self._numbers = numbers.Spelling({}, list)
 
     @abstractmethod
     def _read(
@@ -115,39 +104,31 @@ class Table(ABC):
         """
         columns = [*(column for _, column in self.columns.used), *extra]
         are_numbers = [role in NUMBER_ROLES for role, _ in self.columns.used] + [False] * len(extra)
-
-        def fetch_numbers(cursor: Cursor, scan: Scan) -> tuple[T, int]:
-            values, types = list(scan.values), list(scan.types)
-            for place, column in enumerate(columns):
-                if are_numbers[place]:
-                    values[place] = self._numbers.read(column, values[place], types[place])
-                    types[place] = "FLOAT" if types[place] == "FLOAT" else "DOUBLE"
-            return fetch(cursor, Scan(scan.source, values, types, self._numbers.read_other))
-
-        plain = [n and self._numbers.is_plain(c) for c, n in zip(columns, are_numbers, strict=True)]
-        return self._scan(chunk, columns, fetch_numbers, plain)
+        return self._scan(chunk, columns, fetch, are_numbers)
 
     def _scan(
         self,
         chunk: Any,
         columns: Sequence[Column],
         fetch: Fetch[T],
-        plain: Sequence[bool] = (),
+        are_numbers: Sequence[bool] = (),
         *,
         explain: bool = False,
     ) -> Read[T]:
         """Each cell is read once, however many roles and entries come from it."""
         wholes: dict[tuple[int | str, ...], Column] = {}
         is_plain: dict[tuple[int | str, ...], bool] = {}
-        for column, likely in zip(columns, plain or [False] * len(columns), strict=True):
+        wanted = list(zip(columns, are_numbers or [False] * len(columns), strict=True))
+        for column, is_number in wanted:
             if column.key:
+                likely = is_number and self._numbers.is_plain(column)
                 wholes.setdefault(column.key, column)
                 same_form = type(column.entry) is type(wholes[column.key].entry)
                 is_plain[column.key] = is_plain.get(column.key, True) and likely and same_form
 
         def fetch_cells(cursor: Cursor, source: str, cells: Sequence[Cell]) -> tuple[T, int]:
             cell_at = dict(zip(wholes, cells, strict=True))
-            return fetch(cursor, _scan_of(source, columns, cell_at, explain))
+            return fetch(cursor, scan_of(source, wanted, cell_at, self._numbers, explain=explain))
 
         return self._read(chunk, list(wholes.values()), list(is_plain.values()), fetch_cells)
 
@@ -241,37 +222,3 @@ def require_every_row(given: int, accounted_for: int) -> None:
 def _is_spelled(column: Column) -> bool:
     """Whether people, and not only programs, may have written its numbers."""
     return column.type == "VARCHAR" and column.entry is None and bool(column.key)
-
-
-def _scan_of(
-    source: str,
-    columns: Sequence[Column],
-    cell_at: dict[tuple[int | str, ...], Cell],
-    explain: bool,
-) -> Scan:
-    """To `explain`, an entry of a cell that does not fit is a few words in place of NULL."""
-    inner: dict[str, str] = {}
-
-    def once(expression: str) -> str:
-        return inner.setdefault(expression, f"cell{len(inner)}")
-
-    values, types = [], []
-    for column in columns:
-        if not column.key:
-            values.append("NULL::VARCHAR" if column.constant is None else literal(column.constant))
-            types.append("VARCHAR")
-            continue
-        cell, type_ = cell_at[column.key]
-        if (entry := column.entry) is None:
-            values.append(once(cell))
-            types.append(type_)
-            continue
-        unpacked = once(entry.unpack(cell, type_))
-        fitting, value = f"WHEN {entry.fits(unpacked)}", entry.pick(unpacked)
-        if explain:
-            words = literal(f"(not {entry.expected()})")
-            value = f"({value})::VARCHAR WHEN {once(cell)} IS NOT NULL THEN {words}"
-        values.append(f"(CASE {fitting} THEN {value} END)")
-        types.append(entry.type(type_))
-    selected = ", ".join(f"{expression} AS {name}" for expression, name in inner.items())
-    return Scan(f"(SELECT {selected} FROM {source})", values, types)

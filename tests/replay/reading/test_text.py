@@ -122,7 +122,7 @@ def test_a_lines_fate_does_not_depend_on_its_neighbours(head, pool, options):
     passed_over = {line for line, fate in alone.items() if fate is None}
     assert passed_over <= {"", " ", ",,", '"",""', "TEXT,Label,score"}
     rng = random.Random(0)
-    for count in (2, 2, 3, 3, 5, 8, 300):
+    for count in (2, 2, 3, 3, 5, 8, 300, 9000):
         lines = rng.choices(pool, k=count)
         together = fates(damaged(head, lines, **options))
         assert [together.get(first + at) for at in range(count)] == [alone[x] for x in lines]
@@ -174,6 +174,13 @@ def test_any_column_shows_the_decimal_mark(other, weights):
 def test_a_column_with_both_marks_leaves_thousands_in_doubt():
     text = "label;score\n1;0,5\n1;0.5\n1;1.200\n1;1,200\n1;7\n"
     assert [row[1] for row in read(text).rows] == [0.5, 0.5, None, None, 7]
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_many_columns_of_numbers_are_spelled_like_one(mark):
+    header = ";".join(f"p{index}" for index in range(12))
+    text = f"label;{header}\n1;{'0.5;' * 9}25%;0_5;1 200.5\n".replace(".", mark)
+    assert read(text, score="p*").rows == [("1", *[0.5] * 9, 0.25, None, 1200.5)]
 
 
 def test_a_header_may_have_a_line_break():

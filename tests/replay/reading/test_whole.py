@@ -22,6 +22,7 @@ from tests.replay.reading.helpers import DATABASE, fetch, read
 ROWS = [("cat" if row % 3 else "dog", row / 64) for row in range(50)]
 RECORDS = [{"label": label, "score": score} for label, score in ROWS]
 TABLE = pa.Table.from_pylist(RECORDS)
+ELSEWHERE = duckdb.connect()
 
 
 def workbook(**sheets):
@@ -58,7 +59,7 @@ LOGS = {
     "pandas index": lambda: TABLE.to_pandas().astype({"label": "category"}).set_index("label"),
     "polars": lambda: pl.DataFrame(RECORDS).cast({"label": pl.Categorical}),
     "lazy polars": lambda: pl.LazyFrame(RECORDS),
-    "relation": lambda: duckdb.connect().from_arrow(TABLE),
+    "relation": lambda: ELSEWHERE.from_arrow(TABLE),
 }
 
 

@@ -26,16 +26,19 @@ from streammetrics.replay.reading.table import (
 )
 from streammetrics.replay.reading.text.header import filled_width, find_header, names_in
 from streammetrics.replay.reading.text.lines import (
+    BYTE_ORDER_MARK,
     NOT_UTF_8,
     Lines,
     byte_set,
     complete_lines,
     with_plain_line_ends,
 )
-from streammetrics.replay.reading.text.quotes import Quotes
+from streammetrics.replay.reading.text.quotes import Quotes, may_end_inside_quotes
 
 _REORDERED = "a second header puts the columns in another order"
 _TOTALS = "it is a row of totals, and not a prediction"
+_TOTALS_START = re.compile(rb'(?i)[\s",;|]*(grand|sub)?[ _-]?total')
+_NOT_IN_NAMES = b' \t\r\n",;|_-#' + BYTE_ORDER_MARK
 _TOTALS_WORD = re.compile(r"(grand|sub)?totals?:?")
 _IS_DIGIT = byte_set(b"0123456789")
 
@@ -58,6 +61,7 @@ class Delimited(TextTable):
         outcomes = _places(roles.of(*OUTCOME_ROLES, ANSWER))
         self._width = max(filled_width(header.names), max(_places(roles.of(*roles.columns))) + 1)
         self._names = [] if no_header else [loosely(name) for name in header.names[: self._width]]
+        self._header_letters = len(head[header.start : header.end].translate(None, _NOT_IN_NAMES))
         self._outcomes = outcomes
         self._header_words = _spellings([header.names[place] for place in outcomes])
         mark = header.separator.encode()
@@ -83,7 +87,7 @@ class Delimited(TextTable):
         if self._width == 1:  # blank lines are rows there, unless the log ends with them
             filled = len(data[:end].rstrip())
             end = filled and filled + len(data[filled:end].splitlines(keepends=True)[0])
-        if b'"' not in data:
+        if not may_end_inside_quotes(data, end):
             return end
         rows = self._quotes.unusual_rows(self._lines(data[:end]))
         waiting = next((row.first for row in rows if not row.is_settled), None)
@@ -108,12 +112,14 @@ class Delimited(TextTable):
                     lines.reject(line, row.problem) if lines[line].strip() else lines.drop(line)
             else:
                 lines.rewrite(row.first, row.text, row.last)
-                spanning |= {row.first} if row.last > row.first else set()
+                if row.last > row.first:
+                    spanning.add(row.first)
         self._drop_blank_rows(lines, spanning)
         if self._names:
             self._drop_headers(lines)
         for line in filter(lines.is_row, lines.containing([b"total"])):
-            if self._is_totals(names_in(lines[line], self._separator)):
+            text = lines[line]
+            if _TOTALS_START.match(text) and self._is_totals(names_in(text, self._separator)):
                 lines.reject(line, _TOTALS)
         return lines
 
@@ -136,7 +142,9 @@ class Delimited(TextTable):
         if suspects and len(self._header_words) > 1:
             suspects &= set(lines.containing(self._header_words[1]))
         for line in filter(lines.is_row, sorted(suspects)):
-            text = lines.data[lines.start(line) : lines.ends[line] + 1]
+            text = lines[line]
+            if len(text.translate(None, _NOT_IN_NAMES)) != self._header_letters:
+                continue
             names = [loosely(name) for name in names_in(text, self._separator)]
             names = names[: max(filled_width(names), self._width)]
             if names == self._names:

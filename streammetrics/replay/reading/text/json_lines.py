@@ -15,8 +15,8 @@ from streammetrics.replay.reading.columns import Column, ColumnError
 from streammetrics.replay.reading.duck import as_file
 from streammetrics.replay.reading.entries import Element
 from streammetrics.replay.reading.request import Request
+from streammetrics.replay.reading.scans import Cell
 from streammetrics.replay.reading.table import (
-    Cell,
     Cursor,
     FetchCells,
     Read,
@@ -88,14 +88,16 @@ class JsonLines(TextTable):
         self._more = more
         self._under = under
         self._paths: dict[Path, None] = {}
-        self._patterns: list[str] = []
+        self._class_parents: dict[Path, list[str]] = {}
         self.found = []
         self._note_fields(head)
         if not self._paths:
             raise ColumnError("no line is a JSON object, as each is in JSON Lines")
         roles = self._searching(self._name_roles)
         self._arrange(roles)
-        self._patterns = roles.patterns
+        for pattern in roles.patterns:
+            for parent in {column.key[:-1] for column in by_pattern(self.found, pattern)}:
+                self._class_parents.setdefault(parent, []).append(pattern.strip().lower())
 
     def _name_roles(self) -> Roles:
         return name_roles(self.found, self._request, structs_of(self._paths, self._under))
@@ -147,14 +149,12 @@ class JsonLines(TextTable):
         """Reading by a schema is quicker, but fails on the whole chunk if any line misfits."""
         lines = _objects(chunk)
         with self._request.database.cursor() as cursor:
-            if self._patterns:
-                self._reject_faults(cursor, lines, columns)
             with suppress(duckdb.Error), as_file(text := lines.text()) as path:
-                result, count = fetch(cursor, *_by_schema(path, len(text), columns, plain))
-                if count == lines.rows:
-                    return lines.read(result)
-            if not self._patterns:
-                self._reject_faults(cursor, lines, columns)
+                if not self._any_late_class(cursor, path, len(text)):
+                    result, count = fetch(cursor, *_by_schema(path, len(text), columns, plain))
+                    if count == lines.rows:
+                        return lines.read(result)
+            self._reject_faults(cursor, lines, columns)
             with as_file(text := lines.text()) as path:
                 result, count = fetch(cursor, *_by_pointer(path, len(text), columns))
         require_every_row(lines.rows, count)
@@ -169,7 +169,7 @@ class JsonLines(TextTable):
         for parent, keys in keys_under.items():
             used = f"list_filter({_keys(parent)}, lambda key: key IN ({_listed(keys)}))"
             twice.append(f"len({used}) > list_unique({used})")
-        late = " OR ".join(map(self._has_late_class, self._patterns)) or "false"
+        late = " OR ".join(self._is_late(p, _keys(p)) for p in self._class_parents) or "false"
         fault = f"CASE WHEN json IS NULL THEN 1 WHEN {' OR '.join(twice)} THEN 2 WHEN {late} THEN 3"
         with as_file(text := lines.text()) as path:
             query = f"SELECT {fault} ELSE 0 END AS fault FROM {_each_line(path, len(text))}"
@@ -179,21 +179,26 @@ class JsonLines(TextTable):
             malformed = _NOT_AN_OBJECT if _is_utf_8(lines[line]) else NOT_UTF_8
             lines.reject(int(line), (malformed, _KEY_TWICE, _LATE_CLASS)[int(fault) - 1])
 
-    def _has_late_class(self, pattern: str) -> str:
-        """SQL for whether a record has a field that fits the pattern, and is new."""
-        matched = list(by_pattern(self.found, pattern))
-        pattern = pattern.strip().lower()
-        if self._under and not by_pattern([Column(c.name, c.key) for c in matched], pattern):
-            pattern = pattern[len(self._under) + 1 :]
-        before, _, after = map(sql.literal, pattern.partition("*"))
-        tests = []
-        for parent in dict.fromkeys(column.key[:-1] for column in matched):
-            known = {str(p[len(parent)]) for p in self._paths if p[: len(parent)] == parent != p}
-            name = f"lower({sql.literal(''.join(f'{key}.' for key in parent))} || key)"
-            fits = f"starts_with({name}, {before}) AND ends_with({name}, {after})"
-            new = f"lambda key: key NOT IN ({_listed(known)}) AND {fits}"
-            tests.append(f"len(list_filter({_keys(parent)}, {new})) > 0")
-        return " OR ".join(tests)
+    def _any_late_class(self, cursor: Cursor, path: str, size: int) -> bool:
+        objects = f"read_json_objects({_settings(path, size)})"
+        for parent in self._class_parents:
+            keys = f"(SELECT DISTINCT {_keys(parent)} AS keys FROM {objects})"
+            if cursor.execute(f"FROM {keys} WHERE {self._is_late(parent, 'keys')}").fetchall():
+                return True
+        return False
+
+    def _is_late(self, parent: Path, keys: str) -> str:
+        """SQL for whether an object has a key that fits a pattern, and that is new."""
+        known = {str(p[len(parent)]) for p in self._paths if p[: len(parent)] == parent != p}
+        prefix = "".join(f"{key}." for key in parent)
+        fits = []
+        for start in {prefix, f"{self._under}.{prefix}" if self._under else prefix}:
+            name = f"lower({sql.literal(start)} || key)"
+            for pattern in self._class_parents[parent]:
+                before, _, after = map(sql.literal, pattern.partition("*"))
+                fits.append(f"starts_with({name}, {before}) AND ends_with({name}, {after})")
+        is_new = f"lambda key: key NOT IN ({_listed(known)}) AND ({' OR '.join(fits)})"
+        return f"len(list_filter({keys}, {is_new})) > 0"
 
 
 def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
@@ -238,7 +243,9 @@ def _settings(path: str, size: int) -> str:
 
 def _each_line(path: str, size: int) -> str:
     """A row for each line, which is NULL if it is malformed."""
-    return f"read_json_objects({_settings(path, size)}, ignore_errors = true)"
+    objects = f"read_json_objects({_settings(path, size)}, ignore_errors = true)"
+    # Some versions of DuckDB let text after the object pass.
+    return f"(SELECT CASE WHEN json_valid(json::VARCHAR) THEN json END AS json FROM {objects})"
 
 
 def _by_pointer(path: str, size: int, columns: Sequence[Column]) -> tuple[str, list[Cell]]:

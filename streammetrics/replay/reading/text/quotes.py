@@ -43,6 +43,17 @@ class Row(NamedTuple):
     is_settled: bool = True  # whether it stays so, whatever lines follow
 
 
+def may_end_inside_quotes(data: bytes, end: int) -> bool:
+    """Only the last odd run of quotes can still be open, and only if no word leads up to it."""
+    while (last := data.rfind(b'"', 0, end)) >= 0:
+        end = last
+        while data[end - 1 : end] == b'"':
+            end -= 1
+        if (last - end) % 2 == 0:
+            return not data[end - 1 : end].isalnum() and data[end - 1 : end] != b"."
+    return False
+
+
 class Quotes:
     """`outcomes` are the places of labels and scores, and `scores` those of the scores alone."""
 
@@ -64,6 +75,12 @@ class Quotes:
         edge = re.escape(separator) + rb"\n"
         self._closing = re.compile(rb'" *?(?=[%b])' % edge)
         self._unquoted = re.compile(rb"[^%b]*" % edge)
+        cell = rb'(?:"(?:[^"]++|"")*+"|[^"%b]*+)' % edge
+        self._well_formed = re.compile(rb"%b(?:%b%b)*+(?=\n)" % (cell, re.escape(separator), cell))
+        self._full_line = re.compile(
+            rb"(?m)^(?:[^%b]*+%b){%d}[^%b]*+%b*+$"
+            % (edge, re.escape(separator), width - 1, edge, re.escape(separator))
+        )
         self._may_touch_quote = byte_set(separator + b'\n"')
 
     def unusual_rows(self, lines: Lines) -> Iterator[Row]:
@@ -95,6 +112,10 @@ class Quotes:
     def _row(self, lines: Lines, first: int) -> Row:
         data, last = lines.data, first
         position = line_start = lines.start(first)
+        whole = self._well_formed.match(data, position)
+        # The usual row with a line end in a cell has too few full lines to be in any doubt.
+        if whole and b"\n" in (text := whole[0]) and len(self._full_line.findall(text)) < 2:
+            return Row(first, first + text.count(b"\n"), text)
         cells: list[bytes] = []
         problem, is_settled = None, True
         while True:
