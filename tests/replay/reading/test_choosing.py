@@ -92,6 +92,11 @@ def test_a_map_of_class_to_score(form, score):
     assert (result.columns.classes, result.rows) == (("a", "b"), [("a", 0.25, 0.75), ("a", 1, 0)])
 
 
+def test_a_vector_as_spark_saves_it():
+    vector = {"type": 1, "size": 2, "indices": [0, 1], "values": [0.25, 0.75]}
+    assert read(as_parquet({"label": [1], "probability": [vector]})).rows == [(1, 0.25, 0.75)]
+
+
 def test_a_typed_map():
     scores = pa.array([[(2, 0.75), (1, 0.25)]], pa.map_(pa.int8(), pa.float32()))
     result = read(as_parquet({"label": ["1"], "score": scores}))

@@ -59,6 +59,12 @@ def test_cells_with_line_ends_are_read(separator, place):
     assert (result.rows, result.rejects) == ([("cat", "dog", text) for text in texts], [])
 
 
+def test_quotes_may_be_escaped_with_backslashes():
+    cells = [r'"a \"b\", c"', r'"5\""', r'"C:\"', r'"\\\", x"']
+    result = read("text,label,pred\n" + "".join(f"{cell},1,0\n" for cell in cells), by="text")
+    assert [row[2] for row in result.rows] == ['a "b", c', '5"', "C:\\", '\\", x']
+
+
 CSV_LINES = [
     *("x,1,0.5", "y,0,0.25", '"x, y",1,1e-1', '"a" "b",1,0.5', 'x,"1" "0",0.5', '"open,1,0.5'),
     *('shut",0,0.5', '"two\nlines",1,0.5', "", ",,", " ", '"",""', "x,1", "x,1,0.5,9", "x,1,0.5,"),

@@ -131,6 +131,18 @@ def test_gaps_and_odd_types_in_a_frame():
     scores = np.array([0.5, np.nan, 0.25], np.float16)
     frame = pd.DataFrame({"label": [1, "a", None], "score": scores})
     assert read(frame).rows == [("1", 0.5), ("a", None), (None, 0.25)]
+    frame["band"] = pd.cut([1, 1, 3], [0, 2, 4])
+    frame["month"] = pd.period_range("2024-01", periods=3, freq="M")
+    assert read(frame, by="band,month").rows[2] == (None, 0.25, "(2, 4]", "2024-03")
+    odd = [pl.Series("label", [7], pl.Int128), pl.Series("unused", [object()], pl.Object)]
+    assert read(pl.DataFrame([*odd, pl.Series("pred", ["7"])])).rows == [("7", "7")]
+
+
+@pytest.mark.parametrize("end", [-1, -31, -20])
+@pytest.mark.parametrize("document", [RECORDS[:3], {"outputs": RECORDS[:3]}])
+def test_a_document_that_was_cut_short_is_refused(document, end):
+    with pytest.raises(ValueError, match=r"cut short|not valid JSON"):
+        read(json.dumps(document)[:end])
 
 
 def test_text_needs_no_optional_library(tmp_path):

@@ -113,7 +113,8 @@ class _Naming:
         for name in map(str, given):
             whole = name.removesuffix(".*")
             if not matches(self._found, name) and (structs := matches(self._structs, name)):
-                name = f"{structs[0].name}.*"
+                is_spark_vector = matches(self._found, f"{structs[0].name}.values")
+                name = f"{structs[0].name}.{'values' if is_spark_vector else '*'}"
             if "*" not in name or matches(self._found, name):
                 columns.append(named(self._found, name, flag))
                 stars.append(columns[-1].title)

@@ -92,7 +92,7 @@ class JsonLines(TextTable):
         self.found = []
         self._note_fields(head)
         if not self._paths:
-            raise ColumnError("no line is a JSON object, as each is in JSON Lines")
+            raise ColumnError("it has no JSON object with any field")
         roles = self._searching(self._name_roles)
         self._arrange(roles)
         for pattern in roles.patterns:
@@ -132,7 +132,7 @@ class JsonLines(TextTable):
             ).fetchall()
         for (structure,) in structures:
             with suppress(RecursionError):
-                if len(self._paths) < _MOST_FIELDS:
+                if structure.startswith("{") and len(self._paths) < _MOST_FIELDS:
                     self._paths |= dict.fromkeys(field_paths(json.loads(structure)))
         self.found = self._with_constants(columns_of(self._paths, self._under))
         return len(self._paths) > known

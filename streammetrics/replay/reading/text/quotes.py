@@ -21,6 +21,8 @@ BLANKS = b"\t "  # taggers separate with these, and quote nothing
 
 _QUOTE = ord('"')
 _ROWS_THAT_SETTLE_IT = 8
+_ESCAPE = re.compile(rb'\\[\\"]')
+_UNESCAPED = {b'\\"': b'""', b"\\\\": b"\\"}
 _OPENED = re.compile(rb' *"(?:[^"]++|"")*+')
 
 
@@ -77,6 +79,10 @@ class Quotes:
         self._unquoted = re.compile(rb"[^%b]*" % edge)
         cell = rb'(?:"(?:[^"]++|"")*+"|[^"%b]*+)' % edge
         self._well_formed = re.compile(rb"%b(?:%b%b)*+(?=\n)" % (cell, re.escape(separator), cell))
+        cell = rb'(?:"(?:[^"\\]++|\\.)*+"|[^"%b]*+)' % edge
+        self._with_backslashes = re.compile(
+            rb"%b(?:%b%b){%d}" % (cell, re.escape(separator), cell, width - 1)
+        )
         self._full_line = re.compile(
             rb"(?m)^(?:[^%b]*+%b){%d}[^%b]*+%b*+$"
             % (edge, re.escape(separator), width - 1, edge, re.escape(separator))
@@ -110,12 +116,18 @@ class Quotes:
         return sorted({*np.flatnonzero(is_odd).tolist(), *lines.at(opening[~fits])})
 
     def _row(self, lines: Lines, first: int) -> Row:
-        data, last = lines.data, first
-        position = line_start = lines.start(first)
-        whole = self._well_formed.match(data, position)
+        line = lines[first]
+        if b'\\"' in line and self._with_backslashes.fullmatch(line):  # as Spark escapes quotes
+            return Row(first, first, _ESCAPE.sub(lambda pair: _UNESCAPED[pair[0]], line))
+        whole = self._well_formed.match(lines.data, lines.start(first))
         # The usual row with a line end in a cell has too few full lines to be in any doubt.
         if whole and b"\n" in (text := whole[0]) and len(self._full_line.findall(text)) < 2:
             return Row(first, first + text.count(b"\n"), text)
+        return self._cell_by_cell(lines, first)
+
+    def _cell_by_cell(self, lines: Lines, first: int) -> Row:
+        data, last = lines.data, first
+        position = line_start = lines.start(first)
         cells: list[bytes] = []
         problem, is_settled = None, True
         while True:

@@ -25,6 +25,7 @@ from streammetrics.replay.reading.text.lines import BYTE_ORDER_MARK, MAX_LINE_BY
 from streammetrics.replay.reading.whole.converted import Converted
 
 MAX_OBJECT_BYTES = 256 << 20  # unlike an array, an object has to be in memory as a whole
+_END_BYTES = 4096
 _RECORDS_AT_A_TIME = 8192
 _RECORDS_SAMPLED = 1000
 
@@ -38,7 +39,8 @@ def is_document(start: bytes, options: Options) -> bool:
         return False
     first, _, rest = text.partition(b"\n")
     if rest:
-        return not first.rstrip().endswith(b"}") and not re.match(rb'\{ ?".*\}\r?$', rest, re.M)
+        is_open = not first.rstrip().endswith(b"}")  # or else it is a line that was cut short
+        return is_open and not re.match(rb'(.*\n){0,3}\{ ?".*\}\r?(\n\{|\n?\Z)', rest)
     # One line is a first record if it has a single truth, ahead of any array of objects.
     own, *arrays = re.split(rb"\[\s*\{", first, maxsplit=1)
     wanted = loosely(str(options.true or "").rpartition(".")[2])
@@ -69,6 +71,10 @@ def _is_one_object(start: bytes) -> bool:
 
 
 def _streamed(file: IO[bytes], request: Request, *, is_array: bool) -> Iterator[bytes]:
+    size = file.seek(0, os.SEEK_END)
+    file.seek(max(size - _END_BYTES, 0))
+    if is_array and not file.read().rstrip().endswith(b"]"):  # which DuckDB lets pass
+        raise ValueError("its JSON array is not closed; has it been cut short?")
     file.seek(0)
     with request.database.cursor() as cursor:
         # In valid JSON, a line end can only be white space.

@@ -130,8 +130,7 @@ class PandasFrame(_Batches):
             values = chunk.iloc[:, column.key[0]]
         with suppress(pa.ArrowException, TypeError, OverflowError):
             array = pa.array(values, from_pandas=True)
-            # A struct would give each row the keys of its neighbours.
-            if not pa.types.is_struct(array.type):
+            if _keeps_its_meaning(array.type):
                 return array
         texts = [None if gap else _text(v) for v, gap in zip(values, values.isna(), strict=True)]
         return pa.array(texts, pa.string())
@@ -143,6 +142,14 @@ def open_object(thing: Any, request: Request) -> RowTable:
         return PandasFrame(pandas.DataFrame(thing), request)
     if polars and isinstance(thing, polars.Series):
         thing = thing.to_frame()
+    if polars and isinstance(thing, polars.DataFrame | polars.LazyFrame):
+        types = {name: str(type_) for name, type_ in thing.collect_schema().items()}
+        thing = thing.drop(name for name, type_ in types.items() if type_ == "Object")
+        thing = thing.cast(
+            {name: polars.String for name in types if types[name].endswith("Int128")}
+        )
+    if isinstance(thing, pa.ChunkedArray) and not pa.types.is_struct(thing.type):
+        thing = pa.table([thing], ["values"])
 
     def start() -> Any:
         if polars and isinstance(thing, polars.LazyFrame):
@@ -194,6 +201,13 @@ def _readable(array: Any) -> Any:
     if pa.types.is_float16(getattr(type_, "value_type", pa.null())):
         return array.cast(pa.list_(pa.float32()))
     return array.cast(pa.string()) if pa.types.is_null(type_) else array
+
+
+def _keeps_its_meaning(type_: Any) -> bool:
+    """A struct would give each row the keys of its neighbours, and a period would be a number."""
+    if pa.types.is_dictionary(type_):
+        return _keeps_its_meaning(type_.value_type)
+    return not pa.types.is_struct(type_) and not isinstance(type_, pa.BaseExtensionType)
 
 
 def _text(value: Any) -> str:
