@@ -90,6 +90,12 @@ class Table(ABC):
         self._take_samples(text)
         return [self.sample(column) for column in text]
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether its start has no rows. Its columns are then a guess: arrays show no length."""
+        read = self._scan(self._first_chunk(), self.found[:1], _count)
+        return not read.rows and not read.rejects
+
     def column(self, name: str, flag: str) -> Column:
         """Any column, by the same names that the roles go by."""
         try:
@@ -217,6 +223,11 @@ def require_every_row(given: int, accounted_for: int) -> None:
             f"DuckDB {duckdb.__version__} accounts for {accounted_for:,} rows in a part that has "
             f"{given:,}, so the counts cannot be trusted"
         )
+
+
+def _count(cursor: Cursor, scan: Scan) -> tuple[None, int]:
+    ((count,),) = cursor.execute(f"SELECT count(*) FROM {scan.source}").fetchall()
+    return None, count
 
 
 def _is_spelled(column: Column) -> bool:

@@ -102,7 +102,7 @@ class _Arrangement:
         cells = self._samples.cells(column)
         listed = self._options.labels or ()
         several = [cell for cell in cells if _SEVERAL.fullmatch(cell) and cell not in listed]
-        return is_nested(column.type) or 2 * len(several) > len(cells)
+        return (bool(cells) and is_nested(column.type)) or 2 * len(several) > len(cells)
 
     def _are_scores(self, columns: Sequence[Column]) -> bool:
         cells = [cell for column in columns for cell in self._samples.cells(column)]
@@ -203,7 +203,7 @@ class _Arrangement:
         if labels is not None:
             if len(labels) != count:
                 what = "scores" if role == "score" else f"columns of --{role}"
-                raise ValueError(f"--labels has {len(labels)} classes for {count} {what}")
+                raise ColumnError(f"--labels has {len(labels)} classes for {count} {what}")
             return tuple(labels)
         if first.names is None:
             return tuple(range(count))

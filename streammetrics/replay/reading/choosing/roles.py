@@ -163,7 +163,11 @@ class _Naming:
     def _only_column_left(self) -> list[Column]:
         """It needs no usual name, unless that is all that would tell a header from a row."""
         free = self._free()
-        is_named = bool(self.roles.columns) or self._options.no_header or self._has_schema
+        is_named = (
+            any(c.key for c in self.roles.of(*self.roles.columns))
+            or self._options.no_header
+            or self._has_schema
+        )
         return free if len(free) == 1 and is_named else []
 
     def _require_truth(self) -> None:

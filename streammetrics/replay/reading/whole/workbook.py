@@ -8,7 +8,7 @@ from typing import IO, Any
 import python_calamine as calamine
 
 from streammetrics.replay.reading.choosing.names import matches
-from streammetrics.replay.reading.columns import Column, listing
+from streammetrics.replay.reading.columns import Column, ColumnError, listing
 from streammetrics.replay.reading.request import Request
 from streammetrics.replay.reading.table import RowTable
 from streammetrics.replay.reading.text.delimited import Delimited
@@ -33,12 +33,12 @@ def _sheet(workbook: Any, name: str | None) -> Any:
     if name is not None:
         named = matches([Column(each, (each,)) for each in names], str(name))
         if len(named) != 1:
-            raise ValueError(f"--sheet {name!r} is not one of its sheets, {listing(names)}")
+            raise ColumnError(f"--sheet {name!r} is not one of its sheets, {listing(names)}")
         return load(named[0].name)
     filled = [sheet for sheet in map(load, names) if sheet.start is not None]
     if len(filled) > 1:
         found = listing(sheet.name for sheet in filled)
-        raise ValueError(f"several sheets have rows ({found}); choose one with --sheet")
+        raise ColumnError(f"several sheets have rows ({found}); choose one with --sheet")
     if not filled:
         raise ValueError("no sheet has any rows")
     return filled[0]
