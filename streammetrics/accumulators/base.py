@@ -27,7 +27,7 @@ class Accumulator(Operations[R_co]):
         kind: Its name in saved state, which no other class may have.
         positional: The columns that `update` takes by position, before `sample_weight`.
         columns_needed: The other columns that it reads from a batch, by name.
-        keys_needed: Which of the `update` arguments "by" and "step" it reads.
+        keys_needed: Which of the `update` arguments "by", "step" and "unit" it reads.
         works_on_device: Whether `check` and `count` take tensors. If not, they get NumPy arrays.
     """
 

@@ -26,6 +26,7 @@ def accumulate(
     sample_weight: Any = None,
     by: Any = None,
     step: Any = None,
+    unit: Any = None,
     **others: Any,
 ) -> A:
     """A new accumulator with the settings of `template` and every row of the data.
@@ -36,7 +37,7 @@ def accumulate(
     a `Grouped(key=...)`, is found in `data` by its name, or given as a keyword of that name.
     """
     arguments = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "by": by, "step": step}
-    arguments |= {"sample_weight": sample_weight, **others}
+    arguments |= {"sample_weight": sample_weight, "unit": unit, **others}
     job, columns = plan(template, arguments, has_names=data is not None)
     if data is None:
         states = _count_arrays(job, columns)

@@ -29,7 +29,7 @@ class MetricsCallback(keras.callbacks.Callback, Generic[R]):  # type: ignore[mis
             read again each epoch: a `PyDataset`, a `DataLoader`, a `tf.data.Dataset` or a list.
         extract: Turns `(outputs, batch)` into a batch for `update`, where `batch` is a part of
             `validation_data`. Models with several outputs need it, and so does a template that
-            reads other columns, as `Grouped` does.
+            reads other columns, as `Grouped` and `Jackknife` do.
         scalars: Picks the numbers to log from a result. By default, `result.scalars()`.
         batch_size: How many samples of `(x, y)` to predict at once.
         prefix: What the logged keys begin with.
@@ -150,6 +150,8 @@ def _require_usual_columns(template: Accumulator[Any]) -> None:
     names = templates.other_columns(template)
     if "by" in template.keys_needed and not templates.key_names(template):
         names.append("by")
+    if "unit" in template.keys_needed and "unit" not in names:
+        names.append("unit")
     if names:
         entries = "".join(f', "{name}": batch[{place}]' for place, name in enumerate(names, 2))
         raise ValueError(

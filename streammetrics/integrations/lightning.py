@@ -24,8 +24,9 @@ class MetricsCallback(Callback, Generic[R]):
     """Logs the template's `scalars()` over each whole epoch, as `val_auc`, `test_n` and so on.
 
     Each step returns a mapping with `y_true`, `y_pred` or `y_score`, and optionally
-    `sample_weight`, `by` (for `Grouped`) and `step` (for `Window`; by default the global step).
-    Other entries reach the template too. A step that returns None skips its batch.
+    `sample_weight`, `by` (for `Grouped`), `unit` (for `Jackknife`) and `step` (for `Window`; by
+    default the global step). Other entries reach the template too. A step that returns None skips
+    its batch.
 
     Args:
         template: Any accumulator. Only its settings are used.

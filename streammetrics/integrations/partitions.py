@@ -33,7 +33,7 @@ class Job(Generic[A]):
         self._template = template.empty()
         self._places = places
         self._names = names
-        self.keys = ("by", "step", *key_names(template))  # the arguments that hold keys
+        self.keys = ("by", "step", "unit", *key_names(template))  # the arguments that hold keys
 
     def count(self, batches: Iterable[Sequence[Any]], partition: int) -> bytes:
         """The state of one partition, each batch of which is a list of columns."""

@@ -29,6 +29,7 @@ def accumulate(
     sample_weight: Any = None,
     by: Any = None,
     step: Any = None,
+    unit: Any = None,
     **others: Any,
 ) -> A:
     """A new accumulator with the settings of `template` and every row of `data`.
@@ -38,7 +39,7 @@ def accumulate(
     `Grouped(key=...)`, is found in `data` by its name, or given as a keyword of that name.
     """
     arguments = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "by": by, "step": step}
-    arguments |= {"sample_weight": sample_weight, **others}
+    arguments |= {"sample_weight": sample_weight, "unit": unit, **others}
     job, columns = plan(template, arguments)
     if not isinstance(data, DataFrame):
         raise ValueError(f"data must be a pyspark.sql.DataFrame, got {type(data)}")

@@ -10,7 +10,7 @@ from streammetrics.counting.tally import Tally
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
 from streammetrics.results import text
-from streammetrics.results.base import PerLabel
+from streammetrics.results.base import PerLabel, Reader
 from streammetrics.results.caching import cached_property
 from streammetrics.results.intervals import Weighting
 from streammetrics.results.rates import (
@@ -21,6 +21,7 @@ from streammetrics.results.rates import (
     Outcomes,
     evaluate,
 )
+from streammetrics.results.records import Reading
 
 # Past this many labels, to_dict() has only the classes and cells that occur.
 MOST_DENSE_LABELS = 1_000
@@ -131,6 +132,12 @@ class ClassificationResult(PerLabel[ClassRates]):
             values = [getattr(getattr(self, name), rate) for rate in MAIN_RATES]
             lines.append(line(f"{name} avg", values, self._total_support))
         return "\n".join(lines) + "\n"
+
+    def _reader(self, name: str) -> Reader | None:
+        average, _, rate = name.partition("_")
+        if average in AVERAGES and rate in AVERAGED_SCALARS:  # far cheaper than all the scalars
+            return Reader(name, lambda result: Reading(getattr(getattr(result, average), rate)))
+        return super()._reader(name)
 
     def _rate_scalars(self) -> list[tuple[str, float]]:
         averages = [

@@ -19,7 +19,7 @@ from streammetrics.results.uncertainty.estimate import (
     finite_or_none,
     percent,
 )
-from streammetrics.results.uncertainty.jackknifing import Jackknifed, standard_error
+from streammetrics.results.uncertainty.jackknifing import Jackknifed
 
 _USUAL_LEVEL = 0.95  # at which the lean of each side's interval is measured
 
@@ -128,6 +128,8 @@ def why_unpaired(a: Estimate, b: Estimate, *, same_units: bool = True) -> str | 
         return "pairing needs a Jackknife on both sides"
     if a.design.buckets != b.design.buckets:
         return f"A has {a.design.buckets:,} buckets and B has {b.design.buckets:,}"
+    if a.is_balanced != b.is_balanced and not (a.reason or b.reason):
+        return "the metric reads thresholds on one side only"
     if same_units and not np.array_equal(a.design.checksums, b.design.checksums):
         return "A and B saw different units, or different numbers of rows for some unit"
     return None
@@ -162,19 +164,14 @@ def compared(a: Estimate, b: Estimate, blank: Comparison) -> Comparison:
 
 
 def _paired(a: Jackknifed, b: Jackknifed) -> _Error:
-    numbers = np.union1d(a.design.numbers, b.design.numbers)
-    differences, degrees = np.zeros(len(numbers)), len(numbers) - 1
-    for sign, side in ((-1, a), (1, b)):
-        differences[numbers.searchsorted(side.design.numbers)] += sign * (
-            side.values - side.values.mean()
-        )
-    error = math.hypot(standard_error(differences), a.hidden_error, b.hidden_error)
+    degrees = min(len(np.union1d(a.design.numbers, b.design.numbers)), len(a.deviations)) - 1
+    error = math.hypot(a.hidden_error, b.hidden_error, *(b.deviations - a.deviations).tolist())
     if error > ROUNDING * (abs(a.reading.value) + abs(b.reading.value)):
         return _Error(error, error, error, degrees)
     # The two differ alike on every unit, but might not on a few that the sample missed.
     z = student.critical(_USUAL_LEVEL)
     unseen = max(*a.unseen(_USUAL_LEVEL), *b.unseen(_USUAL_LEVEL))
-    lean = unseen / z or z * max(a.standard_error, b.standard_error) / math.sqrt(len(numbers))
+    lean = unseen / z or z * max(a.standard_error, b.standard_error) / math.sqrt(degrees + 1)
     return _Error(error, lean, lean, degrees)
 
 

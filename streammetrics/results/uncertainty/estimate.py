@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from streammetrics.inputs.arrays import Array
 from streammetrics.results import text
+from streammetrics.results.base import Result
 from streammetrics.results.metrics.facts import natural_range
 from streammetrics.results.records import Reading
 from streammetrics.results.uncertainty.student import critical
@@ -158,6 +158,8 @@ def why_undefined(value: float, rows: int) -> str | None:
     return "the metric is infinite on these rows" if math.isinf(value) else None
 
 
-def root_sum_of_squares(values: Array) -> float:
-    """Without overflow."""
-    return math.hypot(*values.tolist())
+def why_unbounded(result: Result, name: str | None) -> str | None:
+    """A function, which has no name, may be anywhere if the bins are crowded."""
+    if name is None and result.crowded:
+        return f"a function has no bounds, and {result.remedy()}"
+    return None

@@ -12,9 +12,14 @@ from streammetrics.results.intervals import NoIntervalError, require_known_weigh
 from streammetrics.results.metrics import lookup
 from streammetrics.results.metrics.lookup import Metric
 from streammetrics.results.records import UNDEFINED, Reading
-from streammetrics.results.uncertainty.estimate import Estimate, Interval
+from streammetrics.results.uncertainty.estimate import (
+    Estimate,
+    Interval,
+    why_unbounded,
+    why_undefined,
+)
 from streammetrics.results.uncertainty.jackknife import JackknifeResult
-from streammetrics.results.uncertainty.jackknifing import Design, from_replicates, jackknifed
+from streammetrics.results.uncertainty.jackknifing import Design, Jackknifed, jackknifed
 from streammetrics.results.uncertainty.replicates import replicate_of
 from streammetrics.results.uncertainty.resampling import resampled
 from streammetrics.results.uncertainty.samples import Question
@@ -97,16 +102,14 @@ def _of_container(result: Result, reader: Reader, weights: str | None) -> Estima
     buckets = [part._replicates.buckets for part in used]
     if len({part.count for part in buckets}) > 1:
         raise NoIntervalError("this metric reads Jackknife members whose buckets= differ")
+    reason = why_undefined(reading.value, result.n)
+    if pooled or any(part.crowded for part in used):
+        reason = reason or why_unbounded(result, None)
     design, question = Design.of(buckets), Question(reader, None)
-
-    def values() -> Array:
-        views = (_without(result, parts, bucket) for bucket in design.numbers.tolist())
-        return np.array([question.of(each) for each in views])
-
-    if result.crowded and (pooled or any(part.crowded for part in used)):
-        reason = f"a function has no bounds, and {result.remedy()}"
-        return Estimate(reading=reading, quantity=reader.quantity, reason=reason)
-    return from_replicates(reading, reader.quantity, result.n, design, values)
+    views = (_without(result, parts, bucket) for bucket in design.numbers.tolist())
+    estimate = Jackknifed(reading=reading, quantity=reader.quantity, design=design, reason=reason)
+    estimate.leave_out(lambda: np.array([question.of(each) for each in views]))
+    return estimate
 
 
 def _visit(result: Result) -> None:

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache, partial
+from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +11,10 @@ import numpy as np
 from streammetrics.inputs.arrays import Array
 from streammetrics.parts.buckets import Buckets
 from streammetrics.results.base import Result, ratio
-from streammetrics.results.records import Reading
-from streammetrics.results.uncertainty.counts import Counts, counts_of, is_smooth
-from streammetrics.results.uncertainty.estimate import Estimate, root_sum_of_squares, why_undefined
+from streammetrics.results.uncertainty.counts import Counts, counts_of, reads_thresholds
+from streammetrics.results.uncertainty.estimate import Estimate, why_unbounded, why_undefined
 from streammetrics.results.uncertainty.replicates import Replicates
-from streammetrics.results.uncertainty.resampling import why_unbounded
+from streammetrics.results.uncertainty.reweighting import balanced_deviations
 from streammetrics.results.uncertainty.samples import Question
 from streammetrics.results.uncertainty.student import critical
 
@@ -27,7 +26,7 @@ class Design(NamedTuple):
 
     buckets: int
     numbers: Array  # of the buckets that hold rows
-    checksums: Array  # of their ids
+    checksums: Array  # of every bucket's ids
 
     @classmethod
     def of(cls, parts: Sequence[Buckets]) -> "Design":
@@ -42,8 +41,45 @@ class Design(NamedTuple):
 @dataclass(kw_only=True)
 class Jackknifed(Estimate):
     design: Design
-    values: Array  # without each bucket of the design
+    # One for each bucket, or for each balanced replicate. Their squares add up to the variance.
+    deviations: Array = field(default_factory=lambda: np.empty(0))
+    is_balanced: bool = False
     hidden_error: float = 0.0  # the part of the standard error that shared bins hide
+
+    def __post_init__(self) -> None:
+        units = len(self.design.numbers)
+        self.degrees = max(units - 1, 0)
+        if not self.reason and units < FEWEST_UNITS:
+            filled = "one bucket" if units == 1 else f"{units} buckets"
+            self.reason = (
+                f"there are too few units: they fill {filled}, and {FEWEST_UNITS} are needed"
+            )
+
+    def leave_out(self, replicates: Callable[[], Array]) -> None:
+        """Take the metric's value without each bucket that has rows, unless there is a reason."""
+        if self.reason or not self._are_defined(values := replicates()):
+            return
+        values = values - values[0]  # so that equal ones give exactly 0
+        deviations = np.zeros(self.design.buckets)
+        deviations[self.design.numbers] = (values - values.mean()) * math.sqrt(1 - 1 / len(values))
+        self._take(deviations)
+
+    def balance(self, deviations: Array) -> None:
+        if self._are_defined(deviations):
+            self.is_balanced, self.degrees = True, min(self.degrees, len(deviations) - 1)
+            self._take(deviations)
+
+    def _take(self, deviations: Array) -> None:
+        self.deviations = deviations
+        self.standard_error = math.hypot(self.hidden_error, *deviations.tolist())
+
+    def _are_defined(self, values: Array) -> bool:
+        if undefined := np.count_nonzero(~np.isfinite(values)):
+            self.reason = (
+                f"the metric is undefined in {undefined:,} of {len(values):,} replicates, "
+                "so it rests on too few units"
+            )
+        return not undefined
 
     def spread(self, level: float) -> tuple[float, float]:
         """Student's interval, on a scale that stretches the metric's range over all numbers."""
@@ -59,75 +95,41 @@ class Jackknifed(Estimate):
         return share / (above + below / factor), share / (below + above / factor)
 
 
-def standard_error(values: Array) -> float:
-    deviations = values - values[0]  # so that equal values give exactly 0
-    return root_sum_of_squares(deviations - deviations.mean()) * math.sqrt(1 - 1 / len(values))
-
-
-def from_replicates(
-    reading: Reading, quantity: str, rows: int, design: Design, values: Callable[[], Array]
-) -> Jackknifed:
-    units = len(design.numbers)
-    estimate = Jackknifed(reading=reading, quantity=quantity, design=design, values=np.empty(0))
-    estimate.degrees, estimate.reason = max(units - 1, 0), why_undefined(reading.value, rows)
-    if not estimate.reason and units < FEWEST_UNITS:
-        filled = "one bucket" if units == 1 else f"{units} buckets"
-        estimate.reason = (
-            f"too few units: they fill {filled}, and at least {FEWEST_UNITS} are needed"
-        )
-    if estimate.reason:
-        return estimate
-    estimate.values = values()
-    if undefined := np.count_nonzero(~np.isfinite(estimate.values)):
-        estimate.reason = (
-            f"the metric is undefined in {undefined:,} of {units:,} replicates, "
-            "so it rests on too few units"
-        )
-    else:
-        estimate.standard_error = standard_error(estimate.values)
-    return estimate
-
-
 def jackknifed(overall: Result, replicates: Replicates, question: Question) -> Jackknifed:
-    reader, buckets = question.reader, replicates.buckets
-    estimate = from_replicates(
-        reader.read(overall),
-        reader.quantity,
-        overall.n,
-        Design.of([buckets]),
-        lambda: question.of_all(replicates.blocks()),
+    reading, buckets = question.reader.read(overall), replicates.buckets
+    estimate = Jackknifed(
+        reading=reading,
+        quantity=question.reader.quantity,
+        design=Design.of([buckets]),
+        reason=why_undefined(reading.value, overall.n) or why_unbounded(overall, question.name),
     )
-    estimate.reason = estimate.reason or why_unbounded(overall, question)
     if estimate.reason:
         return estimate
-    smooth = is_smooth(overall, question.name)
-    counts, unit_weights, units = _units_of(overall, buckets, smooth)
-    if counts is not None:
-        estimate.reach = cache(lambda more: counts.reach(question, more * unit_weights))
-    elif math.isfinite(sum(estimate.limits)):
-        estimate.reach = partial(_reach_within, estimate.limits, estimate.reading.value, units)
+    jumps = reads_thresholds(overall, question)
+    counts, unit_weights, units = _units_of(overall, buckets, jumps)
     if buckets.has_histograms:
-        coarse = replicates.result(replicates.pooled)
-        estimate.slack = 0.0 if smooth else abs(question.of(coarse) - estimate.reading.value)
         # Where one bin holds all scores, this is the variance of the AUC of a random order.
-        estimate.hidden_error = math.sqrt(_unordered(coarse, question) / (3 * units))
-        estimate.standard_error = math.hypot(estimate.standard_error, estimate.hidden_error)
+        estimate.hidden_error = math.sqrt(_unordered(replicates.coarse, question) / (3 * units))
+    estimate.leave_out(lambda: question.of_all(replicates.blocks()))
+    if counts is not None and not estimate.reason:
+        estimate.reach = cache(lambda more: counts.reach(question, more * unit_weights))
+        if jumps:
+            estimate.slack = counts.error(question, reading.value)
+            estimate.balance(balanced_deviations(counts, replicates, question))
     return estimate
 
 
-def _units_of(
-    overall: Result, buckets: Buckets, smooth: bool
-) -> tuple[Counts | None, Array, float]:
+def _units_of(overall: Result, buckets: Buckets, fine: bool) -> tuple[Counts | None, Array, float]:
     """Its counts, the weight that a unit has in each class, and the units of the rarest class.
 
     Ids are not kept. But they fall into buckets at random, so the more a unit weighs, the more
     the buckets' totals differ: their variance over their mean is the usual weight of a unit.
     """
-    if (key := ("units", smooth)) not in overall._memo:
-        counts, rows = counts_of(overall, smooth=smooth), buckets.inner.rows
-        totals = (
-            rows[:, None].astype(float) if counts is None else counts.class_totals(buckets.inner)
-        )
+    if (key := ("units", fine)) not in overall._memo:
+        counts, inner = counts_of(overall, fine=fine), buckets.inner
+        if counts is not None and counts.part not in inner.parts:  # as in a kind of the user's
+            counts = None
+        totals = inner.rows[:, None] * 1.0 if counts is None else counts.class_totals(inner)
         sums = totals.sum(0)
         squares = np.square(ratio(totals, sums)).sum(0)
         shares = (squares - 1 / buckets.count) / (1 - 1 / buckets.count)
@@ -136,14 +138,6 @@ def _units_of(
         overall._memo[key] = counts, weights, 1 / shares.max()
     found: tuple[Counts | None, Array, float] = overall._memo[key]
     return found
-
-
-def _reach_within(
-    limits: tuple[float, float], value: float, units: float, more: float
-) -> tuple[float, float]:
-    """For a mean over units, if more of them had the lowest or the highest value."""
-    share = more / (units + more)
-    return share * (value - limits[0]), share * (limits[1] - value)
 
 
 def _unordered(coarse: Result, question: Question) -> float:

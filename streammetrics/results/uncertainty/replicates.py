@@ -52,6 +52,11 @@ class Replicates:
         draft.absorb(self.buckets.inner, self.buckets.parents)
         return draft.finish()
 
+    @cached_property
+    def coarse(self) -> Result:
+        """The result of one slot's buckets together."""
+        return self.result(self.pooled)
+
     def blocks(self) -> Iterator[Samples]:
         if self._kept is not None:
             return iter([self._kept])
@@ -62,7 +67,7 @@ class Replicates:
         """The result of one slot's other buckets."""
         place = np.flatnonzero(self._numbers == bucket)
         if not len(place):
-            return self.result(self.pooled)
+            return self.coarse
         if self._kept is None:
             return self._samples(place).result_at(0)
         return self._kept.result_at(place[0])

@@ -14,8 +14,8 @@ import numpy as np
 from streammetrics.inputs.arrays import Array, chunks
 from streammetrics.results.base import Result
 from streammetrics.results.intervals import NoIntervalError
-from streammetrics.results.uncertainty.counts import Counts, counts_of, is_smooth
-from streammetrics.results.uncertainty.estimate import Estimate, why_undefined
+from streammetrics.results.uncertainty.counts import Counts, counts_of, reads_thresholds
+from streammetrics.results.uncertainty.estimate import Estimate, why_unbounded, why_undefined
 from streammetrics.results.uncertainty.samples import Question, Samples
 from streammetrics.results.uncertainty.student import critical
 
@@ -49,34 +49,27 @@ def resampled(result: Result, question: Question, weights: str | None) -> Estima
     weighting.require_counts(weights)
     reading = question.reader.read(result)
     known = Estimate(reading=reading, quantity=question.reader.quantity, degrees=math.inf)
-    known.reason = why_undefined(reading.value, result.n) or why_unbounded(result, question)
+    known.reason = why_undefined(reading.value, result.n) or why_unbounded(result, question.name)
     if known.reason:
         return known
-    smooth = is_smooth(result, question.name)
-    counts, blocks = _resamples(result, smooth)
+    jumps = reads_thresholds(result, question)
+    counts, blocks = _resamples(result, jumps)
     values = question.of_all(blocks)
     if undefined := np.count_nonzero(~np.isfinite(values)):
         known.reason = f"the metric is undefined in {undefined:,} of {RESAMPLES:,} resamples"
         return known
-    if not smooth:
-        known.slack = abs(question.of_all([counts.samples(counts.totals[None])])[0] - reading.value)
+    known.slack = counts.error(question, reading.value) if jumps else 0.0
     known.standard_error = float(values.std(ddof=1))
     known.reach = cache(partial(counts.reach, question))
     return Resampled(**vars(known), values=values)
 
 
-def why_unbounded(result: Result, question: Question) -> str | None:
-    if question.reader.quantity or not result.crowded:
-        return None
-    return f"a function has no bounds, and {result.remedy()}"
-
-
-def _resamples(result: Result, smooth: bool) -> tuple[Counts, Iterable[Samples]]:
+def _resamples(result: Result, fine: bool) -> tuple[Counts, Iterable[Samples]]:
     """They are kept for the next metric, if they are small."""
-    if (key := ("resamples", smooth)) in result._memo:
+    if (key := ("resamples", fine)) in result._memo:
         found: tuple[Counts, list[Samples]] = result._memo[key]
         return found
-    counts = counts_of(result, smooth=smooth)
+    counts = counts_of(result, fine=fine)
     if counts is None:
         raise NoIntervalError(f"a {type(result).__name__} needs a Jackknife for its intervals")
     if counts.lines_at_a_time < RESAMPLES:

@@ -8,8 +8,6 @@ import numpy as np
 from streammetrics.inputs.arrays import Array
 from streammetrics.results.base import Reader, Result
 
-CELLS_AT_A_TIME = 1 << 20
-
 
 class Samples(NamedTuple):
     size: int

@@ -1,0 +1,23 @@
+"""The results that are a function of counts alone. Given other counts, they give other results."""
+
+from streammetrics.results.base import Result
+from streammetrics.results.confusion import ConfusionResult
+from streammetrics.results.multilabel import MultilabelConfusionResult
+from streammetrics.results.roc import ClassROCResult, ROCResult
+from streammetrics.results.top_k import TopKResult
+from streammetrics.results.uncertainty.counts.base import Counts
+from streammetrics.results.uncertainty.counts.scores import ScoreCounts, reads_thresholds
+from streammetrics.results.uncertainty.counts.tables import LabelCounts, MatrixCounts, PlaceCounts
+
+__all__ = ["Counts", "ScoreCounts", "counts_of", "reads_thresholds"]
+
+
+def counts_of(result: Result, *, fine: bool) -> Counts | None:
+    """For a result with rows. A subclass may have metrics that its parent cannot give."""
+    if type(result) is ROCResult or type(result) is ClassROCResult:
+        return ScoreCounts(result, fine=fine)
+    if type(result) is ConfusionResult:
+        return MatrixCounts(result)
+    if type(result) is MultilabelConfusionResult:
+        return LabelCounts(result)
+    return PlaceCounts(result) if type(result) is TopKResult else None

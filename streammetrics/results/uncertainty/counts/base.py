@@ -1,0 +1,78 @@
+"""What the counts of any kind can do: stand in a table, and take a few more rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from streammetrics.counting.tally import Tally
+from streammetrics.inputs.arrays import Array, chunks
+from streammetrics.inputs.labels.columns import Label
+from streammetrics.parts import State
+from streammetrics.results.metrics.names import split_label_key
+from streammetrics.results.uncertainty.samples import Question, Samples
+
+_CELLS_AT_A_TIME = 1 << 20
+_MOST_PROBED_CLASSES = 32
+
+
+class Counts(ABC):
+    part: str  # its name in a state
+    totals: Array  # of each cell, as floats
+    classes: Array  # the true class of each cell's rows
+
+    @abstractmethod
+    def samples(self, table: Array) -> Samples:
+        """A result for each line of a table of totals."""
+
+    @abstractmethod
+    def probed(self, question: Question) -> Array:
+        """The cells in which a few more rows could move a metric the most."""
+
+    @abstractmethod
+    def class_totals(self, state: State) -> Array:
+        """The weight of each true class, with a line for each slot of a state of this kind."""
+
+    def reach(self, question: Question, weights: Array | float) -> tuple[float, float]:
+        """How far the metric could fall, and rise, with that much more weight of any one class.
+
+        A sample may simply have missed a few such rows, which resampling it cannot show.
+        """
+        cells = np.append(0, self.probed(question))
+        amounts = weights[self.classes[cells]] if isinstance(weights, np.ndarray) else weights
+        amounts = np.where(np.arange(len(cells)) > 0, amounts, 0)  # the first is for reference
+
+        def block(part: slice) -> Samples:
+            table = np.tile(self.totals, (len(cells[part]), 1))
+            table[np.arange(len(table)), cells[part]] += amounts[part]
+            return self.samples(table)
+
+        values = question.of_all(map(block, chunks(len(cells), self.lines_at_a_time)))
+        if not np.isfinite(values[0]):
+            return 0.0, 0.0
+        return float(values[0] - np.nanmin(values)), float(np.nanmax(values) - values[0])
+
+    def error(self, question: Question, value: float) -> float:
+        """How far the metric of these counts is from its `value`, as bins were joined."""
+        error = abs(float(question.of_all([self.samples(self.totals[None])])[0]) - value)
+        return error if np.isfinite(error) else 0.0
+
+    @property
+    def lines_at_a_time(self) -> int:
+        return max(_CELLS_AT_A_TIME // len(self.totals), 1)
+
+
+def tally_of(totals: Array) -> Tally:
+    tally = Tally(len(totals))
+    tally.add(np.arange(len(totals)), totals)
+    return tally.carried()
+
+
+def classes_to_probe(question: Question, labels: Sequence[Label], sizes: Array) -> Array:
+    """The class that a metric names; or else the rarest that occur, which move an average most."""
+    name, quantity = question.name or "", question.reader.quantity
+    if found := split_label_key(name, [quantity], labels):
+        return np.array([found[1]])
+    named = [i for i, label in enumerate(labels) if name == f"classes.{label}.{quantity}"]
+    rising = sizes.argsort(kind="stable")
+    return np.array(named) if named else rising[sizes.take(rising) > 0][:_MOST_PROBED_CLASSES]

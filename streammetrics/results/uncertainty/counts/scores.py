@@ -1,0 +1,115 @@
+"""The counts of histograms, in which neighbouring bins are joined to make resampling quick."""
+
+from dataclasses import replace
+from itertools import compress, pairwise
+
+import numpy as np
+
+from streammetrics.counting.runs import lengths_of, offsets
+from streammetrics.inputs.arrays import Array, run_starts
+from streammetrics.inputs.labels.columns import Label
+from streammetrics.parts import State
+from streammetrics.results.base import Result
+from streammetrics.results.roc import ClassROCResult, ROCResult, class_roc_column, roc_column
+from streammetrics.results.roc.ranking import METRICS
+from streammetrics.results.roc.segments import Segments
+from streammetrics.results.uncertainty.counts.base import Counts, classes_to_probe, tally_of
+from streammetrics.results.uncertainty.samples import Question, Samples
+
+# Into how many steps each outcome's scores are cut. Those of classes are only ever probed.
+_FINE_STEPS, _USUAL_STEPS, _CLASS_STEPS = 1024, 96, 16
+
+
+def reads_thresholds(result: Result, question: Question) -> bool:
+    """Whether a metric rests on single points of a curve, and so moves in jumps."""
+    if type(result) is not ROCResult or question.name in METRICS:
+        return False
+    fresh = ROCResult(result._bins)
+    question.of(fresh)
+    return "_thresholds" in vars(fresh)
+
+
+class ScoreCounts(Counts):
+    """Each outcome is probed at the lowest and the highest score.
+
+    With a histogram for each class, a row is in all of them, so those cannot be resampled.
+    """
+
+    part = "scores"
+
+    def __init__(self, result: ROCResult | ClassROCResult, *, fine: bool) -> None:
+        self._n, self._fine = result.n, fine
+        self._labels: tuple[Label, ...] = ()
+        if isinstance(result, ROCResult):
+            bins, steps = result._bins, _FINE_STEPS if fine else _USUAL_STEPS
+        else:
+            bins, steps, self._labels = result._classes.bins, _CLASS_STEPS, result.labels
+            self._ignore = tuple(compress(result.labels, ~result._classes.averaged))
+        totals = bins.tally.floats().reshape(-1, 2)
+        spans = pairwise(bins.starts.tolist())
+        firsts = np.concatenate(
+            [start + _firsts(totals[start:stop], steps) for start, stop in spans]
+        )
+        high = bins.high.take(np.append(firsts[1:], len(totals)) - 1)
+        starts = firsts.searchsorted(bins.starts)
+        self._bins = replace(bins, starts=starts, low=bins.low.take(firsts), high=high)
+        self.totals = np.add.reduceat(totals, firsts).ravel()
+        histograms = np.arange(len(bins.rows)).repeat(lengths_of(starts))
+        self.classes = (2 * histograms[:, None] + [0, 1]).ravel()
+
+    def samples(self, table: Array) -> Samples:
+        lines, one, labels = len(table), self._bins, self._labels
+        bins = replace(
+            one,
+            starts=offsets(np.tile(lengths_of(one.starts), lines)),
+            low=np.tile(one.low, lines),
+            high=np.tile(one.high, lines),
+            tally=tally_of(table.ravel()),
+            rows=np.tile(one.rows, lines),
+            levels=np.tile(one.levels.clip(1), lines),
+            reach=np.tile(one.reach, lines),
+        )
+
+        def column(name: str) -> Array | None:
+            if labels:
+                return class_roc_column(bins, lines, labels, self._ignore, name)
+            return roc_column(bins, name)
+
+        def result_at(line: int) -> Result:
+            own = bins.between(line * len(one.rows), (line + 1) * len(one.rows))
+            return ClassROCResult(self._n, labels, own, self._ignore) if labels else ROCResult(own)
+
+        return Samples(lines, column, result_at)
+
+    def probed(self, question: Question) -> Array:
+        starts, positives = self._bins.starts, self.totals[1::2]
+        chosen = [0]
+        if self._labels:
+            sizes = Segments(starts).sum(positives)
+            chosen = classes_to_probe(question, self._labels, sizes).tolist()
+        cells = []
+        for start, stop in zip(starts[chosen], starts[1:][chosen], strict=True):
+            top = stop - 1
+            if not (self._fine or question.reader.quantity.endswith("auc")):
+                # For average precision, negatives above every positive would outweigh the
+                # sampling error of a large sample. So they go among the positives.
+                running = positives[start:stop].cumsum()
+                top = start + running.searchsorted(running[-1] / 2)
+            cells += [2 * start, 2 * start + 1, 2 * top, 2 * stop - 1]
+        return np.array(cells, np.intp)
+
+    def class_totals(self, state: State) -> Array:
+        bins = state[self.part].bins
+        totals, histograms = bins.tally.floats(), Segments(bins.starts)
+        outcomes = [histograms.sum(totals[::2]), histograms.sum(totals[1::2])]
+        return np.stack(outcomes, 1).reshape(len(state.rows), -1)
+
+
+def _firsts(totals: Array, steps: int) -> Array:
+    """Where the joined bins start. On an arcsine scale, each step is as wide in standard errors."""
+    if len(totals) <= 2 * steps:
+        return np.arange(len(totals))
+    running = totals.cumsum(0)
+    shares = (running - totals / 2) / np.where(running[-1] > 0, running[-1], 1)
+    angles = np.arcsin(np.sqrt(np.maximum.accumulate(shares).clip(0, 1)))
+    return np.flatnonzero(run_starts((angles * (2 * steps / np.pi)).astype(np.intp).sum(1)))
