@@ -32,10 +32,13 @@ def ranges(first: Array, lengths: Array) -> Array:
 
 
 def run_sums(values: Array, starts: Array) -> Array:
-    """The sum of a mask, or of counts, from each start, the first being 0, to the next."""
+    """The sum of a mask, or of int64 counts, from each start, the first being 0, to the next."""
     xp = ops(values)
-    running = xp.astype(values, xp.int32 if len(values) < 1 << 31 else xp.int64)
-    xp.cumsum(running, 0, out=running)
+    if values.dtype == xp.int64:
+        running = values.cumsum(0)
+    else:
+        running = xp.astype(values, xp.int32 if len(values) < 1 << 31 else xp.int64)
+        xp.cumsum(running, 0, out=running)
     sums: Array = xp.concatenate([running.take(starts[1:] - 1), running[-1:]])
     sums[1:] = sums[1:] - sums[:-1]
     return sums

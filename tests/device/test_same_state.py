@@ -91,6 +91,22 @@ def test_many_probabilities_for_each_bin(device):
         assert fed(template, tensors(batch, device)) == fed(template, batch)
 
 
+@pytest.mark.parametrize("weight", [1, 0.5, 2**32 - 1, 2**40])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_probabilities_join_earlier_bins(weight, dtype, device):
+    rng = np.random.default_rng(0)
+    for trial in range(12):
+        template = sm.ROCAccumulator(max_bins=[8, 512, 4096][trial % 3], focus=[0.3][: trial % 2])
+        found, expected = template.empty(), template.empty()
+        for turn, rows in enumerate(rng.integers(1, 2000, 4)):
+            truth, scores = rng.random(rows) < 0.4, rng.beta(*rng.uniform(0.05, 3, 2), rows)
+            if not turn:
+                for accumulator in (found, expected):
+                    accumulator.update(truth, scores.astype(dtype), np.full(rows, weight))
+            batch = {"y_true": ~truth, "y_score": scores.astype(np.float32)}
+            assert found.update(tensors(batch, device)) == expected.update(batch)
+
+
 @pytest.mark.parametrize("classes", [8192, 8223, 50_257])
 def test_the_first_of_equal_scores_wins_in_a_long_row(classes, device):
     rng = np.random.default_rng(0)

@@ -1,13 +1,12 @@
 """Histograms of scores, end to end, with the negative and positive totals of each bin."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from streammetrics.counting.histogram.cuts import Limits, bin_starts
-from streammetrics.counting.histogram.distinct_rows import distinct_rows
 from streammetrics.counting.histogram.levels import TOP_LEVEL, gaps, widened
 from streammetrics.counting.runs import lengths_of, offsets, ranges, run_sums, summed_counts
 from streammetrics.counting.sorting import sort_lines, sort_scores
@@ -56,12 +55,6 @@ class Bins:
     def of_table(cls, scores: Array, positive: Array, limits: Limits) -> "Bins":
         """A histogram for each line of a table."""
         starts = np.arange(len(scores) + 1) * scores.shape[1]
-        if len(scores) == 1 and (distinct := distinct_rows(scores[0], positive[0])) is not None:
-            values, outcomes, repeats = distinct
-            bins = cls.of_ordered(
-                values, np.array([0, len(values)]), outcomes, None, limits, repeats
-            )
-            return replace(bins, rows=starts[1:])
         if (found := sort_lines(scores, positive)) is not None:
             return cls.of_ordered(found[0].ravel(), starts, found[1].ravel(), None, limits)
         ordered = np.sort(scores).ravel()
@@ -106,8 +99,10 @@ class Bins:
         xp, (firsts, levels) = ops(scores), bin_starts(scores, starts, limits)
         sizes = run_lengths(firsts, len(scores))
         if repeats is not None:
-            sizes, positive = run_sums(repeats, firsts), repeats * positive
-        if weights is None:
+            positives = run_sums(repeats * positive, firsts)
+            counts = xp.stack([run_sums(repeats, firsts) - positives, positives], 1)
+            tally = Tally(2 * len(firsts), {0: to_host(counts).ravel()}).carried()
+        elif weights is None:
             narrow = len(scores) < 1 << 31
             counts = xp.empty((len(firsts), 2), xp.int32 if narrow else xp.int64)
             counts[:, 1] = positive if len(firsts) == len(scores) else run_sums(positive, firsts)

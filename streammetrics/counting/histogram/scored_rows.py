@@ -37,6 +37,13 @@ class ScoredRows:
         return self.slots is self.sorted_at is None and self.outcomes.dtype == np.dtype(bool)
 
     @property
+    def is_bare_tensor(self) -> bool:
+        """Whether it is of one slot, on a device, with no weights and no entry left out."""
+        if isinstance(self.scores, np.ndarray) or not len(self.scores):
+            return False
+        return self.slots is self.weights is None and self.outcomes.dtype == ops(self.scores).bool
+
+    @property
     def is_packable(self) -> bool:
         return self.scores.shape[1] == 1 and self.outcomes.dtype == np.dtype(bool)
 
