@@ -1,6 +1,7 @@
 """Rows: what `check` makes of a batch, and `count` receives."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import accumulate
 from operator import itemgetter
 from typing import Any, TypeAlias
@@ -14,10 +15,39 @@ from streammetrics.inputs.labels.columns import Coded
 Columns: TypeAlias = dict[Any, Any]
 
 
+@dataclass(slots=True)
+class Ragged:
+    """A column with a sequence in each row: their `values` end to end, and their `lengths`.
+
+    Index it with a slice or an array of rows to get another.
+
+    >>> Ragged(np.array([7, 8, 9]), np.array([1, 2]))[1:].values
+    array([8, 9])
+    """
+
+    values: Array
+    lengths: Array
+
+    @property
+    def starts(self) -> Array:
+        """Where each row begins among the values."""
+        starts: Array = self.lengths.cumsum() - self.lengths
+        return starts
+
+    def __getitem__(self, rows: slice | Array) -> "Ragged":
+        lengths = self.lengths[rows]
+        if isinstance(rows, slice) and rows.step is None:
+            start = self.lengths[: rows.start or 0].sum()
+            return Ragged(self.values[start : start + lengths.sum()], lengths)
+        shifts = (self.starts[rows] - lengths.cumsum() + lengths).repeat(lengths)
+        return Ragged(self.values[shifts + np.arange(len(shifts))], lengths)
+
+
 class Rows:
     """Checked rows. `rows[name]` is a column, with an entry for each of the `count` rows.
 
-    `weights` is None if all are 1. A column that is not an array is a fact about all the rows.
+    `weights` is None if all are 1. A column is an array or a `Ragged`; anything else is a fact
+    about all the rows.
     A container nests its members' columns, and sets `slots` to each row's place in the state.
     """
 
@@ -47,12 +77,13 @@ class Rows:
     def in_slots(self, slots: Array | None) -> "Rows":
         return Rows(self.count, self.columns, self.weights, slots)
 
-    def repeated(self, times: int, **columns: Any) -> "Rows":
-        """Each row several times over, with new columns."""
+    def repeated(self, times: int | Array, **columns: Any) -> "Rows":
+        """Each row several times over, or each its own number of times, with new columns."""
         weights, slots = (
             x if x is None else ops(x).repeat(x, times) for x in (self.weights, self.slots)
         )
-        return Rows(self.count * times, columns, weights, slots)
+        count = self.count * times if isinstance(times, int) else int(times.sum())
+        return Rows(count, columns, weights, slots)
 
     def per_slot(self, slots: int) -> Array:
         """How many rows each slot has."""
@@ -117,7 +148,7 @@ def mapped(change: Callable[[Any], Any], columns: Any) -> Any:
         }
     if kind is Coded:
         return columns.with_codes(change(columns.codes))
-    return change(columns) if _is_array(columns) else columns
+    return change(columns) if kind is Ragged or _is_array(columns) else columns
 
 
 def _is_array(column: Any) -> bool:
@@ -132,6 +163,8 @@ def _detach(columns: Columns) -> None:
             _detach(column)
         elif type(column) is Coded:
             columns[name] = column.with_codes(column.codes.copy())
+        elif type(column) is Ragged:
+            columns[name] = Ragged(column.values.copy(), column.lengths.copy())
 
 
 def _measured(columns: Columns, form: list[Any]) -> int:
@@ -147,6 +180,9 @@ def _measured(columns: Columns, form: list[Any]) -> int:
         elif kind is Coded:
             size += column.codes.nbytes + 64 * len(column.values)
             form += name, kind
+        elif kind is Ragged:
+            size += column.values.nbytes + column.lengths.nbytes
+            form += name, kind, column.values.shape[1:], column.values.dtype
         else:
             size += getattr(column, "nbytes", 0)
             form += name, column
@@ -158,6 +194,8 @@ def joined(parts: Sequence[Any]) -> Any:
     first = parts[0]
     if type(first) is dict:
         return {name: joined([part[name] for part in parts]) for name in first}
+    if type(first) is Ragged:
+        return Ragged(joined([p.values for p in parts]), joined([p.lengths for p in parts]))
     if type(first) is not Coded:
         return ops(first).concatenate(parts) if _is_array(first) else first
     xp = ops(first.codes)

@@ -16,6 +16,7 @@ from streammetrics.counting.tally import Tally
 from streammetrics.inputs.arrays import Array
 from streammetrics.parts.histograms import Histograms
 from streammetrics.parts.marks import Marks
+from streammetrics.parts.moments import Moments
 from streammetrics.parts.pairs import Pairs
 from streammetrics.parts.part import Layout, Part
 from streammetrics.parts.state import State
@@ -31,11 +32,13 @@ def without_each(state: State, parents: Array, pooled: State, chosen: Array) -> 
             parts[name] = total.take(sources)
         elif type(total) is Totals:
             parts[name] = _totals(total.take(sources), own.take(chosen))
+        elif type(total) is Moments:
+            parts[name] = Moments(_totals(total.totals.take(sources), own.totals.take(chosen)))
         elif type(total) is Pairs:
             cells = len(total.labels) ** 2
             left = _sparse(total.totals.take(sources, cells), own.totals.take(chosen, cells))
             parts[name] = replace(total, totals=left).compacted()
-        elif type(total) is Histograms:
+        elif isinstance(total, Histograms):
             parts[name] = replace(total, bins=_bins(total, own.take(chosen).bins, sources))
         else:
             parts[name] = _by_adding(own, parents, chosen)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import compress, repeat
 from typing import Any
 
@@ -25,7 +26,8 @@ from streammetrics.state_format import require
 class Pairs(Part):
     """A sparse square table for each slot, keyed by (slot * side + row) * side + column.
 
-    Its labels are the declared ones, or else those that occur in any slot, sorted.
+    Its labels are the declared ones, or else those that occur in any slot, sorted. Every slot
+    that has rows must have a cell. Read them with `coordinates()` and `totals.tally.floats()`.
     """
 
     labels: tuple[Label, ...] = ()
@@ -92,10 +94,14 @@ class PairsDraft(Draft):
         self._start = start
         self._slots = slots
         self._counters: dict[Codebook, Counter] = {}
+        self._codebook = cache(Codebook)
         self._tables: list[tuple[Sequence[Any], Array, Tally]] = []
 
-    def add(self, rows: Rows, first: Array, second: Array, codebook: Codebook) -> None:
-        """Count each row's weight under its two labels, given as codes."""
+    def add(
+        self, rows: Rows, first: Array, second: Array, labels: Sequence[Label] | Codebook
+    ) -> None:
+        """Count each row's weight under its two labels, given as indices into `labels`."""
+        codebook = labels if isinstance(labels, Codebook) else self._codebook(tuple(labels))
         side = len(codebook.labels)
         if codebook not in self._counters:
             self._counters[codebook] = Counter(self._size(side))

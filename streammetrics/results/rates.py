@@ -63,8 +63,10 @@ def evaluate(formula: Formula, outcomes: Outcomes) -> Any:
 
 
 @lru_cache(maxsize=64)  # one formula for each beta, so that its values can be kept
-def _fbeta(beta: float) -> Formula:
-    fp_share = 1 / (1 + beta * beta)
+def fbeta_formula(beta: float) -> Formula:
+    if not beta >= 0:
+        raise ValueError(f"beta must be zero or above, got {beta!r}")
+    fp_share = 1 / (1 + float(beta) * float(beta))
 
     def formula(c: Outcomes) -> Any:
         exponent = np.frexp(c.tp + c.fp + c.fn)[1]  # near 1, shares of totals cannot underflow
@@ -95,7 +97,7 @@ class Rates(Frozen, ABC):
     prevalence = Proportion(lambda c: (c.tp + c.fn, c.fp + c.tn))
     selection_rate = Proportion(lambda c: (c.tp + c.fp, c.fn + c.tn))
     jaccard = Proportion(lambda c: (c.tp, c.fp + c.fn))
-    f1: Rate = Rate(_fbeta(1))
+    f1: Rate = Rate(fbeta_formula(1))
     informedness: Rate = Rate(lambda c: Rates.recall.of(c) - Rates.fpr.of(c))
     markedness: Rate = Rate(lambda c: Rates.precision.of(c) - Rates.false_omission_rate.of(c))
     fowlkes_mallows: Rate = Rate(lambda c: np.sqrt(Rates.precision.of(c) * Rates.recall.of(c)))
@@ -107,9 +109,7 @@ class Rates(Frozen, ABC):
 
     def fbeta(self, beta: float) -> float:
         """The F-score in which recall counts `beta` times as much as precision."""
-        if not beta >= 0:
-            raise ValueError(f"beta must be zero or above, got {beta!r}")
-        return self._evaluate(_fbeta(float(beta)))
+        return self._evaluate(fbeta_formula(beta))
 
     @abstractmethod
     def _evaluate(self, formula: Formula) -> float: ...

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
+from streammetrics.inputs.settings import whole_number
+
 _HIDDEN = ("Cc", "Cs", "Zl", "Zp")
 _REORDERING = ("LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI")
 
@@ -51,6 +53,21 @@ def grid(rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
         for row in rows
     )
     return "\n".join(lines)
+
+
+def report(sections: Sequence[Sequence[tuple[Any, Any, float]]], digits: int) -> str:
+    """The layout of `classification_report`. A line has a name, three rates, and a support."""
+    digits = whole_number("digits", digits, 0, 30)
+    columns = max(digits, *(width(printable(line[0])) for lines in sections for line in lines))
+
+    def shown(name: Any, rates: Any, support: float) -> str:
+        cells = ["" if rate is None else f"{rate:.{digits}f}" for rate in rates]
+        total = support if isinstance(support, int) else float(f"{support:.8g}")
+        return f"{right(printable(name), columns)} {''.join(f' {c:>9}' for c in [*cells, total])}\n"
+
+    titles = "".join(f" {title:>9}" for title in ("precision", "recall", "f1-score", "support"))
+    blocks = ("".join(shown(*line) for line in lines) for lines in sections)
+    return "\n".join([f"{' ' * columns} {titles}\n", *blocks])
 
 
 def count(value: float) -> str:
