@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from streammetrics.counting.runs import ranges
 from streammetrics.counting.threads import side_by_side
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.arrays.ops import to_host
@@ -20,6 +19,7 @@ from streammetrics.state_format import read_array, require
 
 _BINS_IN_ALL = 1 << 17  # shared by the buckets of one histogram
 _FEWEST_BINS, _MOST_BINS = 256, 2048
+_CHECKSUM_MASK = 0xFFFF  # enough to tell other units apart, and too little to give an id away
 
 
 @dataclass(kw_only=True)
@@ -30,7 +30,7 @@ class Buckets(Keyed):
     """
 
     count: int
-    checksums: Array = field(default_factory=lambda: np.empty(0, np.int64))  # of each one's ids
+    checksums: Array = field(default_factory=lambda: np.zeros(1, np.int64))  # of each slot's ids
     overall: State | None = None
     cache: dict[Any, Any] = field(default_factory=dict, init=False)  # for what results derive
 
@@ -69,10 +69,8 @@ class Buckets(Keyed):
         return BucketsDraft(self, layout)
 
     def take(self, slots: Array) -> Self:
-        first = self.parents.searchsorted(slots)
-        own = ranges(first, self.parents.searchsorted(slots, "right") - first)
         overall = None if self.overall is None else self.overall.take(slots)
-        return replace(super().take(slots), checksums=self.checksums.take(own), overall=overall)
+        return replace(super().take(slots), checksums=self.checksums.take(slots), overall=overall)
 
     def fields(self) -> dict[str, Any]:
         return super().fields() | {"checksums": self.checksums, "overall": self.overall}
@@ -82,7 +80,9 @@ class Buckets(Keyed):
         numbers = buckets.keys[0].values
         valid = numbers.dtype == np.int64 and ((numbers >= 0) & (numbers < self.count)).all()
         require(valid, "a bucket is out of range")
-        checksums = read_array(fields["checksums"], np.int64, len(buckets.parents))
+        checksums = read_array(fields["checksums"], np.int64, len(occupied))
+        valid = (checksums == checksums & _CHECKSUM_MASK * (buckets.rows > 0)).all()
+        require(valid, "a checksum is invalid")
         overall = None
         if self.has_histograms and len(buckets.parents):
             overall = self.start.read(fields["overall"], occupied)
@@ -95,12 +95,12 @@ class BucketsDraft(KeyedDraft):
 
     def __init__(self, start: Buckets, layout: Layout) -> None:
         super().__init__(start, layout)
-        self._hashes: list[Array] = []
+        self._new_checksums: list[Array] = []
 
     def add(self, rows: Rows) -> None:
         """Rows whose one key is the number of their unit."""
         hashes, buckets = hashed(rows["keys"][0], self.start.count)
-        self._hashes.append(hashes)
+        self._new_checksums.append(_summed(hashes, rows.slots, self.layout.slots))
         super().add(
             Rows(rows.count, rows.columns | {"keys": {0: buckets}}, rows.weights, rows.slots)
         )
@@ -116,7 +116,7 @@ class BucketsDraft(KeyedDraft):
         on_host = len(tasks) > 1 and all(isinstance(own, np.ndarray) for own in slots)
         inner, overall, *_ = *side_by_side(tasks, sum(map(len, slots)) * on_host), None
         assert inner is not None
-        checksums = self._checksums(len(parents), slots)
+        checksums = self._checksums()
         keyed = replace(
             self.start, slots=self.layout.slots, parents=parents, keys=keys, inner=inner
         )
@@ -130,13 +130,21 @@ class BucketsDraft(KeyedDraft):
             draft.add(rows.member("template").in_slots(own if size > 1 else None))
         return draft.finish()
 
-    def _checksums(self, size: int, slots: list[Any]) -> Array:
-        """The hashes of each bucket's rows, added modulo 2**64. They tell other units apart."""
-        totals = np.zeros(size, np.int64)
-        sources: list[Any] = [*(part.checksums for part, _ in self.parts), *self._hashes]
-        for hashes, own in zip(sources, slots, strict=True):
-            if isinstance(hashes, np.ndarray):
-                np.add.at(totals, own, hashes)
-            else:
-                totals += to_host(hashes.new_zeros(size).index_add_(0, own, hashes))
-        return totals
+    def _checksums(self) -> Array:
+        totals = np.zeros(self.layout.slots, np.int64)
+        for part, targets in self.parts:
+            np.add.at(totals, targets, part.checksums)
+        for checksums in self._new_checksums:
+            totals += checksums
+        return totals & _CHECKSUM_MASK
+
+
+def _summed(hashes: Any, slots: Any, size: int) -> Array:
+    """For each slot, modulo 2**64."""
+    if slots is None:
+        return to_host(hashes.sum(0, keepdims=True))
+    if not isinstance(hashes, np.ndarray):
+        return to_host(hashes.new_zeros(size).index_add_(0, slots, hashes))
+    totals = np.zeros(size, np.int64)
+    np.add.at(totals, slots, hashes)
+    return totals

@@ -26,6 +26,7 @@ class Weighting(Enum):
     NONE = auto()
     WHOLE = auto()
     FRACTIONAL = auto()
+    IN_UNITS = auto()  # read through a Jackknife, so not to be taken for independent rows
 
     @classmethod
     def of(cls, tally: Tally, rows: int) -> "Weighting":
@@ -37,6 +38,11 @@ class Weighting(Enum):
     def require_counts(self, weights: str | None) -> None:
         """Whole weights may be counts of rows or sampling weights, and their intervals differ."""
         require_known_weights(weights)
+        if self is Weighting.IN_UNITS:
+            raise NoIntervalError(
+                "this interval would ignore the units; ask the Jackknife's result itself, as in "
+                'result.interval("recall_1") or result.interval(lambda r: r.at(top=0.1).recall)'
+            )
         remedy = "count them with Jackknife(accumulator) and update(batch, unit=ids)"
         if self is Weighting.FRACTIONAL:
             raise NoIntervalError(

@@ -117,6 +117,12 @@ class DataFrameTests:
             template = sm.Grouped(members, key)
             assert accumulate(template, data, **BINARY) == template.empty().update(batch)
 
+    def test_units_fall_into_the_buckets_of_one_pass(self, accumulate, data):
+        rows, template = columns(), sm.Jackknife(sm.ROCAccumulator())
+        for name in ("day", "country"):
+            expected = template.empty().update(rows["flag"], rows["score"], unit=rows[name])
+            assert accumulate(template, data, **BINARY, unit=name) == expected
+
     def test_one_column_in_several_roles(self, accumulate, data):
         template = sm.Grouped(sm.ConfusionAccumulator())
         flag = columns()["flag"]
@@ -193,6 +199,7 @@ class DataFrameTests:
             (sm.ROCAccumulator(), {**BINARY, "by": "country"}, "by= needs .* Grouped"),
             (sm.Grouped(sm.ROCAccumulator()), BINARY, "Grouped needs the group"),
             (sm.Window(sm.ROCAccumulator(), 3), BINARY, "Window needs the step"),
+            (sm.Jackknife(sm.ROCAccumulator()), BINARY, "Jackknife needs the unit"),
             (slices(), {**BINARY, "by": "country"}, "a column 'device'"),
             (slices(), {**BINARY, "by": ["country", 0]}, "a list of names"),
             (sm.Grouped(sm.ROCAccumulator(), "sex"), BINARY, "no column 'sex'"),

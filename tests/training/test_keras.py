@@ -20,6 +20,7 @@ from streammetrics import (
     Collection,
     ConfusionAccumulator,
     Grouped,
+    Jackknife,
     MeanAccumulator,
     MultilabelROCAccumulator,
     ROCAccumulator,
@@ -279,6 +280,19 @@ def test_several_inputs_and_outputs_and_groups():
     assert_found(logs, n=101, north_n=51, south_auc=auc)
 
 
+def test_units_come_from_the_validation_data():
+    model, users = network(), np.array([f"user {row // 3}" for row in range(len(X))])
+    callback = MetricsCallback(
+        Jackknife(ROCAccumulator()),
+        (X, BINARY, users),
+        lambda outputs, batch: {"y_true": batch[1], "y_score": outputs, "unit": batch[2]},
+        scalars=lambda result: {"floor": result.interval("auc").low},
+    )
+    logs = last_logs(model, X, BINARY, callback)
+    expected = Jackknife(ROCAccumulator()).update(BINARY, model.predict(X, verbose=0), unit=users)
+    assert_found(logs, floor=expected.compute().interval("auc").low)
+
+
 def test_a_users_own_kind_needs_no_extract():
     model, truth = network(activation=None, loss="mse"), NOISY[:, 0]
     callback = MetricsCallback(AbsoluteError(), (X, truth, WEIGHTS))
@@ -327,6 +341,7 @@ class Endless(keras.utils.PyDataset):
         (ROCAccumulator(), (X,), "got 1 items"),
         (ROCAccumulator(), (X, BINARY[:64]), r"differ in length: \[101, 64\]"),
         (Grouped(ROCAccumulator()), (X, BINARY), "pass extract="),
+        (Jackknife(ROCAccumulator()), (X, BINARY), "each sample's 'unit'.*extract="),
         (Grouped(ROCAccumulator(), ["sex", "age"]), (X, BINARY), "'age' and 'sex'.*extract="),
         (MeanAccumulator("loss"), (X, BINARY), r'extract=.*"loss": batch\[2\]'),
         ("auc", (X, BINARY), "template must be an accumulator"),

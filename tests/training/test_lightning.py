@@ -17,6 +17,7 @@ from streammetrics import (
     Collection,
     ConfusionAccumulator,
     Grouped,
+    Jackknife,
     MeanAccumulator,
     ROCAccumulator,
     Window,
@@ -170,6 +171,16 @@ def test_groups_come_from_the_step():
     features, truth, _ = dataset(100)[1::3]
     auc = metrics.roc_auc_score(truth, model(features).detach())
     assert_logged(found, {"val_n": 100, "val_0_n": 34, "val_1_n": 33, "val_1_auc": auc})
+
+
+def test_units_come_from_the_step():
+    model = Classifier(lambda outputs, batch: outputs | {"unit": batch[2] // 4})
+    callback = MetricsCallback(Jackknife(template()))
+    (found,) = trainer(callback).validate(model, loader(100), verbose=False)
+    assert_logged(found, expected_of(model, "val", dataset(100)))
+    features, truth, numbers = dataset(100).tensors
+    whole = Jackknife(template()).update(truth, model(features), unit=numbers // 4).compute()
+    assert callback.results["val"].interval("roc.auc") == whole.interval("roc.auc")
 
 
 def test_a_window_spans_optimizer_steps_and_all_of_a_validation():

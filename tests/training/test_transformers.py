@@ -17,6 +17,7 @@ from streammetrics import (
     Collection,
     ConfusionAccumulator,
     Grouped,
+    Jackknife,
     MeanAccumulator,
     MulticlassROCAccumulator,
     MultilabelConfusionAccumulator,
@@ -417,6 +418,26 @@ def test_groups_travel_as_a_second_label_column(tmp_path, mode):
         lambda p: {"y_true": p.label_ids[0], "y_pred": p.predictions, "by": p.label_ids[1]},
     )
     assert_found(run.evaluate(), **{"n": ROWS, "0_n": 23, "1_n": 22})
+
+
+def test_units_travel_as_a_second_label_column(tmp_path, mode):
+    class WithUsers(transformers.BertForTokenClassification):
+        def forward(self, input_ids, labels=None, user=None):
+            return super().forward(input_ids, labels=labels)
+
+    data = sequences(lambda row: [-100, *(row[1:] % 2).tolist()])
+    data = [sample | {"user": number // 5} for number, sample in enumerate(data)]
+    compute = ComputeMetrics(
+        Jackknife(ConfusionAccumulator()),
+        lambda p: {"y_true": p.label_ids[0], "y_pred": p.predictions, "unit": p.label_ids[1]},
+    )
+    model, options = WithUsers(bert("Token", 2).config), {"label_names": ["labels", "user"]}
+    assert_found(trainer(tmp_path, model, data, compute, **options, **mode).evaluate(), n=5 * ROWS)
+    columns = {name: torch.tensor([sample[name] for sample in data]) for name in data[0]}
+    logits = model(columns["input_ids"]).logits
+    whole = Jackknife(ConfusionAccumulator(ignore=-100))
+    whole.update(columns["labels"], logits, unit=columns["user"])
+    assert compute.result.interval("accuracy") == whole.compute().interval("accuracy")
 
 
 def test_padding_is_ignored_inside_containers_beside_the_templates_own():

@@ -79,7 +79,7 @@ def _text_numbers(texts: Sequence[str] | Array) -> Array:
     numbers = np.empty(len(texts), np.uint64)
     for part in chunks(len(texts), max(_CHARACTERS_AT_A_TIME // max(longest, 1), 64)):
         padded = np.ascontiguousarray(texts[part], np.str_)  # with zeros, which add nothing
-        points = padded.view(np.uint32).reshape(len(padded), -1)
+        points = padded.view(f"{padded.dtype.byteorder}u4").reshape(len(padded), -1)
         powers = np.full(points.shape[1], _GOLDEN, np.uint64).cumprod()
         numbers[part] = np.einsum("ij,j->i", points, powers)
         _read_integers(points, numbers[part])

@@ -130,7 +130,7 @@ def why_unpaired(a: Estimate, b: Estimate, *, same_units: bool = True) -> str | 
         return f"A has {a.design.buckets:,} buckets and B has {b.design.buckets:,}"
     if a.is_balanced != b.is_balanced and not (a.reason or b.reason):
         return "the metric reads thresholds on one side only"
-    if same_units and not np.array_equal(a.design.checksums, b.design.checksums):
+    if same_units and a.design.units != b.design.units:
         return "A and B saw different units, or different numbers of rows for some unit"
     return None
 

@@ -112,6 +112,7 @@ class Estimate:
     standard_error: float = math.nan
     degrees: float = math.nan
     slack: float = 0.0  # how far the metric moves on the coarser bins that were resampled
+    bias: float = 0.0  # how much noise alone may have added to it
     # Given a number of units, how far that many more could make the metric fall and rise.
     reach: Callable[[float], tuple[float, float]] | None = None
 
@@ -123,10 +124,10 @@ class Estimate:
 
     @property
     def doubt(self) -> tuple[float, float]:
-        """How far below and above the value its exact one may be."""
+        """How far below and above the value the interval should start, for binning and bias."""
         value, low, high = self.reading
         down, up = (value - low, high - value) if self.reading.is_range else (0.0, 0.0)
-        return max(down, 0.0) + self.slack, max(up, 0.0) + self.slack
+        return max(down, 0.0) + self.slack + self.bias, max(up, 0.0) + self.slack
 
     def spread(self, level: float) -> tuple[float, float]:
         """How far below and above the value the resamples put the ends."""

@@ -4,13 +4,15 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streammetrics.inputs.arrays import Array
+from streammetrics.parts import State
 from streammetrics.parts.buckets import Buckets
 from streammetrics.results.base import Result, ratio
+from streammetrics.results.calibration import CalibrationResult
 from streammetrics.results.uncertainty.counts import Counts, counts_of, reads_thresholds
 from streammetrics.results.uncertainty.estimate import Estimate, why_unbounded, why_undefined
 from streammetrics.results.uncertainty.replicates import Replicates
@@ -26,16 +28,13 @@ class Design(NamedTuple):
 
     buckets: int
     numbers: Array  # of the buckets that hold rows
-    checksums: Array  # of every bucket's ids
+    units: frozenset[tuple[Any, ...]]  # for each part: its checksum, and each bucket with its rows
 
     @classmethod
     def of(cls, parts: Sequence[Buckets]) -> "Design":
-        """Parts that saw the same rows count once."""
-        seen = {(part.numbers.tobytes(), part.checksums.tobytes()): part for part in parts}
-        numbers = np.concatenate([part.numbers for part in seen.values()])
-        totals = np.zeros(parts[0].count, np.int64)
-        np.add.at(totals, numbers, np.concatenate([part.checksums for part in seen.values()]))
-        return cls(parts[0].count, np.unique(numbers), totals)
+        numbers = np.unique(np.concatenate([part.numbers for part in parts]))
+        units = ((x.checksums.item(), *x.numbers.tolist(), *x.inner.rows.tolist()) for x in parts)
+        return cls(parts[0].count, numbers, frozenset(units))
 
 
 @dataclass(kw_only=True)
@@ -110,6 +109,8 @@ def jackknifed(overall: Result, replicates: Replicates, question: Question) -> J
     if buckets.has_histograms:
         # Where one bin holds all scores, this is the variance of the AUC of a random order.
         estimate.hidden_error = math.sqrt(_unordered(replicates.coarse, question) / (3 * units))
+    if question.name == "ece" and type(overall) is CalibrationResult:
+        estimate.bias = _noise_in_gaps(buckets.inner)
     estimate.leave_out(lambda: question.of_all(replicates.blocks()))
     if counts is not None and not estimate.reason:
         estimate.reach = cache(lambda more: counts.reach(question, more * unit_weights))
@@ -138,6 +139,15 @@ def _units_of(overall: Result, buckets: Buckets, fine: bool) -> tuple[Counts | N
         overall._memo[key] = counts, weights, 1 / shares.max()
     found: tuple[Counts | None, Array, float] = overall._memo[key]
     return found
+
+
+def _noise_in_gaps(buckets: State) -> float:
+    """The calibration error adds up the sizes of gaps, so it counts those that are mere noise."""
+    outcomes = buckets["outcomes"].floats().reshape(len(buckets.rows), -1, 2)
+    gaps = outcomes[:, :, 1] - buckets["confidence"].floats().reshape(len(buckets.rows), -1)
+    gaps /= outcomes.sum()
+    errors = gaps.std(0, ddof=1) * math.sqrt(len(gaps))
+    return math.sqrt(2 / math.pi) * float(errors[abs(gaps.sum(0)) < 3 * errors].sum())
 
 
 def _unordered(coarse: Result, question: Question) -> float:

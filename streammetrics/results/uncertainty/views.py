@@ -27,7 +27,8 @@ def _same_column(grouped: GroupedResult[Any], path: Path, metric: str) -> Array 
 
 def view(result: Any, change: Change, columns: Columns = _same_column, path: Path = ()) -> Any:
     """`change` is called only for the parts that are read. Groups left with no rows are dropped."""
-    result = getattr(result, "_inside", None) or result
+    if (inside := getattr(result, "_inside", None)) is not None:
+        result = inside
     if not is_container(result):
         return change(result, path)
     part = partial(_part, result, change, columns, path)
