@@ -138,7 +138,7 @@ def counting(rows, batch, dtype, ids="integer"):
 
 
 def against_bootstrap(rows, resamples=1000):
-    """Both give the width of the interval. SciPy takes minutes, so it is not run again for that."""
+    """SciPy takes minutes for each round, so the answers are compared within its job."""
     truth, scores = data.binary(rows)
     batches = sliced(truth, scores, np.arange(rows), batch=65_536)
 

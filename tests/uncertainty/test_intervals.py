@@ -209,6 +209,11 @@ def test_a_perfect_sample_counts_units_and_not_rows():
         (jackknife(sm.ROCAccumulator(), [], []), "auc", "no rows"),
         (plain(sm.ConfusionAccumulator(), [], []), "accuracy", "no rows"),
         (
+            sm.Jackknife(sm.Grouped(sm.ROCAccumulator())).compute(),
+            lambda r: r.gap("auc"),
+            "no rows",
+        ),
+        (
             plain(sm.ConfusionAccumulator(), [0, 1], [0, 1]),
             "classes.1.positive_likelihood_ratio",
             "infinite",

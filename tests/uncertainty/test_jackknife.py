@@ -249,6 +249,23 @@ def test_each_group_has_the_degrees_of_freedom_of_its_own_units():
     assert list(result.intervals("mean", keys=["b"])) == ["b"]
 
 
+def test_nothing_read_through_a_jackknife_ignores_its_units():
+    result = jackknife(PAIR, TRUTH, SCORES, unit=UNITS)
+    classes = jackknife(sm.MulticlassROCAccumulator(), CLASSES, TABLE, unit=UNITS)
+    assert result["roc"].auc_interval(0.9) == result.interval("roc.auc", 0.9)
+    assert result["at"].accuracy_interval() == result.interval("at.accuracy")
+    alone = jackknife(sm.ROCAccumulator(), CLASSES == 2, TABLE[:, 2], unit=UNITS)
+    assert classes[2].auc_interval() == classes.interval("classes.2.auc") == alone.interval("auc")
+    for ask in (
+        lambda: result["at"][1].interval("recall"),
+        lambda: result["roc"].at(max_fpr=0.1).interval("recall"),
+        lambda: classes.micro.interval("auc"),
+    ):
+        with pytest.raises(sm.NoIntervalError, match="would ignore the units"):
+            ask()
+    assert result["at"].overall[1].interval("recall")[0] < result["at"][1].recall
+
+
 def test_records_dicts_and_printouts_carry_the_intervals():
     result = jackknife(sm.Grouped(PAIR), TRUTH, SCORES, by=CLASSES, buckets=16)
     auc, recall = result[1].interval("roc.auc"), result[2].interval("at.recall_1")

@@ -13,6 +13,7 @@ from streammetrics.results.metrics import lookup
 from streammetrics.results.metrics.lookup import Metric
 from streammetrics.results.records import UNDEFINED, Reading
 from streammetrics.results.uncertainty.estimate import (
+    NO_VARIATION,
     Estimate,
     Interval,
     why_unbounded,
@@ -94,7 +95,10 @@ def _of_container(result: Result, reader: Reader, weights: str | None) -> Estima
         alone = Reader(reader.quantity, partial(_read_with, reader, result, path))
         return _of_part(part, Question(alone, None), weights)
     used: list[Any] = [*parts.values(), *pooled.values()]
-    if not used or not all(isinstance(part, JackknifeResult) for part in used):
+    reason = why_undefined(reading.value, result.n)
+    if not used:
+        return Estimate(reading=reading, quantity=reader.quantity, reason=reason or NO_VARIATION)
+    if not all(isinstance(part, JackknifeResult) for part in used):
         raise NoIntervalError(
             "this metric reads several members or groups, which can be resampled together only "
             "in one Jackknife: count them with Jackknife(container) and update(batch, unit=ids)"
@@ -102,7 +106,6 @@ def _of_container(result: Result, reader: Reader, weights: str | None) -> Estima
     buckets = [part._replicates.buckets for part in used]
     if len({part.count for part in buckets}) > 1:
         raise NoIntervalError("this metric reads Jackknife members whose buckets= differ")
-    reason = why_undefined(reading.value, result.n)
     if pooled or any(part.crowded for part in used):
         reason = reason or why_unbounded(result, None)
     design, question = Design.of(buckets), Question(reader, None)

@@ -1,8 +1,10 @@
 """The result of a Jackknife."""
 
 from collections.abc import Iterable, Iterator
-from functools import partial
-from operator import attrgetter
+from copy import copy
+from functools import partial, wraps
+from operator import attrgetter, itemgetter
+from types import MethodType
 from typing import Any, Generic, Self, TypeVar
 
 from streammetrics.results import text
@@ -10,12 +12,16 @@ from streammetrics.results.base import MOST_LISTED, Reader, Result
 from streammetrics.results.caching import cached_property
 from streammetrics.results.containers import GroupedResult
 from streammetrics.results.crowding import Remedy
+from streammetrics.results.intervals import Weighting
 from streammetrics.results.metrics import facts
 from streammetrics.results.metrics.lookup import Metric
 from streammetrics.results.metrics.names import label_keys
+from streammetrics.results.rates import ClassRates
 from streammetrics.results.records import LongTable, Member, Reading, Record
+from streammetrics.results.roc import ClassROCResult, ROCResult
 from streammetrics.results.uncertainty.estimate import Interval, digits_for
 from streammetrics.results.uncertainty.replicates import Replicates
+from streammetrics.results.uncertainty.samples import named_label
 from streammetrics.results.uncertainty.views import bare, is_container
 
 R = TypeVar("R", bound=Result)
@@ -25,7 +31,8 @@ class JackknifeResult(Result, Generic[R]):
     """The template's result, `overall`, with an `interval` for each of its metrics.
 
     Metrics have the template's names, and its attributes can be read here too. If the template is
-    a container, `result[key]` is the JackknifeResult of that member or group.
+    a container, `result[key]` is the JackknifeResult of that member or group, and likewise
+    for a class of a multiclass or multilabel ROC.
 
     >>> import streammetrics as sm
     >>> rows = sm.Jackknife(sm.MeanAccumulator()).update([2, 4, 6, 8], unit=[1, 2, 3, 4])
@@ -59,14 +66,33 @@ class JackknifeResult(Result, Generic[R]):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or "overall" not in vars(self):
             raise AttributeError(f"JackknifeResult has no attribute {name!r}")
-        return getattr(self.overall if self._inside is None else self._inside, name)
+        found = getattr(self._parts, name)
+        if name in ("auc_interval", "accuracy_interval"):  # those take rows to be independent
+            return lambda confidence=0.95: self.interval(name.removesuffix("_interval"), confidence)
+        if self._inside is None and isinstance(found, MethodType):
+            return wraps(found)(lambda *given, **named: _in_units(found(*given, **named)))
+        return _in_units(found)
 
     @property
     def _parts(self) -> Any:
         return self.overall if self._inside is None else self._inside
 
     def __getitem__(self, key: Any) -> Any:
-        return self._parts[key]
+        part = self._parts[key]
+        if self._replicates is None or not self._has_curves():
+            return _in_units(part)
+        return JackknifeResult(part, self._replicates.of_class(self._parts._indices[key]))
+
+    def _has_curves(self) -> bool:
+        """Whether it has a histogram for each class."""
+        parts = {} if self._replicates is None else self._replicates.buckets.inner.parts
+        return type(self.overall) is ClassROCResult and "scores" in parts and self.n > 0
+
+    def __len__(self) -> int:
+        return len(self._parts)
+
+    def __bool__(self) -> bool:
+        return True
 
     def __iter__(self) -> Iterator[Any]:
         keys: Iterator[Any] = iter(self._parts)
@@ -76,12 +102,17 @@ class JackknifeResult(Result, Generic[R]):
         return key in self._parts
 
     def intervals(
-        self, metric: Metric, level: float = 0.95, *, keys: Iterable[Any] | None = None
+        self,
+        metric: Metric,
+        level: float = 0.95,
+        *,
+        weights: str | None = None,
+        keys: Iterable[Any] | None = None,
     ) -> dict[Any, Interval]:
         """The interval of each group, if the template is a `Grouped`; else TypeError."""
         if not isinstance(self._inside, GroupedResult):
             raise TypeError("intervals() is for groups; this template has none, so use interval()")
-        return self._inside.intervals(metric, level, keys=keys)
+        return self._inside.intervals(metric, level, weights=weights, keys=keys)
 
     @property
     def crowded(self) -> tuple[float, ...]:
@@ -150,9 +181,15 @@ class JackknifeResult(Result, Generic[R]):
         if self._inside is not None:
             found = self._inside._reader(name)
             return found.through(attrgetter("inside"), name) if found else None
-        if found := self.overall._reader(name):
-            return Reader(found.quantity, partial(_read_overall, found))
-        return super()._reader(name) if name.startswith("intervals.") else None
+        if not (found := self.overall._reader(name)):
+            return super()._reader(name) if name.startswith("intervals.") else None
+        read, metric = partial(_read_overall, found), found.quantity
+        index = named_label(name, metric, self.labels) if self._has_curves() else None
+        own: Reader | None = None if index is None else self[self.labels[index]]._reader(metric)
+        if own is not None:
+            # One class's replicates take a small share of the time of them all.
+            return own.through(itemgetter(self.labels[index]), metric)._replace(read=read)
+        return Reader(metric, read)
 
     def __str__(self) -> str:
         if self._replicates is None:
@@ -161,6 +198,17 @@ class JackknifeResult(Result, Generic[R]):
         lines = [[text.printable(name), str(interval)] for name, interval in self._headline.items()]
         units = f"units in {len(buckets.parents):,} of {buckets.count:,} buckets"
         return f"{self.overall}\n\nJackknife over {units}:\n{text.grid(lines, text_columns=2)}"
+
+
+def _in_units(value: Any) -> Any:
+    """Anything that has intervals for independent rows, as a copy that refuses to give them."""
+    if isinstance(value, ClassRates):
+        value = copy(value)
+        value._set(_weighting=Weighting.IN_UNITS)
+    elif isinstance(value, ROCResult):
+        value = copy(value)
+        value._set(_weighting=partial(Weighting, Weighting.IN_UNITS))
+    return value
 
 
 def _label_key(result: Any, record: Record) -> str:

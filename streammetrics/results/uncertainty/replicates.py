@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from streammetrics.parts.buckets import Buckets
 from streammetrics.parts.leaving_out import without_each
 from streammetrics.results.base import Result
 from streammetrics.results.caching import cached_property
+from streammetrics.results.roc import ROCResult, roc_column
 from streammetrics.results.uncertainty.samples import Samples
 
 _BYTES_AT_A_TIME = 32 << 20  # and kept, if all the replicates fit
@@ -26,6 +28,14 @@ def replicate_of(metric: str, bucket: int) -> str:
 def split_replicate(metric: str) -> tuple[str, int | None]:
     found = re.fullmatch(r"(.*) without (\d+)", metric, re.DOTALL)
     return (found[1], int(found[2])) if found else (metric, None)
+
+
+def _curve(state: State) -> Result:
+    return ROCResult(state["scores"].flagged(state.fractional))
+
+
+def _curve_column(state: State, metric: str) -> Array | None:
+    return roc_column(state["scores"].flagged(state.fractional), metric)
 
 
 class Replicates:
@@ -71,6 +81,14 @@ class Replicates:
         if self._kept is None:
             return self._samples(place).result_at(0)
         return self._kept.result_at(place[0])
+
+    def of_class(self, index: int) -> "Replicates":
+        """Those of one class's curve, where the part "scores" has a histogram for each class."""
+        buckets, scores = self.buckets, self.buckets.inner["scores"]
+        bins = scores.bins.take(np.arange(len(buckets.parents)) * scores.width + index)
+        inner = replace(buckets.inner, parts={"scores": replace(scores, width=1, bins=bins)})
+        start = replace(buckets.start, parts={"scores": buckets.start["scores"]})
+        return Replicates(replace(buckets, start=start, inner=inner), _curve, _curve_column)
 
     def of_every_slot(self, metric: str, bucket: int) -> Array | None:
         """A metric of each slot's rows outside a bucket; or None, if there is no fast way."""

@@ -1,12 +1,22 @@
 """Many variants of one result, from which a metric is read as a column where that is possible."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from streammetrics.inputs.arrays import Array
+from streammetrics.inputs.labels.columns import Label
 from streammetrics.results.base import Reader, Result
+from streammetrics.results.metrics.names import split_label_key
+
+
+def named_label(name: str, metric: str, labels: Sequence[Label]) -> int | None:
+    """The index of the class whose metric a key or a path names, if it does."""
+    if found := split_label_key(name, [metric], labels):
+        return found[1]
+    paths = [f"classes.{label}.{metric}" for label in labels] if name.startswith("classes.") else []
+    return paths.index(name) if name in paths else None
 
 
 class Samples(NamedTuple):

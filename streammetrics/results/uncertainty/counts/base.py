@@ -9,8 +9,7 @@ from streammetrics.counting.tally import Tally
 from streammetrics.inputs.arrays import Array, chunks
 from streammetrics.inputs.labels.columns import Label
 from streammetrics.parts import State
-from streammetrics.results.metrics.names import split_label_key
-from streammetrics.results.uncertainty.samples import Question, Samples
+from streammetrics.results.uncertainty.samples import Question, Samples, named_label
 
 _CELLS_AT_A_TIME = 1 << 20
 _MOST_PROBED_CLASSES = 32
@@ -70,9 +69,7 @@ def tally_of(totals: Array) -> Tally:
 
 def classes_to_probe(question: Question, labels: Sequence[Label], sizes: Array) -> Array:
     """The class that a metric names; or else the rarest that occur, which move an average most."""
-    name, quantity = question.name or "", question.reader.quantity
-    if found := split_label_key(name, [quantity], labels):
-        return np.array([found[1]])
-    named = [i for i, label in enumerate(labels) if name == f"classes.{label}.{quantity}"]
+    if (named := named_label(question.name or "", question.reader.quantity, labels)) is not None:
+        return np.array([named])
     rising = sizes.argsort(kind="stable")
-    return np.array(named) if named else rising[sizes.take(rising) > 0][:_MOST_PROBED_CLASSES]
+    return rising[sizes.take(rising) > 0][:_MOST_PROBED_CLASSES]
