@@ -1,0 +1,1 @@
+"""Time cells to instants, and instants to periods."""

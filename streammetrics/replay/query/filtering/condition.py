@@ -1,0 +1,122 @@
+"""The parts of --where that one log has the columns for, and their verdict on each row."""
+
+from typing import NamedTuple
+
+import duckdb
+import numpy as np
+
+from streammetrics.inputs.arrays import Array
+from streammetrics.replay.options import Options
+from streammetrics.replay.query.clock.instants import Instants
+from streammetrics.replay.query.filtering.predicates import Predicate, Use
+from streammetrics.replay.query.filtering.syntax import Node, Syntax, column_name, operands, walk
+from streammetrics.replay.query.statement import Arrays, Finish, Statement
+from streammetrics.replay.reading.choosing.names import MissingColumnError
+from streammetrics.replay.reading.columns import Column
+from streammetrics.replay.reading.table import Table
+
+_FALSE, _TRUE = 0, 2  # NULL is between them, so that AND is the least and OR the greatest
+_SAMPLED = 500
+
+
+class Verdict(NamedTuple):
+    """`undecided` has the rows that a cell left open, with the predicate that it did not fit."""
+
+    passes: Array
+    undecided: list[tuple[Array, Predicate]]
+
+
+class _Logic(NamedTuple):
+    type: str
+    operands: list["_Logic | Predicate"]
+
+
+class Condition:
+    """A cell that does not fit its predicate is a fault only if the row's fate depends on it.
+
+    Args:
+        settled: The parts, by number, that the other side of a join has seen to.
+    """
+
+    def __init__(
+        self, table: Table, database: duckdb.DuckDBPyConnection, options: Options, settled: set[int]
+    ) -> None:
+        assert options.where is not None
+        self.columns: list[Column] = []  # to be scanned after those that the table uses
+        self.parts: set[int] = set()
+        self._table, self._database, self._options = table, database, options
+        self._syntax = Syntax(database)
+        self._predicates: list[Predicate] = []
+        self._logic = _Logic("CONJUNCTION_AND", [])
+        for number, part in enumerate(self._syntax.parts(options.where)):
+            if number not in settled and self._has_columns(part):
+                self.parts.add(number)
+                self._logic.operands.append(self._bound(part))
+
+    def _has_columns(self, part: Node) -> bool:
+        side = self._table.columns.side
+        try:
+            for name in filter(None, map(column_name, walk(part))):
+                self._table.column(name, "--where")
+        except MissingColumnError as error:
+            if side == "log":
+                return False
+            hint = "Text goes in single quotes, and a name with spaces in double quotes"
+            if side == "truth":
+                hint = (
+                    "Nor does the log have every column of "
+                    f"{self._syntax.text(part)}; between two ANDs, use the columns of one side"
+                )
+            raise ValueError(f"{error}. {hint}") from None
+        return True
+
+    def _bound(self, node: Node) -> "_Logic | Predicate":
+        if node["type"] in ("CONJUNCTION_AND", "CONJUNCTION_OR", "OPERATOR_NOT"):
+            return _Logic(node["type"], list(map(self._bound, operands(node))))
+        names = filter(None, map(column_name, walk(node)))
+        prefix = f"where_{len(self._predicates)}"
+        uses = [self._use(f"{prefix}_{number}", name) for number, name in enumerate(names)]
+        self._predicates.append(Predicate(node, uses, self._database, self._syntax))
+        return self._predicates[-1]
+
+    def _use(self, alias: str, name: str) -> Use:
+        table, column = self._table, self._table.column(name, "--where")
+        if column not in self.columns:
+            self.columns.append(column)
+        is_time = ("time", column) in table.columns.used
+        return Use(
+            alias,
+            column,
+            place=len(table.columns.used) + self.columns.index(column),
+            sample=table.sample(column)[:_SAMPLED],
+            instants=Instants(self._options.time_format if is_time else None),
+            own_type=column.entry.type(column.type) if column.entry else column.type,
+        )
+
+    def select(self, statement: Statement) -> Finish[Verdict]:
+        uses = (use for predicate in self._predicates for use in predicate.uses)
+        statement.define_all({use.name: use.value(statement) for use in uses})
+        names = {each: statement.output(each.outcome(statement)) for each in self._predicates}
+
+        def finish(arrays: Arrays) -> Verdict:
+            outcomes = {predicate: arrays[name] for predicate, name in names.items()}
+            least, most = _bounds(self._logic, outcomes)
+            is_open, undecided = (least != _TRUE) & (most == _TRUE), []
+            for predicate, outcome in outcomes.items() if is_open.any() else ():
+                rows = np.flatnonzero(is_open & np.ma.getmaskarray(outcome))
+                is_open[rows] = False
+                undecided.append((rows, predicate))
+            return Verdict(least == _TRUE, undecided)
+
+        return finish
+
+
+def _bounds(logic: _Logic | Predicate, outcomes: dict[Predicate, Array]) -> tuple[Array, Array]:
+    """The least and the most that each row's outcome could be, whatever its unread cells hold."""
+    if isinstance(logic, Predicate):
+        return np.ma.filled(outcomes[logic], _FALSE), np.ma.filled(outcomes[logic], _TRUE)
+    least, most = zip(*(_bounds(operand, outcomes) for operand in logic.operands), strict=True)
+    if logic.type == "OPERATOR_NOT":
+        return _TRUE - most[0], _TRUE - least[0]
+    combine = np.min if logic.type == "CONJUNCTION_AND" else np.max
+    return combine(least, axis=0), combine(most, axis=0)
