@@ -12,6 +12,8 @@ SUITES = [
     "roc",
     "confusion",
     "multiclass",
+    "spans",
+    "regression",
     "containers",
     "thresholds",
     "uncertainty",

@@ -9,7 +9,9 @@ from streammetrics.accumulators.grouped import Grouped
 from streammetrics.accumulators.jackknife import Jackknife
 from streammetrics.accumulators.mean import MeanAccumulator
 from streammetrics.accumulators.multilabel_confusion import MultilabelConfusionAccumulator
+from streammetrics.accumulators.regression import RegressionAccumulator
 from streammetrics.accumulators.roc import ROCAccumulator
+from streammetrics.accumulators.spans import SpanAccumulator
 from streammetrics.accumulators.top_k import TopKAccumulator
 from streammetrics.accumulators.window import Window
 from streammetrics.comparing import compare, compare_groups
@@ -17,7 +19,9 @@ from streammetrics.engine.operations import CrowdedScoresWarning
 from streammetrics.engine.screen import Screen
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.errors import BadValueError
-from streammetrics.inputs.rows import Rows
+from streammetrics.inputs.readers.sequences import SequenceReader
+from streammetrics.inputs.readers.vectors import VectorReader
+from streammetrics.inputs.rows import Ragged, Rows
 from streammetrics.inputs.scores.logits import log_odds
 from streammetrics.inputs.selection import Selection
 from streammetrics.results import (
@@ -37,6 +41,8 @@ from streammetrics.results import (
     ROCResult,
     TopKResult,
 )
+from streammetrics.results.regression import RegressionResult
+from streammetrics.results.spans import SpanResult
 from streammetrics.storage import from_bytes, load
 
 __version__ = "0.1.0"
@@ -69,12 +75,19 @@ __all__ = [
     "NoIntervalError",
     "ROCAccumulator",
     "ROCResult",
+    "Ragged",
+    "RegressionAccumulator",
+    "RegressionResult",
     "Result",
     "Rows",
     "Screen",
     "Selection",
+    "SequenceReader",
+    "SpanAccumulator",
+    "SpanResult",
     "TopKAccumulator",
     "TopKResult",
+    "VectorReader",
     "Window",
     "compare",
     "compare_groups",

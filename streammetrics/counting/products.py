@@ -3,6 +3,7 @@
 A variance is a small difference of large sums of products, so it needs every bit of each.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -58,15 +59,18 @@ class BlockSums:
         products = None if weights is None else pieces(sizes, weights)
         if (slices := _sliced(sizes, own[3:])) is None:
             return None
-        np.less(values, 0, out=signs[1])
-        np.subtract(1, signs[1], out=signs[0])
-        firsts, squares = [], []
-        for left in [slices] if products is None else self._each_sliced(products):
-            if left is None:
-                return None
-            firsts.append(np.vecdot(signs[:, None], left))
-            squares.append(_products(left, slices))
-        return *np.concatenate(firsts, 1), np.concatenate(squares)
+        signs[0], signs[1] = 1, values < 0
+        if products is None:
+            firsts, squares = [np.vecdot(signs[:, None], slices)], _square(slices)
+        else:
+            firsts, squares = [], []
+            for left in self._each_sliced(products):
+                if left is None:
+                    return None
+                firsts.append(np.vecdot(signs[:, None], left))
+                squares += list(np.vecdot(left[:, None], slices))
+        every, negative = np.concatenate(firsts, 1)
+        return every - negative, negative, np.concatenate(squares)
 
     def _each_sliced(self, arrays: list[Array]) -> Iterator[Array | None]:
         for array in arrays:
@@ -76,24 +80,23 @@ class BlockSums:
 
 def _sliced(rest: Array, room: Array) -> Array | None:
     """The first few arrays of `room`, which then add up to `rest`. That is used up."""
-    tops = rest.max(1, keepdims=True)
-    exponents = np.frexp(tops)[1]
-    if not (largest(tops) < np.inf and largest(abs(exponents)) <= _SAFE_EXPONENT):
+    top = largest(rest)
+    exponent = math.frexp(top)[1]
+    if not (top < math.inf and abs(exponent) <= _SAFE_EXPONENT):
         return None
     # Adding this and taking it away again rounds a value to the slice's last bit.
-    shift = np.ldexp(1.5, exponents + (52 - _SLICE_BITS))
-    shift = shift.item() if len(shift) == 1 else shift
+    shift = math.ldexp(1.5, exponent + 52 - _SLICE_BITS)
     for count, piece in enumerate(room, 1):
         np.add(rest, shift, out=piece)
         piece -= shift
-        if count > 1 and (piece == rest).all():
+        if count > 1 and not np.count_nonzero(piece != rest):
             return room[:count]
         rest -= piece
-        shift = shift * 2.0 ** -(_SLICE_BITS + 1)
+        shift *= 2.0 ** -(_SLICE_BITS + 1)
     return None
 
 
-def _products(left: Array, right: Array) -> Array:
-    """The dot product of each slice on the left with each on the right."""
-    table: Array = np.vecdot(left[:, None], right)
-    return table.reshape(-1, table.shape[-1])
+def _square(slices: Array) -> list[Array]:
+    """The dot products of the slices with each other. Those of two different ones count twice."""
+    others = (2 * np.vecdot(slices[i], slices[i + 1 :]) for i in range(len(slices) - 1))
+    return [np.vecdot(slices, slices), *others]

@@ -1,6 +1,6 @@
 """A batch: named columns that are not yet checked."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence, Sized
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -92,7 +92,9 @@ class Batch:
         if "sample_weight" in self:
             shape = to_array(self["sample_weight"], "sample_weight").shape
         elif "y_true" in self:
-            shape = self.labels("y_true").shape[:1]
+            truth = self["y_true"]  # whose samples may be sequences of many lengths
+            is_array = hasattr(truth, "shape") or not isinstance(truth, Sized) or np.isscalar(truth)
+            shape = tuple(np.shape(truth)[:1]) if is_array else (len(truth),)
         columns = self.columns | {name: np.broadcast_to(to_array(self[name], name), shape)}
         if self.preview and not shape:
             self.preview.has_lone_row = True
@@ -107,6 +109,14 @@ class Batch:
             if self.preview and not shape:
                 self.preview.has_lone_row = True
         return rows
+
+    def with_weights(self, weights: Any) -> "Batch":
+        """The same batch with another `sample_weight`, or with none."""
+        columns = {name: x for name, x in self.columns.items() if name != "sample_weight"}
+        columns |= {} if weights is None else {"sample_weight": weights}
+        batch = Batch(columns, self.device, self.preview)
+        batch._without_rows = self._without_rows
+        return batch
 
     def require_keys_fit(self, keys: Sequence[tuple[str, Any]]) -> None:
         """Check the shapes of key columns, which matter even if no row is kept."""

@@ -1,6 +1,7 @@
 """Hugging Face Trainer: `Trainer(compute_metrics=ComputeMetrics(template))`."""
 
 from collections.abc import Callable, Mapping
+from math import prod
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -8,6 +9,8 @@ import torch
 from transformers.trainer_utils import EvalPrediction
 
 from streammetrics.accumulators.base import Accumulator
+from streammetrics.accumulators.regression import RegressionAccumulator
+from streammetrics.inputs.arrays import to_array
 from streammetrics.inputs.settings import one_label
 from streammetrics.integrations import gathered, templates
 from streammetrics.integrations.outputs import OutputReader
@@ -29,7 +32,8 @@ class ComputeMetrics(Generic[R]):
         extract: Turns an `EvalPrediction` into a batch for `update`. By default the truth is
             `label_ids` and the scores are the model's first output.
         scalars: Picks the numbers to log from a result. By default, `result.scalars()`.
-        ignore: The label that marks padding, or None if there is none.
+        ignore: The label that marks padding, or None if there is none. A regression has padding
+            only if each sample has a sequence of targets.
 
     Attributes:
         result: The full result of the last finished evaluation, or None before the first.
@@ -83,7 +87,14 @@ class ComputeMetrics(Generic[R]):
         if self._masked_label is None:
             return batch
         columns = dict(templates.named_columns(self._template, batch))
-        return mask_padding(columns, self._masked_label, multilabel=self._multilabel)
+        multilabel = self._multilabel
+        for leaf in templates.leaves(self._template):
+            if isinstance(leaf, RegressionAccumulator):
+                outputs, shape = leaf.settings["outputs"], np.shape(columns.get("y_true", ()))
+                multilabel = outputs != 1
+                if prod(shape[1 : -1 if multilabel else None]) == 1:
+                    return batch  # one row for each sample, whose target may well be -100
+        return mask_padding(columns, self._masked_label, multilabel=multilabel)
 
     def _publish(self, result: R) -> dict[str, float]:
         scalars = templates.to_log(result, self._scalars)
@@ -120,7 +131,10 @@ def mask_padding(columns: Mapping[str, Any], label: int, *, multilabel: bool) ->
     if truth is None:
         return columns
     is_tensor = isinstance(truth, torch.Tensor)
-    kept = (truth if is_tensor else np.asarray(truth)) != label
+    try:
+        kept = (truth if is_tensor else to_array(truth, "y_true")) != label
+    except ValueError:  # sequences of many lengths, which nothing has padded
+        return columns
     if multilabel:
         kept = kept.any(-1)
     if weights is not None:

@@ -44,7 +44,7 @@ class Moments(Part):
 
     @property
     def patience(self) -> int:
-        return 1 << 23
+        return 1 << 22
 
     def means(self) -> Array:
         return self._per_weight(self._tally(_POSITIVE).less(self._tally(_NEGATIVE)))

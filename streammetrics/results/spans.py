@@ -185,7 +185,7 @@ class SpanResult(PerLabel[SpanRates]):
         return text.report([types, averages], digits)
 
     def headline(self) -> dict[str, float]:
-        micro = {f"micro_{rate}": getattr(self.micro, rate) for rate in MAIN_RATES[::-1]}
+        micro = {f"micro_{rate}": getattr(self.micro, rate) for rate in ("f1", *MAIN_RATES[:2])}
         return micro | {"macro_f1": self.macro.f1}
 
     def scalars(self) -> dict[str, float]:
@@ -206,4 +206,4 @@ class SpanResult(PerLabel[SpanRates]):
         }
 
     def __str__(self) -> str:
-        return f"{self.report(4)}\n{self.n:,} sequences, token accuracy {self.token_accuracy:.4f}"
+        return f"{self.report(4)}\nsequences {self.n:,}, token accuracy {self.token_accuracy:.4f}"

@@ -37,6 +37,8 @@ def accumulators():
         sm.TopKAccumulator([1, 2]).update(TRUTH, TABLE),
         sm.CalibrationAccumulator(4).update(TRUTH, TABLE),
         sm.MeanAccumulator().update(SCORES, WEIGHTS),
+        sm.RegressionAccumulator(["a", "b", "c"]).update(MARKS, TABLE, WEIGHTS),
+        sm.SpanAccumulator(["O", "B-猫", "I-猫"]).update([TRUTH, BITS], [BITS, BITS], [0.1, 2]),
         pair.copy().update(BITS, SCORES),
         sm.Grouped(pair).update(BITS, SCORES, by=WORDS),
         sm.Window(sm.ConfusionAccumulator(), 2).update(TRUTH, TABLE, step=[1, 2, 3, 3, 2, 3]),

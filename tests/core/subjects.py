@@ -58,6 +58,10 @@ MULTILABEL = {"y_true": MARKS, "y_score": three(SCORES)}
 STEPS = st.integers(-3, 6)
 # Times the largest weight, their sum still fits a float.
 SIGNED = st.floats(-1e6, 1e6) | st.sampled_from([0.1, -0.1, -0.0, 5e-324, -5e-324])
+TARGETS = SIGNED | st.floats(1e9 - 1, 1e9 + 1) | st.floats(-1e100, 1e100)
+LIMITED_WEIGHTS = testing.WEIGHTS.map(lambda weight: min(weight, 1e100))
+TAGS = ["O", "B-a", "I-a", "B-猫", "I-猫"]
+TAG_IDS = three(st.integers(0, 4))
 
 SUBJECTS = {
     "confusion": Subject(sm.ConfusionAccumulator, LABELS),
@@ -104,6 +108,26 @@ SUBJECTS = {
         {"y_true": BITS, "y_score": st.lists(SCORES, min_size=2, max_size=2)},
     ),
     "mean": Subject(sm.MeanAccumulator, {"values": SIGNED}, {"values": inf}),
+    "regression": Subject(
+        sm.RegressionAccumulator,
+        {"y_true": TARGETS, "y_pred": TARGETS},
+        {"y_true": inf, "y_pred": -inf},
+        LIMITED_WEIGHTS,
+    ),
+    "regression_outputs": Subject(
+        lambda: sm.RegressionAccumulator(["a", "b", "c"]),
+        {"y_true": three(TARGETS), "y_pred": three(TARGETS)},
+        {"y_true": inf},
+        LIMITED_WEIGHTS,
+    ),
+    "spans": Subject(
+        lambda: sm.SpanAccumulator(TAGS, scheme="IOB2", ignore=-1),
+        {"y_true": three(st.integers(-1, 4)), "y_pred": TAG_IDS},
+    ),
+    "spans_logits": Subject(
+        lambda: sm.SpanAccumulator(TAGS[:3], ignore=-1),
+        {"y_true": three(st.integers(-1, 2)), "y_score": three(three(PROBABILITIES))},
+    ),
     "collection": Subject(binary_collection, MARKED),
     "collection_with_mean": Subject(
         lambda: sm.Collection(loss=sm.MeanAccumulator("loss"), roc=sm.ROCAccumulator(ignore=-1)),

@@ -23,7 +23,9 @@ from streammetrics import (
     Jackknife,
     MeanAccumulator,
     MultilabelROCAccumulator,
+    RegressionAccumulator,
     ROCAccumulator,
+    SpanAccumulator,
     Window,
 )
 from streammetrics.integrations.keras import MetricsCallback
@@ -157,6 +159,17 @@ def echo(shape, loss):
     model = keras.Sequential([keras.Input(shape), keras.layers.Activation("linear")])
     model.compile("sgd", loss)
     return model
+
+
+def test_a_samples_weight_covers_its_outputs_and_its_spans():
+    outputs = np.random.default_rng(0).normal(size=(20, 3)).astype(np.float32)
+    weights = np.arange(20) / 4
+    callback = MetricsCallback(RegressionAccumulator(), (outputs, outputs + 1, weights))
+    wanted = metrics.r2_score(outputs + 1.0, outputs, sample_weight=weights)
+    assert callback.evaluate(echo((3,), "mse")).r2 == pytest.approx(wanted, abs=1e-6)
+    data = np.eye(3)[[[1, 2], [1, 0]]], np.array([[1, 2], [1, 2]]), np.array([3.0, 1.0])
+    callback = MetricsCallback(SpanAccumulator(["O", "B-A", "I-A"]), data)
+    assert callback.evaluate(echo((2, 3), "mse")).micro.f1 == 0.75
 
 
 # As many classes as pixels a side, so that no shape gives the class axis away.

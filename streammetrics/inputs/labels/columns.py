@@ -249,7 +249,8 @@ def _from_arrow(column: Any) -> Coded | None:
     encoded = column.dictionary_encode()
     if hasattr(encoded, "combine_chunks"):
         encoded = encoded.combine_chunks()
-    codes = encoded.indices.cast("int64").fill_null(-1).to_numpy()
+    indices = encoded.indices.cast("int64").fill_null(-1) if encoded.null_count else encoded.indices
+    codes = indices.to_numpy().astype(np.int64, copy=False)
     return _with_missing(codes, encoded.dictionary.to_pylist())
 
 

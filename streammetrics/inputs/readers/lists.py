@@ -14,6 +14,7 @@ from streammetrics.inputs.labels.columns import Coded, to_coded_or_array
 MISSING = -1  # the length of a sequence that is null
 ONE_SEQUENCE = "each row must be a sequence; to pass a single one, put it in a list"
 _PLAIN = {list, tuple}
+_FEW_FOR_POLARS = 300  # sequences; its queries take longer to start than these take as lists
 
 
 def unnested(column: Any, name: str) -> tuple[Any, Array] | None:
@@ -21,8 +22,10 @@ def unnested(column: Any, name: str) -> tuple[Any, Array] | None:
     if type(column) in _PLAIN:
         return _from_lists(column, name)
     library = library_of(column)
-    if library == "pandas" and hasattr(getattr(column, "dtype", None), "pyarrow_dtype"):
-        column, library = getattr(column, "array", column).__arrow_array__(), "pyarrow"
+    if library == "pandas" and column.ndim == 1:
+        column = getattr(column, "values", column)
+        if hasattr(column.dtype, "pyarrow_dtype"):
+            column, library = column.__arrow_array__(), "pyarrow"
     if library == "pyarrow" and hasattr(column, "null_count"):
         return _from_arrow(column, name)
     if library == "polars" and hasattr(column, "to_list"):
@@ -60,7 +63,8 @@ def _joined(arrays: list[Array], name: str) -> Any:
     arrays = [array for array in arrays if len(array)]  # an empty one may have any type
     if len({array.shape[1:] for array in arrays}) > 1:
         raise ShapeError(f"the sequences of {name} have items of different shapes")
-    items = np.concatenate(arrays) if arrays else np.empty(0, object)
+    is_mixed = len({array.dtype.kind == "U" for array in arrays}) > 1  # numbers would become text
+    items = np.concatenate(arrays, dtype=object if is_mixed else None) if arrays else np.empty(0)
     return items.tolist() if items.dtype == object else items
 
 
@@ -76,6 +80,8 @@ def _from_arrow(column: Any, name: str) -> tuple[Coded | Array, Array] | None:
 def _from_polars(column: Any, name: str) -> tuple[Any, Array] | None:
     if not hasattr(column.dtype, "inner"):
         return None
+    if len(column) <= _FEW_FOR_POLARS:
+        return _from_lists(column.to_list(), name)
     column = column.arr.to_list() if hasattr(column.dtype, "size") else column
     lengths = np.nan_to_num(column.list.len().to_numpy(), nan=MISSING).astype(np.intp)
     if not (lengths > 0).all():  # each of those would become one null

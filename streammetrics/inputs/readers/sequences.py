@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streammetrics.inputs import settings
-from streammetrics.inputs.arrays import Array, all_below, in_place, is_tensor, to_array
+from streammetrics.inputs.arrays import Array, all_below, in_place, to_array
 from streammetrics.inputs.arrays.ops import to_host
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.errors import BadValueError, ShapeError
 from streammetrics.inputs.labels.classes import Classes
-from streammetrics.inputs.labels.columns import Coded, Label, as_label, to_coded_or_array, twin
+from streammetrics.inputs.labels.columns import Label, as_label, to_coded_or_array, twin
 from streammetrics.inputs.readers.lists import MISSING, ONE_SEQUENCE, unnested
 from streammetrics.inputs.readers.vocabulary import MAX_TAGS, Encoded, Vocabulary
 from streammetrics.inputs.rows import Ragged, mapped
 from streammetrics.inputs.scores.class_scores import ClassScores, stays_on_device
-from streammetrics.inputs.selection import Selection, not_ignored, same_shape, value_at
+from streammetrics.inputs.selection import Selection, same_shape, value_at
 
 
 class _Column(NamedTuple):
@@ -126,7 +126,7 @@ class SequenceReader:
             nothing = Ragged(np.empty(0, np.int16), np.empty(0, np.intp))
             return _select(host, truth, None)[0], nothing, nothing
         true = self._vocabulary.encode(truth.flat(), "y_true")
-        mask = not_ignored(true.codes, true.ignored) if true.ignored else None
+        mask = true.not_ignored()
         rows, kept, lengths = _select(host, truth, mask)
         true_codes = self._checked(true, truth, kept)
         if predicted.has_scores:
@@ -193,11 +193,9 @@ def _declared_tags(labels: Any) -> tuple[str, ...] | None:
 
 
 def _column(given: Any, name: str) -> _Column:
-    if stays_on_device(given) and len(given.shape) > 2:
-        return _padded(given, name)
-    found = None if type(given) is Coded or is_tensor(given) else unnested(given, name)
-    if found is None:
-        return _padded(to_coded_or_array(given, name), name)
+    if (found := unnested(given, name)) is None:
+        stays = stays_on_device(given) and len(given.shape) > 2
+        return _padded(given if stays else to_coded_or_array(given, name), name)
     items, lengths = found
     if type(items) is list and items and _has_axes(items[0]):
         items = to_array(items, name)
@@ -264,7 +262,8 @@ def _select(batch: Batch, truth: _Column, mask: Array | None) -> tuple[Selection
         lengths[1:] -= lengths[:-1].copy()
     if tokens is not None:
         batch = batch.with_weights(_sequence_weights(tokens, lengths))
-    rows = batch.select_shape(lengths.shape, lengths > 0)
+    has_tokens = None if np.count_nonzero(lengths) == len(lengths) else lengths > 0
+    rows = batch.select_shape(lengths.shape, has_tokens)
     if rows.kept is None:
         return rows, kept, lengths
     places = Ragged(np.arange(lengths.sum()) if kept is None else kept, lengths)[rows.kept]

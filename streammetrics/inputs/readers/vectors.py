@@ -44,7 +44,10 @@ class VectorReader:
     def __init__(self, outputs: int | Iterable[Label] | None = None) -> None:
         self._names, self._width = None, None
         if isinstance(outputs, Iterable) and not isinstance(outputs, str):
-            self._names = settings.declared_labels(outputs)
+            try:
+                self._names = settings.declared_labels(outputs)
+            except ValueError as error:
+                raise ValueError(f"outputs must list distinct names in order: {error}") from None
             self._width = len(self._names or ())
         elif isinstance(outputs, Integral):
             self._width = settings.whole_number("outputs", outputs, 1, MAX_LABELS)
@@ -90,7 +93,7 @@ class VectorReader:
                 continue
             if isinstance(mark, int):
                 source = "earlier rows had" if self._width is None else "outputs= calls for"
-                raise ValueError(f"got {mark:,} outputs in a row, but {source} {known:,}")
+                raise ValueError(f"the number of outputs is {mark:,}, but {source} {known:,}")
             raise ValueError(
                 f"got the columns {settings.shown(list(mark))}, but earlier rows had "
                 f"{settings.shown(list(known))}; give them in one order"
