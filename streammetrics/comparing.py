@@ -11,6 +11,7 @@ from streammetrics.inputs import settings
 from streammetrics.inputs.labels.keys import sort_keys
 from streammetrics.results import GroupedResult, Result
 from streammetrics.results.base import Reader, fraction
+from streammetrics.results.labelling import Names
 from streammetrics.results.metrics import facts, lookup
 from streammetrics.results.metrics.lookup import Metric
 from streammetrics.results.records import UNDEFINED
@@ -37,6 +38,7 @@ def compare(
     weights: str | None = None,
     paired: bool | None = None,
     higher_is_better: bool | None = None,
+    names: Names | None = None,
 ) -> Comparison:
     """The difference in a metric, B less A, with its interval, p-value and verdict.
 
@@ -51,6 +53,7 @@ def compare(
         paired: True pairs two Jackknife results whose rows differ, as when the same users are
             seen in two weeks. False never pairs.
         higher_is_better: For the verdict on a function, or on a metric of your own.
+        names: Names for the classes, as in `compute`, on the sides that are not yet results.
 
     Returns:
         A `Comparison`. If the data gives no interval, it has NaN and the `reason`.
@@ -58,7 +61,7 @@ def compare(
     Raises:
         ValueError: A side lacks the metric or needs a Jackknife, or cannot be paired as asked.
     """
-    sides = _result(a, "a"), _result(b, "b")
+    sides = _result(a, "a", names), _result(b, "b", names)
     test = _Test(metric, weights, paired, higher_is_better)
     readers = [reader_for(metric, [side]) for side in sides]
     return test.of_all_rows(sides, readers, level)
@@ -74,6 +77,7 @@ def compare_groups(
     weights: str | None = None,
     paired: bool | None = None,
     higher_is_better: bool | None = None,
+    names: Names | None = None,
 ) -> Comparisons:
     """`compare` for each group of two `Grouped` results, with or without a `Jackknife`.
 
@@ -91,7 +95,7 @@ def compare_groups(
     Raises:
         ValueError: A side has no groups, or as in `compare`.
     """
-    sides = _grouped(a, "a"), _grouped(b, "b")
+    sides = _grouped(a, "a", names), _grouped(b, "b", names)
     if len(sides[0].names) != len(sides[1].names):
         raise ValueError(f"a is grouped by {sides[0].names}, and b by {sides[1].names}")
     min_rows = settings.whole_number("min_rows", min_rows, 0, 1 << 62)
@@ -149,7 +153,7 @@ class _Test:
         return compared(a, b, blank)
 
 
-def _result(side: Side, name: str) -> Result:
+def _result(side: Side, name: str, names: Names | None) -> Result:
     if isinstance(side, bytes):
         side = from_bytes(side)
     elif isinstance(side, str | os.PathLike):
@@ -159,12 +163,12 @@ def _result(side: Side, name: str) -> Result:
             f"{name} must be a result, an accumulator, or the path or bytes of a saved state, "
             f"got a {type(side).__name__}"
         )
-    result: Result = side.compute() if isinstance(side, Accumulator) else side
+    result: Result = side.compute(names=names) if isinstance(side, Accumulator) else side
     return result
 
 
-def _grouped(side: Side, name: str) -> GroupedResult[Any]:
-    result = _result(side, name)
+def _grouped(side: Side, name: str, names: Names | None) -> GroupedResult[Any]:
+    result = _result(side, name, names)
     result = result.inside if isinstance(result, JackknifeResult) else result
     if not isinstance(result, GroupedResult):
         raise ValueError(

@@ -32,7 +32,7 @@ from streammetrics.plots.times import time_order
 from streammetrics.results import JackknifeResult, NoIntervalError, text
 from streammetrics.results.base import PerLabel, Result
 from streammetrics.results.calibration import CalibrationResult
-from streammetrics.results.classification import ClassificationResult
+from streammetrics.results.classification import MAIN_RATES
 from streammetrics.results.confusion import ConfusionResult
 from streammetrics.results.containers import CollectionResult, GroupedResult
 from streammetrics.results.containers.keys import key_text
@@ -41,7 +41,9 @@ from streammetrics.results.multilabel import MultilabelConfusionResult
 from streammetrics.results.rates import AVERAGES
 from streammetrics.results.records import Reading
 from streammetrics.results.roc import ClassROCResult
+from streammetrics.results.roc.ranking import METRICS
 from streammetrics.results.roc.result import ROCResult, bounds_text
+from streammetrics.results.spans import SpanResult
 
 _MOST_ROWS = 1_000
 _MOST_DETAILED = 24
@@ -51,6 +53,8 @@ _NAMES = {
     "auc": "AUC",
     "macro_auc": "Macro AUC",
     "macro_f1": "Macro F1",
+    "samples_f1": "Samples F1",
+    "ovo_macro_auc": "One-against-one AUC",
     "f1": "F1",
     "fpr": "FPR",
     "mcc": "MCC",
@@ -141,7 +145,11 @@ def _section(given: Result, options: _Options) -> _Section:
         case ConfusionResult():
             section = _confusion(result)
         case MultilabelConfusionResult():
-            section = _Section(cards=_headline(result), tables=[_rates_table(result)])
+            samples = ["samples_f1"] if "samples_f1" in result.scalars() else []
+            cards = [_Card(_name(x), _number(result.samples.f1), (), x) for x in samples]
+            section = _Section(cards=[*_headline(result), *cards], tables=[_rates_table(result)])
+        case SpanResult():
+            section = _Section(cards=_headline(result), tables=[_rates_table(result, MAIN_RATES)])
         case ROCResult():
             section = _roc(result, given)
         case ClassROCResult():
@@ -189,8 +197,9 @@ def _confusion(result: ConfusionResult) -> _Section:
     return _Section(cards=cards, plots=[_Plot(draw, heat_map.figure_size(result))], tables=tables)
 
 
-def _rates_table(result: ClassificationResult) -> _Table:
-    rates = ("precision", "recall", "f1", "specificity")
+def _rates_table(
+    result: PerLabel[Any], rates: Sequence[str] = (*MAIN_RATES, "specificity")
+) -> _Table:
     return _class_table(result, rates, lambda part: [_number(getattr(part, r)) for r in rates])
 
 
@@ -237,14 +246,19 @@ def _class_roc(result: ClassROCResult) -> _Section:
         return [_figure(part, "auc", result), *bounds, _figure(part, "average_precision", result)]
 
     metrics = ("auc", *(() if result.exact else ("exact_auc",)), "average_precision")
+    cards = _ranking_cards(result, result.macro, "macro_")
+    if "ovo_macro_auc" in result.headline():
+        cards += _ranking_cards(result, result.ovo_macro, "ovo_macro_", ["auc"])
     return _Section(
-        cards=_ranking_cards(result, result.macro, "macro_"),
+        cards=cards,
         plots=_curves(result),
         tables=[_class_table(result, metrics, cells)],
     )
 
 
-def _ranking_cards(result: ROCResult | ClassROCResult, part: Any, prefix: str) -> list[_Card]:
+def _ranking_cards(
+    result: ROCResult | ClassROCResult, part: Any, prefix: str, metrics: Sequence[str] = METRICS
+) -> list[_Card]:
     def card(metric: str) -> _Card:
         bounds = [] if result.exact else _bounds(*getattr(part, f"{metric}_bounds"))
         remarks = [f"exact value {between}" for between in bounds]
@@ -252,7 +266,7 @@ def _ranking_cards(result: ROCResult | ClassROCResult, part: Any, prefix: str) -
             _name(prefix + metric), _figure(part, metric, result), remarks, prefix + metric
         )
 
-    return [card("auc"), card("average_precision")]
+    return list(map(card, metrics))
 
 
 def _figure(part: Any, metric: str, whole: Result) -> str:

@@ -17,8 +17,9 @@ from streammetrics.inputs.look_alikes import names_real_cause
 from streammetrics.inputs.rows import Rows
 from streammetrics.inputs.scores.checks import reaches
 from streammetrics.inputs.scores.multilabel import IGNORED, LabelTable
-from streammetrics.parts import Marks, Part, State, Totals
+from streammetrics.parts import Marks, Part, State, Totals, row_fractions
 from streammetrics.results.multilabel import MultilabelConfusionResult, multilabel_column
+from streammetrics.results.samples_average import samples_rate, samples_rate_of
 from streammetrics.state_format import require
 
 
@@ -31,6 +32,8 @@ class MultilabelConfusionAccumulator(Accumulator[MultilabelConfusionResult]):
             or one for each label: a sequence in the order of the columns, or a mapping by label,
             such as `best_thresholds()` of a `MultilabelROCAccumulator`'s result.
         ignore: One or more marks in the truth, such as -1, for entries to leave out.
+        class_axis: Where truth and predictions have their label axis, such as 1 for
+            (N, labels, H, W).
 
     >>> tags = MultilabelConfusionAccumulator(["cat", "dog"], threshold={"cat": 0.2, "dog": 0.7})
     >>> tags.update([[1, 0]], [[0.5, 0.5]]).compute().subset_accuracy
@@ -46,18 +49,30 @@ class MultilabelConfusionAccumulator(Accumulator[MultilabelConfusionResult]):
         *,
         threshold: float | Iterable[float] | Mapping[Any, float] | None = None,
         ignore: Label | Iterable[Label] | None = None,
+        class_axis: int = -1,
     ) -> None:
         self._labels = settings.declared_labels(labels)
         self._threshold = settings.label_thresholds(threshold, self._labels)
         self._ignore = settings.ignored_labels(ignore)
-        super().__init__(labels=self._labels, threshold=self._threshold, ignore=self._ignore)
+        self._class_axis = settings.axis(class_axis)
+        super().__init__(
+            labels=self._labels,
+            threshold=self._threshold,
+            ignore=self._ignore,
+            class_axis=self._class_axis,
+        )
 
     def start(self) -> Mapping[str, Part]:
-        return {"cells": Totals(size=0), "columns": Marks()}
+        return {
+            "cells": Totals(size=0),
+            "samples": Totals(size=0),
+            "lacks": Marks(),
+            "columns": Marks(),
+        }
 
     @names_real_cause(multilabel=True)
     def check(self, batch: Batch) -> Rows | None:
-        table = LabelTable(batch, batch.memory, self._ignore)
+        table = LabelTable(batch, batch.memory, self._ignore, self._class_axis)
         name, given = batch.predictions(table.names, prefer_scores=self._threshold is not None)
         if self._threshold is None:
             return table.with_values(table.predictions(name))
@@ -82,24 +97,36 @@ class MultilabelConfusionAccumulator(Accumulator[MultilabelConfusionResult]):
         xp, totals, labels = ops(rows["truth"]), state["cells"], rows["truth"].shape[1]
         totals.size = _size(labels)
         state["columns"].add(rows, *rows["columns"])
+        of_rows = []
         for part in rows.chunks(max(2 * pass_length(rows["truth"]) // labels, 16)):
             truth, predicted = part["truth"], part["values"].view(xp.int8)
             counted = truth != IGNORED
-            totals.add(part, cells=((truth != predicted) & counted).any(1) + 4 * labels)
+            is_whole = bool(counted.all())
+            true, chosen = (
+                (truth, predicted) if is_whole else (truth * counted, predicted * counted)
+            )
+            of_rows.append([_row_sums(bits) for bits in (true & chosen, true, chosen)])
             cells = (truth * 2 + predicted) + xp.arange(0, 4 * labels, 4)
             entries = part.repeated(labels, cells=cells.ravel())
-            entries = entries if counted.all() else entries.take(xp.flatnonzero(counted))
+            entries = entries if is_whole else entries.take(xp.flatnonzero(counted))
             totals.add(entries, cells=entries["cells"])
+        tp, true, chosen = (xp.concatenate(sums) for sums in zip(*of_rows, strict=True))
+        totals.add(rows, cells=(true + chosen != 2 * tp) + 4 * labels)
+        row_fractions.add(state["samples"], rows, labels, tp, true, chosen)
 
     def result(self, state: State, zero_division: float) -> MultilabelConfusionResult:
         labels = class_labels(self._labels, state["columns"])
         tally = state["cells"].tally() if state.n else Tally(_size(len(labels)))
-        return MultilabelConfusionResult(
-            state.n, labels, tally.flagged(state.fractional), zero_division
-        )
+        fractions = None if "samples" in state["lacks"] else state["samples"]
+        tally = tally.flagged(state.fractional)
+        return MultilabelConfusionResult(state.n, labels, tally, zero_division, (), fractions)
 
     def column(self, state: State, metric: str, zero_division: float) -> Array | None:
         labels = class_labels(self._labels, state["columns"])
+        if rate := samples_rate_of(metric):
+            cells, lacking = state["cells"].tally(), state["lacks"].marked.get("samples", False)
+            values = samples_rate(rate, len(labels), state["samples"], cells, zero_division)
+            return np.where(lacking, np.nan, values)
         totals = state["cells"].floats().reshape(len(state.rows), -1)
         return multilabel_column(metric, labels, totals, zero_division)
 
@@ -109,8 +136,21 @@ class MultilabelConfusionAccumulator(Accumulator[MultilabelConfusionResult]):
     def admit(self, state: State, memory: Classes) -> None:
         memory.admit_state(state["columns"], state.rows)
         self._require_threshold_for_each(most_columns(state["columns"]))
-        size = _size(most_columns(state["columns"]))
-        require(state["cells"].size == size > 2, "its labels do not match its totals")
+        labels = most_columns(state["columns"])
+        sizes = state["cells"].size, state["samples"].size
+        fits = labels and sizes == (_size(labels), row_fractions.size(labels))
+        require(fits, "its labels do not match its totals")
+
+
+def _row_sums(bits: Array) -> Array:
+    """For a table of 0 and 1, as int64."""
+    xp = ops(bits)
+    if xp is np and bits.shape[1] < 128:  # several times as fast as `sum` on short rows
+        sums: Array = np.einsum("ij->i", bits)
+    else:
+        sums = bits.sum(1, dtype=xp.int32)
+    wide: Array = xp.astype(sums, xp.int64)
+    return wide
 
 
 def _size(labels: int) -> int:

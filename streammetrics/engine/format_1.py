@@ -19,7 +19,7 @@ from streammetrics.inputs.labels.codebook import MAX_LABELS
 from streammetrics.inputs.labels.columns import Coded, sort_labels
 from streammetrics.inputs.labels.keys import sort_keys
 from streammetrics.inputs.settings import saved_labels
-from streammetrics.parts import Marks, Totals
+from streammetrics.parts import Marks, Totals, row_fractions
 from streammetrics.parts.histograms import DEFAULT_BINS
 from streammetrics.state_format import read_array, read_count, require
 
@@ -156,7 +156,13 @@ def _multilabel_confusion(settings: dict[str, Any], states: States) -> Any:
     labels = max((read_count(state["classes"], MAX_LABELS) for state in states), default=0)
     size = 4 * labels + 2 if labels else 0
     tally, columns, fractional = _sums(states, size)
-    return {"cells": _totals(size, positive=tally), "columns": columns}, fractional
+    parts = {
+        "cells": _totals(size, positive=tally),
+        "samples": _totals(row_fractions.size(labels) if labels else 0),
+        "lacks": _marks(["samples" if read_count(state["n"]) else None for state in states]),
+        "columns": columns,
+    }
+    return parts, fractional
 
 
 def _calibration(settings: dict[str, Any], states: States) -> Any:

@@ -19,6 +19,7 @@ from streammetrics.inputs.arguments import columns_of
 from streammetrics.inputs.arrays import from_tensor, is_tensor
 from streammetrics.parts.state import State
 from streammetrics.results.base import Result
+from streammetrics.results.labelling import Names, named
 
 R_co = TypeVar("R_co", bound=Result, covariant=True)
 
@@ -81,14 +82,23 @@ class Operations(Configured, Contract, Generic[R_co]):
             self._ledger.merge(self, state)
         return self
 
-    def compute(self, zero_division: float = 0.0) -> R_co:
-        """The metrics so far. In averages an undefined value counts as `zero_division`.
+    def compute(self, zero_division: float = 0.0, *, names: Names | None = None) -> R_co:
+        """The metrics so far.
 
-        With `zero_division=nan`, averages skip undefined values.
+        Args:
+            zero_division: What an undefined value counts as in averages. With NaN they skip it.
+            names: Names that take the place of the labels throughout the result: a mapping by
+                label, such as `id2label`, or a sequence with the names of 0, 1, and so on. A label
+                that a mapping lacks stays as it is. Labels that share a name are told apart, as
+                in "crane_134" and "crane_517".
+
+        Raises:
+            ValueError: A sequence lacks a label's name, or a name is that of an unnamed label.
         """
         if zero_division not in (0, 1) and zero_division == zero_division:
             raise ValueError(f"zero_division must be 0, 1 or nan, got {zero_division!r}")
         result = self.result(self.state(), float(zero_division))
+        result = result if names is None else named(result, names)
         if not self._ledger.has_warned and result.crowded:
             self._ledger.has_warned = True
             warnings.warn(str(result.remedy()), CrowdedScoresWarning, stacklevel=2)

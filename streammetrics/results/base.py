@@ -2,9 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -123,6 +123,26 @@ class Result(Frozen, ABC):
 
         return interval_of(self, metric, level, weights)
 
+    def without(self, *labels: Label | Iterable[Label]) -> Self:
+        """This result with some classes, such as a background, left out of the averages.
+
+        Their rows still count, as in scikit-learn's `labels=`: a background row that is taken for
+        another class stays a false positive of that class. The accumulators' `ignore` drops it.
+        In a container, every member and group leaves out those of the classes that it has.
+
+        Raises:
+            KeyError: No part of the result has such a class.
+            TypeError: It is of a kind that has no classes.
+
+        >>> from streammetrics import ConfusionAccumulator
+        >>> tags = ConfusionAccumulator().update(["O", "O", "PER"], ["O", "PER", "PER"])
+        >>> tags.compute().without("O").macro.precision
+        0.5
+        """
+        from streammetrics.results.labelling import without  # it needs every container
+
+        return without(self, labels)
+
     @cached_property
     def _memo(self) -> dict[Any, Any]:
         """The work on intervals, which a copy does without."""
@@ -215,6 +235,11 @@ class PerLabel(Result, Generic[T]):
 
     labels: tuple[Label, ...]
     _label_metrics: tuple[str, ...]  # the attributes of each part that scalars() lists
+    # Names and `without` make a copy with other values for `labels` and these three. So whatever
+    # depends on them must be in a cached property, which the copy works out anew.
+    _ignore: Sequence[Label] = ()  # the labels that averages leave out
+    _unnamed: tuple[Label, ...] = ()  # the labels as they were counted, if names took their place
+    _names: Collection[str] = ()  # all that were given, also for classes that have not occurred
 
     @abstractmethod
     def _part(self, index: int) -> T: ...

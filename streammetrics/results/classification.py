@@ -107,6 +107,9 @@ class ClassificationResult(PerLabel[ClassRates]):
         totals = Outcomes(*((column * scale).sum(keepdims=True)[:count] for column in columns))
         return self._average(totals, np.ones(count))
 
+    def _report_averages(self) -> tuple[str, ...]:
+        return "micro", "macro", "weighted"
+
     def report(self, digits: int = 2) -> str:
         """The text of scikit-learn's `classification_report`, for the classes in the averages."""
         digits = settings.whole_number("digits", digits, 0, 30)
@@ -128,7 +131,7 @@ class ClassificationResult(PerLabel[ClassRates]):
         accuracy = self._accuracy_line()
         if accuracy is not None:
             lines.append(line("accuracy", (None, None, accuracy), self._total_support))
-        for name in ("micro", "macro", "weighted")[accuracy is not None :]:
+        for name in self._report_averages()[accuracy is not None :]:
             values = [getattr(getattr(self, name), rate) for rate in MAIN_RATES]
             lines.append(line(f"{name} avg", values, self._total_support))
         return "\n".join(lines) + "\n"

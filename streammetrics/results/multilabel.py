@@ -1,6 +1,7 @@
 """The result of a MultilabelConfusionAccumulator."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -8,24 +9,40 @@ import numpy as np
 from streammetrics.counting.tally import Tally
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels.columns import Label
-from streammetrics.results.base import MOST_LISTED, ratio, read_only
+from streammetrics.parts import Totals
+from streammetrics.results.base import MOST_LISTED, Reader, ratio, read_only
 from streammetrics.results.caching import cached_property
 from streammetrics.results.classification import MAIN_RATES, ClassificationResult
 from streammetrics.results.intervals import Weighting
-from streammetrics.results.metrics.names import logger_keys, split_label_key
+from streammetrics.results.metrics.names import logger_keys, split_label_key, split_unaveraged
 from streammetrics.results.rates import RATES, Outcomes, evaluate
+from streammetrics.results.records import UNDEFINED, Reading, UndefinedError
+from streammetrics.results.samples_average import (
+    RATE_NAMES,
+    SamplesAverage,
+    samples_rate,
+    samples_rate_of,
+)
 
 
 class MultilabelConfusionResult(ClassificationResult):
     """`result[label]`, `macro`, `weighted` and `micro` have the rates, such as `recall`."""
 
     _tally: Tally
+    _fractions: Totals | None  # the `row_fractions`, unless some rows lack them
 
     def __init__(
-        self, n: int, labels: tuple[Label, ...], tally: Tally, zero_division: float
+        self,
+        n: int,
+        labels: tuple[Label, ...],
+        tally: Tally,
+        zero_division: float,
+        ignore: Sequence[Label] = (),
+        fractions: Totals | None = None,
     ) -> None:
         tally.require_finite()
         self._set(n=n, labels=labels, _tally=tally, _zero_division=zero_division)
+        self._set(_ignore=ignore, _fractions=fractions)
 
     @cached_property
     def _tallies(self) -> Tally:
@@ -37,7 +54,7 @@ class MultilabelConfusionResult(ClassificationResult):
         return Weighting.of(self._tally.between(self._tally.size - 2, self._tally.size), self.n)
 
     def _is_averaged(self) -> Array:
-        return self._occurs()
+        return self._occurs() & _is_kept(self.labels, self._ignore)
 
     def _accuracy_line(self) -> None:
         return None
@@ -59,6 +76,48 @@ class MultilabelConfusionResult(ClassificationResult):
         tp, fp, fn, tn = (totals.sum(dtype=np.float64) for totals in self._outcomes)
         return float(ratio(fp + fn, tp + fp + fn + tn))
 
+    @cached_property
+    def samples(self) -> SamplesAverage:
+        """The precision, recall, F1 and Jaccard index of each row's labels, averaged over rows.
+
+        Raises:
+            ValueError: Some rows come from a state of format 1, or labels are left out.
+        """
+        if self._fractions is None or self._ignore:
+            raise UndefinedError(self._why_no_samples())
+        totals = len(self.labels), self._fractions, self._tally, self._zero_division
+        return SamplesAverage(*(samples_rate(rate, *totals).item() for rate in RATE_NAMES))
+
+    def _why_no_samples(self) -> str | None:
+        if self._fractions is None:
+            return (
+                "there is no samples average: some rows were saved in state format 1, which did "
+                "not keep it; count them again"
+            )
+        if self._ignore:
+            return (
+                "there is no samples average after without(), as each row was summed up over all "
+                "its labels; count the other columns alone"
+            )
+        return None
+
+    def _samples_fields(self) -> dict[str, float]:
+        return {} if self._why_no_samples() else asdict(self.samples)
+
+    def _report_averages(self) -> tuple[str, ...]:
+        return (*super()._report_averages(), *(() if self._why_no_samples() else ("samples",)))
+
+    def _reader(self, name: str) -> Reader | None:
+        if (rate := samples_rate_of(name)) is None:
+            return super()._reader(name)
+        if why := self._why_no_samples():
+            raise UndefinedError(why)
+
+        def read(result: MultilabelConfusionResult) -> Reading:
+            return UNDEFINED if result._why_no_samples() else Reading(getattr(result.samples, rate))
+
+        return Reader(f"samples_{rate}", read)
+
     def _overall(self) -> dict[str, float]:
         return {"subset_accuracy": self.subset_accuracy, "hamming_loss": self.hamming_loss}
 
@@ -66,20 +125,35 @@ class MultilabelConfusionResult(ClassificationResult):
         return self._overall() | {"macro_f1": self.macro.f1}
 
     def scalars(self) -> dict[str, float]:
-        return logger_keys([("n", self.n), *self._overall().items(), *self._rate_scalars()])
+        samples = [(f"samples_{rate}", value) for rate, value in self._samples_fields().items()]
+        overall = [("n", self.n), *self._overall().items(), *samples]
+        return logger_keys([*overall, *self._rate_scalars()])
 
     def _fields(self) -> dict[str, Any]:
-        return {"n": self.n, "labels": self.labels, **self._overall(), **self._rate_fields()}
+        overall = {"n": self.n, "labels": self.labels, **self._overall()}
+        return overall | {"samples": self._samples_fields() or None} | self._rate_fields()
 
     def __str__(self) -> str:
         listed = self.n and len(self.labels) <= MOST_LISTED
-        return f"{self.report()}\n{super().__str__()}" if listed else super().__str__()
+        shown = f"{self.report()}\n{super().__str__()}" if listed else super().__str__()
+        return f"{shown}\nNote: {self._why_no_samples()}" if self._fractions is None else shown
+
+
+def _is_kept(labels: Sequence[Label], ignore: Sequence[Label]) -> Array:
+    if not ignore:
+        return np.ones(len(labels), bool)
+    return np.array([label not in ignore for label in labels], bool)
 
 
 def multilabel_column(
-    metric: str, labels: Sequence[Label], totals: Array, zero_division: float
+    metric: str,
+    labels: Sequence[Label],
+    totals: Array,
+    zero_division: float,
+    ignore: Sequence[Label] = (),
 ) -> Array | None:
     """The metric of each group, from a row of its tally's totals; None if there is no fast way."""
+    metric, ignore = split_unaveraged(metric, labels, ignore)
     tn, fp, fn, tp = totals[:, :-2].reshape(len(totals), len(labels), 4).transpose(2, 0, 1)
     outcomes, values = Outcomes(tp, fp, fn, tn), None
     if metric == "subset_accuracy":
@@ -89,7 +163,7 @@ def multilabel_column(
     elif metric in [f"macro_{rate}" for rate in MAIN_RATES]:
         rates = evaluate(RATES[metric.removeprefix("macro_")].of, outcomes)
         rates[np.isnan(rates)] = zero_division
-        counted = (tp + fp + fn > 0) & ~np.isnan(rates)
+        counted = (tp + fp + fn > 0) & ~np.isnan(rates) & _is_kept(labels, ignore)
         values = ratio(rates.sum(1, where=counted), counted.sum(1))
     elif found := split_label_key(metric, MAIN_RATES, labels):
         values = evaluate(RATES[found[0]].of, outcomes.select(np.s_[:, found[1]]))

@@ -86,6 +86,12 @@ SUBJECTS = {
     ),
     "multiclass_roc": Subject(lambda: sm.MulticlassROCAccumulator(max_bins=4), DISTRIBUTED),
     "multiclass_roc_logits": Subject(lambda: sm.MulticlassROCAccumulator(scale="logit"), LOGITS),
+    "multiclass_roc_pairs": Subject(
+        lambda: sm.MulticlassROCAccumulator(max_bins=3, ovo=True), DISTRIBUTED
+    ),
+    "multiclass_roc_pairs_logits": Subject(
+        lambda: sm.MulticlassROCAccumulator([2, 0, 1], scale="logit", ovo=True), LOGITS
+    ),
     "multilabel_roc": Subject(
         lambda: sm.MultilabelROCAccumulator(max_bins=4, ignore=-1), MULTILABEL
     ),

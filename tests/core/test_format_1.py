@@ -22,9 +22,10 @@ def assert_reads(accumulator, expected):
         assert found[name] == pytest.approx(values, rel=1e-10, nan_ok=True), name
 
 
-def without_class_totals(expected):
-    """Format 1 did not count the true classes of class scores, which this one metric needs."""
-    return {name: [math.nan] if "normalized_entropy" in name else x for name, x in expected.items()}
+def as_in_format_1(expected):
+    """It kept neither the true classes of class scores nor the samples average."""
+    kept = {name: values for name, values in expected.items() if "samples_" not in name}
+    return {name: [math.nan] if "normalized_entropy" in name else x for name, x in kept.items()}
 
 
 @pytest.mark.parametrize("name", cases())
@@ -46,8 +47,8 @@ def test_it_reads_and_goes_on_as_in_its_own_release(name):
 def test_it_equals_the_same_rows_counted_today(name):
     template, first, _ = cases()[name]
     old, new = sm.load(FOLDER / f"{name}.state"), template.update(first)
-    if name == "multiclass":
-        assert_reads(old, without_class_totals(facts(new.compute())))
+    if name in ("multiclass", "multilabel"):
+        assert_reads(old, as_in_format_1(facts(new.compute())))
     elif name in ("minus_one", "infinite_loss", "empty_member"):
         assert_reads(old, facts(new.compute()))  # the last bit of a logarithm varies by processor
     else:
@@ -58,7 +59,7 @@ def test_it_equals_the_same_rows_counted_today(name):
 def test_each_kind_merges_with_a_new_one(accumulator):
     if accumulator.kind != "mean":  # which came later
         old = sm.load(SAVED / "v1" / f"{accumulator.kind}.state")
-        expected = without_class_totals(facts((accumulator + accumulator).compute()))
+        expected = as_in_format_1(facts((accumulator + accumulator).compute()))
         assert_reads(old + accumulator, expected)
 
 

@@ -1,4 +1,4 @@
-"""Batches in which each row has a 0 or 1 for every label, on the last axis."""
+"""Batches in which each row has a 0 or 1 for every label, along one axis."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +9,7 @@ from streammetrics.inputs.arrays import Array, all_below, in_place
 from streammetrics.inputs.arrays.alignment import column_marks, frame_columns, require_column_order
 from streammetrics.inputs.arrays.ops import lookup, ops
 from streammetrics.inputs.batch import Batch
+from streammetrics.inputs.errors import BadValueError
 from streammetrics.inputs.labels.classes import Classes
 from streammetrics.inputs.labels.columns import Coded, Label, LabelColumn, as_label
 from streammetrics.inputs.rows import Rows
@@ -21,32 +22,40 @@ IGNORED = -1
 class LabelTable:
     """`truth` is (rows, labels) of 0, 1 and IGNORED. A row that is all ignored is dropped."""
 
-    def __init__(self, batch: Batch, classes: Classes, ignore: Sequence[Label]) -> None:
-        if classes.declared is not None:
+    def __init__(
+        self, batch: Batch, classes: Classes, ignore: Sequence[Label], axis: int = -1
+    ) -> None:
+        has_names = axis not in (0, -2)  # else a data frame's columns are the rows
+        if has_names and classes.declared is not None:
             require_column_order(batch["y_true"], "y_true", classes.declared)
-        self.names = classes.declared or frame_columns(batch["y_true"])
+        self.names = classes.declared or frame_columns(batch["y_true"]) if has_names else None
         self._batch, given = batch, batch.labels("y_true")
-        if len(given.shape) > 2 and given.shape[-1] == 1:
+        if axis == -1 and len(given.shape) > 2 and given.shape[-1] == 1:
             given = (
                 given.with_codes(given.codes[..., 0]) if isinstance(given, Coded) else given[..., 0]
             )
         self._shape = tuple(given.shape)
-        if len(given.shape) < 2 or 0 in given.shape:
-            self.rows = batch.select_shape(given.shape[:-1] or given.shape)
+        axes = len(self._shape)
+        if axes > 1 and not -axes <= axis < axes:
+            raise ValueError(f"y_true has shape {self._shape}, which has no class_axis={axis}")
+        self._axis = axis % max(axes, 1)
+        rows_shape = self._shape[: self._axis] + self._shape[self._axis + 1 :]
+        if axes < 2 or 0 in self._shape:
+            self.rows = batch.select_shape(rows_shape or self._shape)
             if not self.rows.is_empty:
                 raise ValueError(
                     f"y_true has shape {self._shape}; multilabel truth is (rows, labels) of 0 and 1"
                 )
             return
-        self.width = given.shape[-1]
-        tables = (batch.columns.get(name) for name in ("y_true", "y_score", "y_pred"))
+        self.width = self._shape[self._axis]
+        if batch.preview:
+            batch.preview.has_rows_first &= self._axis > 0
+        tables = (batch.columns.get(name) for name in ("y_true", "y_score", "y_pred") if has_names)
         self._marks = (self.width, *column_marks(classes.declared, *tables))
         counted: Any = None
         if ignore and not batch.preview:
-            counted = not_ignored(given, ignore).reshape(-1, self.width)
-        self.rows = batch.select_shape(
-            given.shape[:-1], None if counted is None else counted.any(1)
-        )
+            counted = self._labels_last(not_ignored(given, ignore)).reshape(-1, self.width)
+        self.rows = batch.select_shape(rows_shape, None if counted is None else counted.any(1))
         if not self.rows.is_empty:
             classes.admit(self._marks)
         if self.rows.count:
@@ -62,11 +71,14 @@ class LabelTable:
         self._require_shape(name, given.shape)
         if not self.rows.count:
             return given
-        table = self.rows.take_table(given.reshape(self._shape))
+        table = self.rows.take_table(self._labels_last(given))
         on_device = not isinstance(table, np.ndarray)
         if self._counted is not None and (on_device or table.dtype.kind in "fO"):
             table = ops(table).where(self._counted, table, 0)
-        return checked_scores(table, name, self.rows)
+        try:
+            return checked_scores(table, name, self.rows)
+        except BadValueError as error:
+            raise self._as_passed(error) from None
 
     def predictions(self, name: str) -> Array:
         given = self._batch.labels(name)
@@ -80,6 +92,20 @@ class LabelTable:
             return None
         return self.rows.keep(truth=self.truth, values=values, columns=self._marks)
 
+    def _labels_last(self, entries: Array) -> Array:
+        entries = entries.reshape(self._shape)
+        if self._axis < entries.ndim - 1:
+            entries = ops(entries).moveaxis(entries, self._axis, -1)
+        return entries
+
+    def _as_passed(self, error: BadValueError) -> BadValueError:
+        """The error, with the label's index back at its own axis."""
+        *row, label = error.position
+        position = (*row[: self._axis], label, *row[self._axis :])
+        moved = BadValueError(error.argument, position, error.value, error.reason)
+        moved.rows = error.rows
+        return moved
+
     def _require_shape(self, name: str, shape: tuple[int, ...]) -> None:
         shape = tuple(shape)
         if self.rows.is_empty and same_shape(shape, self.rows.shape):
@@ -89,7 +115,7 @@ class LabelTable:
 
     def _indicators(self, given: LabelColumn, name: str, hint: str) -> Array:
         codes = given.codes if isinstance(given, Coded) else given
-        table = self.rows.take_table(codes.reshape(self._shape))
+        table = self.rows.take_table(self._labels_last(codes))
         shown = given.with_codes(table) if isinstance(given, Coded) else table
         if isinstance(given, Coded):
             labels = map(as_label, given.values)
@@ -98,6 +124,7 @@ class LabelTable:
             table = table * self._counted
         if not all_below(table, 2):
             bad = (table < 0) | (table > 1)
-            raise self.rows.refusal(name, shown, bad, f"each entry must be 0 or 1{hint}")
+            error = self.rows.refusal(name, shown, bad, f"each entry must be 0 or 1{hint}")
+            raise self._as_passed(error)
         indicators: Array = ops(table).astype(table, ops(table).int8)
         return indicators

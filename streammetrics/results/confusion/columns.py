@@ -12,7 +12,7 @@ from streammetrics.results.base import ratio
 from streammetrics.results.caching import cached_property
 from streammetrics.results.classification import AVERAGED_SCALARS, MAIN_RATES
 from streammetrics.results.confusion import formulas
-from streammetrics.results.metrics.names import split_label_key
+from streammetrics.results.metrics.names import split_label_key, split_unaveraged
 from streammetrics.results.rates import AVERAGES, RATES, Formula, Outcomes, Rates, evaluate
 
 # The average and the rate, by key of scalars() and by dotted path.
@@ -52,6 +52,7 @@ def confusion_column(
         declared: Whether each group's result has all the labels. A class that does not occur in
             a group then has the rates that need only true negatives, such as an fpr of 0.
     """
+    metric, ignore = split_unaveraged(metric, labels, ignore)
     slots = slots.astype(np.int64, copy=False)
     if metric == "accuracy":
         right = tally.regroup(2 * slots + (rows == columns), 2 * groups).floats()[1::2]

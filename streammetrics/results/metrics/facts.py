@@ -13,6 +13,8 @@ _HIGHER_IS_BETTER = {
     **dict.fromkeys(("fpr", "fnr", "fdr", "false_omission_rate", "eer", "fp", "fn"), False),
     **dict.fromkeys(("negative_likelihood_ratio", "prevalence_threshold"), False),
     **dict.fromkeys(("hamming_loss", "log_loss", "brier", "ece", "normalized_entropy"), False),
+    **dict.fromkeys(("token_accuracy", "r2", "variance_weighted_r2", "explained_variance"), True),
+    **dict.fromkeys(("mae", "mse", "rmse"), False),
 }
 _FROM_BINS = ("auc", "average_precision", "ks", "eer")
 _TOTALS = ("n", "support", "correct", "tp", "fp", "fn", "tn", "sum")
@@ -21,7 +23,9 @@ _NEUTRAL_SHARES = ("prevalence", "selection_rate")
 _UNBOUNDED_ABOVE = (
     *("positive_likelihood_ratio", "negative_likelihood_ratio", "diagnostic_odds_ratio", "lift"),
     *("log_loss", "brier", "normalized_entropy", "predicted_to_observed"),
+    *("mae", "mse", "rmse"),
 )
+_UNBOUNDED_BELOW = ("r2", "variance_weighted_r2", "explained_variance")
 
 
 def known_direction(quantity: str) -> bool | None:
@@ -46,6 +50,8 @@ def natural_range(quantity: str) -> tuple[float, float]:
     plain = _plain(quantity)
     if plain in _UNBOUNDED_ABOVE or (is_total(plain) and plain != "sum"):
         return 0.0, math.inf
+    if plain in _UNBOUNDED_BELOW:
+        return -math.inf, 1.0
     if plain in _HIGHER_IS_BETTER or plain in _NEUTRAL_SHARES:
         return -1.0 if plain in _SIGNED else 0.0, 1.0
     return -math.inf, math.inf
@@ -61,4 +67,6 @@ def is_total(quantity: str) -> bool:
 
 
 def _plain(quantity: str) -> str:
-    return re.sub(r"^top_\d+$", "top_k", re.sub(r"^(macro|weighted|micro)_", "", quantity))
+    return re.sub(
+        r"^top_\d+$", "top_k", re.sub(r"^(ovo_)?(macro|weighted|micro|samples)_", "", quantity)
+    )

@@ -1,5 +1,6 @@
 """The two ways to spell a metric's name: a key of `scalars()`, and a path into `to_dict()`."""
 
+import json
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,6 +12,7 @@ from streammetrics.inputs.labels.columns import Label
 
 # These hold numbers, but the numbers are classes or scores, or depend on which classes occur.
 _NOT_METRICS = ("matrix", "cells", "label", "labels", "crowded")
+_EXCLUDING = "\0excluding "
 
 
 def logger_key(name: str) -> str:
@@ -48,6 +50,24 @@ def split_label_key(
         if key.startswith(f"{metric}_") and key in (keys := label_keys(metric, labels)):
             return metric, keys.index(key)
     return None
+
+
+def excluding(metric: str, labels: Sequence[str]) -> str:
+    """The name by which a column gives a metric whose averages leave out the labels so spelled."""
+    return f"{metric}{_EXCLUDING}{json.dumps(list(labels))}" if labels else metric
+
+
+def split_excluded(metric: str) -> tuple[str, list[str]]:
+    name, found, labels = metric.partition(_EXCLUDING)
+    return name, json.loads(labels) if found else []
+
+
+def split_unaveraged(
+    metric: str, labels: Sequence[Label], ignore: Sequence[Label]
+) -> tuple[str, Sequence[Label]]:
+    """The metric of a column's name, and the labels that its averages leave out."""
+    name, excluded = split_excluded(metric)
+    return name, [*ignore, *(x for x in labels if str(x) in excluded)] if excluded else ignore
 
 
 def dotted_paths(tree: Any, toward: str | None = None) -> dict[str, float]:

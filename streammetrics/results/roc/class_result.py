@@ -3,26 +3,30 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from streammetrics.counting.histogram.bins import Bins
 from streammetrics.inputs import settings
 from streammetrics.inputs.labels.columns import Label
 from streammetrics.results import crowding, text
-from streammetrics.results.base import MOST_LISTED, Frozen, PerLabel, Reader
+from streammetrics.results.base import MOST_LISTED, Frozen, PerLabel, Reader, UnknownKeyError
 from streammetrics.results.caching import cached_property
 from streammetrics.results.crowding import Bounds, Remedy
 from streammetrics.results.metrics.names import split_label_key
 from streammetrics.results.rates import AVERAGES
 from streammetrics.results.records import UndefinedError
-from streammetrics.results.roc.class_ranking import ClassRanking, Scalar, scalars_of
+from streammetrics.results.roc.class_ranking import PAIR_AVERAGES, ClassRanking, Scalar
 from streammetrics.results.roc.merit import PointMetric
+from streammetrics.results.roc.pair_ranking import PairRanking
 from streammetrics.results.roc.points import OperatingPoint
-from streammetrics.results.roc.ranking import METRICS
+from streammetrics.results.roc.ranking import METRICS, require_finite
 from streammetrics.results.roc.result import ESTIMATE_FIELDS, ROCResult, bounds_text
 
 
-class AverageROC(Frozen):
-    """AUC and average precision, averaged over the classes for which they are defined."""
+class AverageAUC(Frozen):
+    """The AUC, averaged over the classes, or pairs of classes, for which it is defined."""
 
+    _metrics: tuple[str, ...] = ("auc",)
     _classes: ClassRanking
     _average: str
 
@@ -37,6 +41,18 @@ class AverageROC(Frozen):
     def auc_bounds(self) -> Bounds:
         return _bounds(self._classes, Scalar(self._average, "auc"))
 
+    def __repr__(self) -> str:
+        crowded = self._classes.crowding("crowded_ranges").size
+        values = {name: getattr(self, name) for name in self._metrics}
+        bounds = {name: getattr(self, f"{name}_bounds") for name in self._metrics if crowded}
+        return f"{type(self).__name__}({crowding.figures(values, bounds)})"
+
+
+class AverageROC(AverageAUC):
+    """AUC and average precision, averaged over the classes for which they are defined."""
+
+    _metrics = METRICS
+
     @property
     def average_precision(self) -> float:
         return _value(self._classes, Scalar(self._average, "average_precision"))
@@ -45,28 +61,78 @@ class AverageROC(Frozen):
     def average_precision_bounds(self) -> Bounds:
         return _bounds(self._classes, Scalar(self._average, "average_precision"))
 
-    def __repr__(self) -> str:
-        crowded = self._classes.of_classes("crowded_ranges").size
-        values = {name: getattr(self, name) for name in METRICS}
-        bounds = {name: getattr(self, f"{name}_bounds") for name in METRICS if crowded}
-        return f"AverageROC({crowding.figures(values, bounds)})"
-
 
 class ClassROCResult(PerLabel[ROCResult]):
     """`result[label]` is that class against the rest; `macro`, `weighted`, `micro` sum them up."""
 
     _label_metrics = METRICS
-    exact: bool  # whether every class's result is
-    macro: AverageROC  # each class counts equally
-    weighted: AverageROC  # each class counts by its positive rows
-    _classes: ClassRanking
+    exact: bool  # whether every class's result is, and every pair's
+    _bins: Bins
+    _by_class: Bins | None
 
     def __init__(
-        self, n: int, labels: tuple[Label, ...], bins: Bins, ignore: Sequence[Label]
+        self,
+        n: int,
+        labels: tuple[Label, ...],
+        bins: Bins,
+        ignore: Sequence[Label],
+        by_class: Bins | None = None,
     ) -> None:
-        classes = ClassRanking(bins, 1, labels, ignore)
-        self._set(n=n, labels=labels, exact=bins.exact, _classes=classes)
-        self._set(macro=AverageROC(classes, "macro"), weighted=AverageROC(classes, "weighted"))
+        require_finite(bins)
+        exact = bins.exact and (by_class is None or by_class.exact)
+        self._set(n=n, labels=labels, exact=exact, _bins=bins, _ignore=ignore, _by_class=by_class)
+
+    @cached_property
+    def _classes(self) -> ClassRanking:
+        return ClassRanking(self._bins, 1, self.labels, self._ignore, self._by_class)
+
+    @cached_property
+    def macro(self) -> AverageROC:
+        """Each class counts equally."""
+        return AverageROC(self._classes, "macro")
+
+    @cached_property
+    def weighted(self) -> AverageROC:
+        """Each class counts by its positive rows."""
+        return AverageROC(self._classes, "weighted")
+
+    @property
+    def ovo_macro(self) -> AverageAUC:
+        """One against one: each pair of classes counts equally. It needs `ovo=True`."""
+        self._pairs()
+        return AverageAUC(self._classes, "ovo_macro")
+
+    @property
+    def ovo_weighted(self) -> AverageAUC:
+        """One against one: each pair of classes counts by its rows. It needs `ovo=True`."""
+        self._pairs()
+        return AverageAUC(self._classes, "ovo_weighted")
+
+    def pair(self, positive: Label, negative: Label) -> ROCResult:
+        """How the scores of class `positive` rank its rows above those of class `negative`.
+
+        Raises:
+            KeyError: There is no such class.
+            ValueError: They are one class, or the rows were not counted with `ovo=True`.
+        """
+        for label in (positive, negative):
+            if label not in self:
+                raise UnknownKeyError(label, "label", self.labels)
+        if positive == negative:
+            raise ValueError(f"a pair needs two classes, got {settings.shown(positive)} twice")
+        first, second = (np.array([self._indices[label]]) for label in (positive, negative))
+        return ROCResult(self._pairs().bins(first, second))
+
+    def _pairs(self) -> PairRanking:
+        if self._classes.pairs is None:
+            raise UndefinedError(
+                "classes are ranked one against one only by MulticlassROCAccumulator(ovo=True)"
+            )
+        return self._classes.pairs
+
+    @property
+    def _pair_averages(self) -> dict[str, AverageAUC]:
+        return {x: getattr(self, x) for x in PAIR_AVERAGES if self._by_class is not None}
 
     def _part(self, index: int) -> ROCResult:
         return ROCResult(self._classes.bins.between(index, index + 1))
@@ -79,15 +145,15 @@ class ClassROCResult(PerLabel[ROCResult]):
 
     @cached_property
     def crowded(self) -> tuple[float, ...]:
-        """The scores of every class's `crowded`."""
+        """The scores of every class's `crowded`, and of every pair's."""
         if self.exact:
             return ()
-        return crowding.focus_scores(self._classes.of_classes("crowded_ranges"))
+        return crowding.focus_scores(self._classes.crowding("crowded_ranges"))
 
     def remedy(self) -> Remedy:
         if not self.crowded:
             return Remedy()
-        ranges, needed = map(self._classes.of_classes, ("crowded_ranges", "bins_needed"))
+        ranges, needed = map(self._classes.crowding, ("crowded_ranges", "bins_needed"))
         return Remedy.of(ranges, needed, self._classes.bins.focus)
 
     def best_thresholds(
@@ -150,15 +216,16 @@ class ClassROCResult(PerLabel[ROCResult]):
         return thresholds
 
     def headline(self) -> dict[str, float]:
-        return {f"macro_{name}": getattr(self.macro, name) for name in METRICS}
+        of_pairs = {} if self._by_class is None else {"ovo_macro_auc": self.ovo_macro.auc}
+        return {f"macro_{name}": getattr(self.macro, name) for name in METRICS} | of_pairs
 
     def bounds(self) -> dict[str, Bounds]:
         """The range of each metric in `scalars()`, while any class has crowded bins."""
-        scalars = scalars_of(self.labels) if self.crowded else {}
+        scalars = self._classes.scalars if self.crowded else {}
         return {key: _bounds(self._classes, scalar) for key, scalar in scalars.items()}
 
     def scalars(self) -> dict[str, float]:
-        values = {key: _value(self._classes, s) for key, s in scalars_of(self.labels).items()}
+        values = {key: _value(self._classes, s) for key, s in self._classes.scalars.items()}
         return crowding.with_bounds({"n": float(self.n), **values}, self.bounds())
 
     def _reader(self, name: str) -> Reader | None:
@@ -168,6 +235,8 @@ class ClassROCResult(PerLabel[ROCResult]):
             name = f"classes.{self.labels[found[1]]}.{found[0]}_bounds.{end}"
         elif is_bound and key.partition("_")[0] in AVERAGES:
             name = name.replace("_", ".", 1)
+        elif is_bound and key.removesuffix("_auc") in PAIR_AVERAGES:
+            name = name.replace("_auc", ".auc", 1)
         return super()._reader(name)
 
     def _fields(self) -> dict[str, Any]:
@@ -175,6 +244,8 @@ class ClassROCResult(PerLabel[ROCResult]):
             average: {name: getattr(getattr(self, average), name) for name in ESTIMATE_FIELDS}
             for average in AVERAGES
         }
+        for name, average in self._pair_averages.items():
+            averages[name] = {"auc": average.auc, "auc_bounds": average.auc_bounds}
         classes = [{"label": label, **self[label]._fields()} for label in self.labels]
         return {
             "n": self.n,
@@ -198,8 +269,13 @@ class ClassROCResult(PerLabel[ROCResult]):
             part = self[label]
             lines.append(line(text.printable(label), part, text.count(part.support), crowded))
         lines += [line(f"{name} avg", getattr(self, name), "", crowded) for name in AVERAGES]
+        for name, average in self._pair_averages.items():
+            auc = crowding.figure(average.auc, average.auc_bounds if crowded else None)
+            lines.append([f"{name.replace('_', ' ')} avg", auc, "", ""])
+        averages = ("macro", "micro", *list(self._pair_averages)[:1])
         bounds = (
-            f"{a} auc {bounds_text(*getattr(self, a).auc_bounds)}" for a in ("macro", "micro")
+            f"{a.replace('_', ' ')} auc {bounds_text(*getattr(self, a).auc_bounds)}"
+            for a in averages
         )
         note = "exact" if self.exact else ", ".join(bounds)
         note += crowding.footnote((self if self.crowded else self.micro).remedy())

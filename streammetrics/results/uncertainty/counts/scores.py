@@ -1,7 +1,7 @@
 """The counts of histograms, in which neighbouring bins are joined to make resampling quick."""
 
 from dataclasses import replace
-from itertools import compress, pairwise
+from itertools import pairwise
 
 import numpy as np
 
@@ -38,13 +38,13 @@ class ScoreCounts(Counts):
     part = "scores"
 
     def __init__(self, result: ROCResult | ClassROCResult, *, fine: bool) -> None:
-        self._n, self._fine = result.n, fine
+        self._result, self._n, self._fine = result, result.n, fine
         self._labels: tuple[Label, ...] = ()
         if isinstance(result, ROCResult):
             bins, steps = result._bins, _FINE_STEPS if fine else _USUAL_STEPS
         else:
             bins, steps, self._labels = result._classes.bins, _CLASS_STEPS, result.labels
-            self._ignore = tuple(compress(result.labels, ~result._classes.averaged))
+            self._ignore = result._ignore
         totals = bins.tally.floats().reshape(-1, 2)
         spans = pairwise(bins.starts.tolist())
         firsts = np.concatenate(
@@ -80,6 +80,20 @@ class ScoreCounts(Counts):
             return ClassROCResult(self._n, labels, own, self._ignore) if labels else ROCResult(own)
 
         return Samples(lines, column, result_at)
+
+    def reach(self, question: Question, weights: Array | float) -> tuple[float, float]:
+        """One against one, more rows of a class could win or lose in all the pairs that it is in."""
+        result = self._result
+        if isinstance(result, ROCResult) or not (question.name or "").startswith("ovo_"):
+            return super().reach(question, weights)
+        support = result._classes.of_classes("support") * result._classes.averaged
+        more = np.broadcast_to(weights, 2 * len(support))[1::2][support > 0]
+        support, value = support[support > 0], question.of(result)
+        shares = np.full(len(support), 2 / len(support))  # of the average, for each class's pairs
+        if "weighted" in (question.name or ""):
+            shares = (1 + (len(support) - 2) * support / support.sum()) / (len(support) - 1)
+        share = float((shares * more / (more + support)).max())
+        return share * value, share * (1 - value)
 
     def probed(self, question: Question) -> Array:
         starts, positives = self._bins.starts, self.totals[1::2]

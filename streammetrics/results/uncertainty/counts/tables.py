@@ -44,6 +44,7 @@ class MatrixCounts(Counts):
 
     def __init__(self, result: ConfusionResult) -> None:
         self._n, self._labels = result.n, result.labels
+        self._unnamed = result._unnamed or result.labels
         self._settings = result._ignore, result._zero_division
         if len(self._labels) == 1:  # a mistake needs another label
             self._labels += (f"not {self._labels[0]}",)
@@ -79,7 +80,7 @@ class MatrixCounts(Counts):
     def class_totals(self, state: State) -> Array:
         pairs, side = state[self.part], len(self._labels)
         slots, rows, _ = pairs.coordinates()
-        place = dict(zip(self._labels, range(side), strict=True))
+        place = {label: index for index, label in enumerate(self._unnamed)}
         cells = slots * side + np.array([place[label] for label in pairs.labels]).take(rows)
         totals = np.bincount(cells, pairs.totals.tally.floats(), len(state.rows) * side)
         return totals.reshape(-1, side)
@@ -92,16 +93,25 @@ class LabelCounts(Counts):
 
     def __init__(self, result: MultilabelConfusionResult) -> None:
         self._n, self._labels, self._zero_division = result.n, result.labels, result._zero_division
+        self._result = result
         self.totals = result._tally.floats()
         self.classes = np.arange(len(self.totals)) // 2
 
     def samples(self, table: Array) -> Samples:
-        n, labels, zero_division = self._n, self._labels, self._zero_division
+        n, labels, settings = self._n, self._labels, (self._zero_division, self._result._ignore)
         return Samples(
             len(table),
-            lambda name: multilabel_column(name, labels, table, zero_division),
-            lambda i: MultilabelConfusionResult(n, labels, tally_of(table[i]), zero_division),
+            lambda name: multilabel_column(name, labels, table, *settings),
+            lambda i: MultilabelConfusionResult(n, labels, tally_of(table[i]), *settings),
         )
+
+    def reach(self, question: Question, weights: Array | float) -> tuple[float, float]:
+        """A samples average is a mean over rows, of which more could have a rate of 0 or 1."""
+        if not question.reader.quantity.startswith("samples_"):
+            return super().reach(question, weights)
+        more, value = float(np.ravel(weights)[-1]), question.of(self._result)
+        share = more / (more + float(self.totals[-2:].sum()))
+        return share * value, share * (1 - value)
 
     def probed(self, question: Question) -> Array:
         sizes = self.totals[:-2].reshape(-1, 4)[:, 1:].sum(1)

@@ -1,0 +1,46 @@
+"""The precision, recall, F1 and Jaccard index of each multilabel row, summed without rounding.
+
+Each is a fraction whose numerator is the row's true positives. So `Totals` sum the numerators for
+each denominator, and nothing is divided until they are read. Denominator 0 sums the rows instead.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from streammetrics.inputs.arrays import Array, largest
+from streammetrics.inputs.arrays.ops import ops
+from streammetrics.inputs.rows import Rows
+
+
+def spans(labels: int) -> dict[str, slice]:
+    """The cells of each rate, by denominator. That of F1 is the true and the predicted labels."""
+    ends = np.cumsum([0, labels + 1, labels + 1, labels + 1, 2 * labels + 1]).tolist()
+    rates = ("precision", "recall", "jaccard", "f1")
+    return {rate: slice(*ends[place : place + 2]) for place, rate in enumerate(rates)}
+
+
+def size(labels: int) -> int:
+    return spans(labels)["f1"].stop  # type: ignore[no-any-return]
+
+
+def add(totals: Any, rows: Rows, labels: int, tp: Array, true: Array, predicted: Array) -> None:
+    """From each row's numbers of true positives, of true labels and of predicted labels."""
+    totals.size = size(labels)
+    rows, tp, true, predicted = _distinct(rows, tp, true, predicted)
+    denominators = predicted, true, true + predicted - tp, true + predicted
+    for span, denominator in zip(spans(labels).values(), denominators, strict=True):
+        totals.add(rows, tp + (denominator == 0), cells=denominator + span.start)
+
+
+def _distinct(rows: Rows, tp: Array, true: Array, predicted: Array) -> tuple[Any, ...]:
+    """Unweighted rows of one slot come in few kinds. Each is then one row, with a whole weight."""
+    if rows.weights is not None or rows.slots is not None:
+        return rows, tp, true, predicted
+    side, xp = int(max(largest(true), largest(predicted))) + 1, ops(tp)
+    if side**3 > 4 * rows.count:
+        return rows, tp, true, predicted
+    counts = xp.bincount((tp * side + true) * side + predicted)
+    kinds = xp.flatnonzero(counts)
+    rows = Rows(len(kinds), {}, xp.astype(counts[kinds], xp.float64))
+    return rows, kinds // side**2, kinds // side % side, kinds % side
