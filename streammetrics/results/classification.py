@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from streammetrics.counting.tally import Tally
-from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
 from streammetrics.results import text
 from streammetrics.results.base import PerLabel, Reader
@@ -43,10 +42,6 @@ class ClassificationResult(PerLabel[ClassRates]):
     def _row_weighting(self) -> Weighting: ...
 
     @abstractmethod
-    def _is_averaged(self) -> Array:
-        """A mask of the classes that averages take in."""
-
-    @abstractmethod
     def _accuracy_line(self) -> float | None:
         """The accuracy, if the report shows it in place of the micro average."""
 
@@ -70,7 +65,10 @@ class ClassificationResult(PerLabel[ClassRates]):
 
     @cached_property
     def _averaged(self) -> Array:
-        return np.flatnonzero(self._is_averaged())
+        """The indices of the classes that averages take in."""
+        averaged = self._occurs()
+        averaged[[self._indices[label] for label in self._ignore if label in self]] = False
+        return np.flatnonzero(averaged)
 
     def _occurs(self) -> Array:
         tp, fp, fn, _ = self._outcomes
@@ -112,29 +110,18 @@ class ClassificationResult(PerLabel[ClassRates]):
 
     def report(self, digits: int = 2) -> str:
         """The text of scikit-learn's `classification_report`, for the classes in the averages."""
-        digits = settings.whole_number("digits", digits, 0, 30)
-        names = [text.printable(self.labels[index]) for index in self._averaged.tolist()]
+        names = [self.labels[index] for index in self._averaged.tolist()]
         outcomes = self._outcomes.select(self._averaged)
         rates = np.array([evaluate(RATES[name].of, outcomes) for name in MAIN_RATES])
         rates[np.isnan(rates)] = self._zero_division
-        width = max(*map(text.width, [*names, "weighted avg"]), digits)
-
-        def line(name: str, values: Any, support: float) -> str:
-            cells = ["" if value is None else f"{value:.{digits}f}" for value in values]
-            shown = support if isinstance(support, int) else float(f"{support:.8g}")
-            return text.right(name, width) + " " + "".join(f" {c:>9}" for c in [*cells, shown])
-
-        titles = ("precision", "recall", "f1-score", "support")
-        lines = [" " * (width + 1) + "".join(f" {title:>9}" for title in titles), ""]
-        lines += map(line, names, rates.T.tolist(), self._support[self._averaged].tolist())
-        lines.append("")
-        accuracy = self._accuracy_line()
+        classes = zip(names, rates.T.tolist(), self._support[self._averaged].tolist(), strict=True)
+        accuracy, averages = self._accuracy_line(), list[Any]()
         if accuracy is not None:
-            lines.append(line("accuracy", (None, None, accuracy), self._total_support))
+            averages.append(("accuracy", (None, None, accuracy), self._total_support))
         for name in self._report_averages()[accuracy is not None :]:
             values = [getattr(getattr(self, name), rate) for rate in MAIN_RATES]
-            lines.append(line(f"{name} avg", values, self._total_support))
-        return "\n".join(lines) + "\n"
+            averages.append((f"{name} avg", values, self._total_support))
+        return text.report([list(classes), averages], digits)
 
     def _reader(self, name: str) -> Reader | None:
         average, _, rate = name.partition("_")

@@ -53,9 +53,6 @@ class MultilabelConfusionResult(ClassificationResult):
     def _row_weighting(self) -> Weighting:
         return Weighting.of(self._tally.between(self._tally.size - 2, self._tally.size), self.n)
 
-    def _is_averaged(self) -> Array:
-        return self._occurs() & _is_kept(self.labels, self._ignore)
-
     def _accuracy_line(self) -> None:
         return None
 
@@ -139,12 +136,6 @@ class MultilabelConfusionResult(ClassificationResult):
         return f"{shown}\nNote: {self._why_no_samples()}" if self._fractions is None else shown
 
 
-def _is_kept(labels: Sequence[Label], ignore: Sequence[Label]) -> Array:
-    if not ignore:
-        return np.ones(len(labels), bool)
-    return np.array([label not in ignore for label in labels], bool)
-
-
 def multilabel_column(
     metric: str,
     labels: Sequence[Label],
@@ -163,7 +154,8 @@ def multilabel_column(
     elif metric in [f"macro_{rate}" for rate in MAIN_RATES]:
         rates = evaluate(RATES[metric.removeprefix("macro_")].of, outcomes)
         rates[np.isnan(rates)] = zero_division
-        counted = (tp + fp + fn > 0) & ~np.isnan(rates) & _is_kept(labels, ignore)
+        counted = (tp + fp + fn > 0) & ~np.isnan(rates)
+        counted[:, [index for index, label in enumerate(labels) if label in ignore]] = False
         values = ratio(rates.sum(1, where=counted), counted.sum(1))
     elif found := split_label_key(metric, MAIN_RATES, labels):
         values = evaluate(RATES[found[0]].of, outcomes.select(np.s_[:, found[1]]))

@@ -16,7 +16,7 @@ from streammetrics.results import text
 from streammetrics.results.base import PerLabel, ratio
 from streammetrics.results.caching import cached_property
 from streammetrics.results.classification import MAIN_RATES
-from streammetrics.results.metrics.names import logger_keys, split_label_key
+from streammetrics.results.metrics.names import logger_keys, split_label_key, split_unaveraged
 from streammetrics.results.rates import AVERAGES, RATES, Formula, Outcomes, evaluate, fbeta_formula
 
 # Beside the types, which are text, the label of the side that has no such span. It sorts first.
@@ -75,11 +75,14 @@ class SpanCounts:
 
     def column(self, metric: str, zero_division: float) -> Array | None:
         """A key of `scalars()` or a path such as "micro.f1" for every slot; else None."""
+        metric, excluded = split_unaveraged(metric, self.types, ())
         if metric == "token_accuracy":
             return self.token_accuracy
         kind, _, rate = metric.replace(".", "_").partition("_")
         if kind in AVERAGES and rate in MAIN_RATES:
-            return self.average(kind, RATES[rate].of, zero_division)
+            left_out = list(map(self.types.index, excluded))
+            counts = self.without(left_out) if left_out else self
+            return counts.average(kind, RATES[rate].of, zero_division)
         if (found := split_label_key(metric, MAIN_RATES, self.types)) is None:
             return None
         values, own = np.full(self._slots, np.nan), self._type == found[1]
@@ -144,7 +147,6 @@ class SpanResult(PerLabel[SpanRates]):
     token_accuracy: float
     _counts: SpanCounts
     _zero_division: float
-    _ignore: Sequence[Label] = ()  # the types that averages leave out
 
     def __init__(self, n: int, counts: SpanCounts, zero_division: float) -> None:
         super().__init__(n, labels=counts.types, token_accuracy=counts.token_accuracy.item())

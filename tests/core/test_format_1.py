@@ -57,7 +57,7 @@ def test_it_equals_the_same_rows_counted_today(name):
 
 @pytest.mark.parametrize("accumulator", accumulators(), ids=lambda accumulator: accumulator.kind)
 def test_each_kind_merges_with_a_new_one(accumulator):
-    if accumulator.kind != "mean":  # which came later
+    if accumulator.kind not in ("mean", "regression", "spans", "jackknife"):  # which came later
         old = sm.load(SAVED / "v1" / f"{accumulator.kind}.state")
         expected = as_in_format_1(facts((accumulator + accumulator).compute()))
         assert_reads(old + accumulator, expected)

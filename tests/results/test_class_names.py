@@ -163,9 +163,7 @@ def test_an_ignored_label_needs_no_name_and_stays_out_of_averages():
 
 
 def test_kinds_without_labels_are_unchanged():
-    accumulator = fed(
-        sm.Collection(top=sm.TopKAccumulator([1, 2]), best=sm.TopKAccumulator(1))
-    )
+    accumulator = fed(sm.Collection(top=sm.TopKAccumulator([1, 2]), best=sm.TopKAccumulator(1)))
     assert accumulator.compute(names=NAMES).scalars() == accumulator.compute().scalars()
 
 

@@ -121,3 +121,13 @@ def test_what_it_refuses_and_what_it_takes():
     assert unseen.macro.f1 == result.compute().macro.f1
     assert np.isnan(result.compute().without(1, 2).macro.f1)
     assert np.isnan(result.empty().compute().without("O").macro.f1)
+
+
+def test_spans_take_names_and_leave_types_out():
+    truth = [["B-PER", "B-LOC"], ["B-LOC", "B-PER"]]
+    predicted = [["B-PER", "O"], ["B-LOC", "B-LOC"]]
+    groups = sm.Grouped(sm.SpanAccumulator()).update(truth, predicted, by=[0, 1])
+    result = groups.compute(names={"LOC": "place", "PER": "person"}).without("place")
+    assert result._fast_column("micro_recall").tolist() == [1, 0]
+    assert result._fast_column("recall_place").tolist() == [0, 1]
+    assert result.overall.micro.f1 == result.overall["person"].f1 == 2 / 3

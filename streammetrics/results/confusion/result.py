@@ -35,7 +35,6 @@ class ConfusionResult(ClassificationResult):
     """`result[label]`, `macro`, `weighted` and `micro` have the rates, such as `recall`."""
 
     _cells: Cells
-    _ignore: Sequence[Label]
 
     def __init__(
         self,
@@ -87,12 +86,6 @@ class ConfusionResult(ClassificationResult):
     def _tallies(self) -> Tally:
         rows, columns = self._cells.coordinates()
         return formulas.outcome_tallies(self._cells.tally, rows, columns, len(self.labels), np.sum)
-
-    def _is_averaged(self) -> Array:
-        averaged = self._occurs()
-        for label in filter(self.__contains__, self._ignore):
-            averaged[self._indices[label]] = False
-        return averaged
 
     def _accuracy_line(self) -> float | None:
         return self.accuracy if len(self._averaged) == self._occurs().sum() else None

@@ -82,7 +82,7 @@ class ScoreCounts(Counts):
         return Samples(lines, column, result_at)
 
     def reach(self, question: Question, weights: Array | float) -> tuple[float, float]:
-        """One against one, more rows of a class could win or lose in all the pairs that it is in."""
+        """One against one, more rows of a class could win or lose in all of its pairs."""
         result = self._result
         if isinstance(result, ROCResult) or not (question.name or "").startswith("ovo_"):
             return super().reach(question, weights)
