@@ -228,6 +228,7 @@ def test_a_class_that_first_appears_late_is_refused(score, prefix):
         ('2024-01-31 INFO {"label": 1, "pred": 1}\n' * 3, "text before their JSON"),
         ('ts=5 msg="a b" label=1 pred=0\n' * 3, "logfmt"),
         ("% Iris\n@RELATION iris\n@ATTRIBUTE label {a,b}\n@DATA\na\n", "ARFF"),
+        ('// run 7\n[\n {\n  "label": 1,\n  "pred": 1\n }\n]', "does not start with it"),
         (b"ORC\x0a\x06", "an ORC file"),
         (b"Obj\x01\x04", "an Avro file"),
         (b"\x80\x04\x95", "a pickle"),

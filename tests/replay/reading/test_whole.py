@@ -103,8 +103,9 @@ def test_an_entry_that_is_no_object_is_rejected():
 
 def test_a_workbook_with_several_sheets_needs_one_named():
     rows = [[], [], [None, "label", "pred"], [None, 1, 'a\n"b"'], [], [None, True, 2.5]]
-    book = workbook(Notes=[["x"]], Test=rows)
-    with pytest.raises(ValueError, match=r"\('Notes', 'Test'\); choose one with --sheet"):
+    assert read(workbook(Notes=[["x"]], Test=rows)).lines == [4, 6]
+    book = workbook(More=[[0, 1]], Test=rows)
+    with pytest.raises(ValueError, match=r"\('More', 'Test'\); choose one with --sheet"):
         read(book)
     result = read(book, sheet="test")
     assert (result.rows, result.lines) == ([("1", 'a "b"'), ("True", "2.5")], [4, 6])

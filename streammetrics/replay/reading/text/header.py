@@ -16,7 +16,7 @@ from streammetrics.replay.reading.text.lines import BYTE_ORDER_MARK
 
 # A comma may be a decimal mark, and a space may be anywhere, so they are the last guesses.
 _SEPARATORS = "\t;|, "
-_HEADER_LINES = 100  # how far down the header may be
+HEADER_LINES = 100  # how far down the header may be
 _MOST_LINE_ENDS_IN_A_NAME = 3
 _OTHER_FORMATS = {
     r"(?im)^@relation\b": "it is ARFF; save it as CSV",
@@ -26,6 +26,7 @@ _OTHER_FORMATS = {
     r'(?m)^(?:\S+ ){0,4}(?:[\w.]+=(?:"[^"\n]*"|[^\s,;"]*)(?: +|\r?$)){2,}': (
         "it has key=value pairs (logfmt), and no header; convert it to CSV or JSON Lines"
     ),
+    r'[\[{]\s*\n\s*"[^"\n]*": ': "it has JSON, but does not start with it; cut off what is before",
     r"\A\s*<(\?xml|!DOCTYPE|html|table)": "it is XML or HTML; save it as CSV",
 }
 
@@ -50,7 +51,7 @@ def find_header(
     no_header: bool,
 ) -> tuple[Header, Roles]:
     """The first row that names the columns needed. Above it, all is title."""
-    starts = list(islice(_line_starts(head), _HEADER_LINES))
+    starts = list(islice(_line_starts(head), HEADER_LINES))
     if not starts:
         raise ColumnError("it has no header and no rows")
     rows = {
