@@ -9,11 +9,10 @@ from streammetrics.inputs.arrays.ops import DEVICE_CHUNK, lookup, ops
 from streammetrics.inputs.arrays.precision import as_scores
 from streammetrics.inputs.scores.checks import faults
 from streammetrics.inputs.scores.logits import ClassColumns, sigmoid
-from streammetrics.inputs.scores.ranking import highest_on_device
 
 # Probabilities are kept this far from 0 and 1 in the log loss, as scikit-learn keeps float64.
 _EPSILON = float(np.finfo(np.float64).eps)
-_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+_FAR_LOGIT = 1 << 14
 _MANY_CLASSES = 512
 _WORK_SIZE = 1 << 25  # values
 
@@ -87,18 +86,19 @@ def class_losses_on_device(table: Any, truth: Any, *, logits: bool) -> tuple[Any
 def _losses_of_narrow_logits(table: Any, truth: Any) -> tuple[Any, ...]:
     """A softmax in float32 is far finer than 16-bit logits, and moves a fifth of the bytes."""
     xp, (rows, classes) = ops(table), table.shape
-    top, winners = highest_on_device(table)
+    top, winners = table.max(1)
     own = table.gather(1, truth[:, None])[:, 0]
     # The order of a sum follows the shape and alignment of its input, so those are always the same.
     width = -(-classes // 32) * 32
-    work = xp.empty((max(_WORK_SIZE // width, 1), width), xp.float32)
+    work = xp.empty((max(_WORK_SIZE // width, 1), width), xp.float16)
     work[:, classes:] = -np.inf
-    finite = xp.ones(1, xp.float32) * _LARGEST_FLOAT32
+    # Only from float16 does one pass give a float32 softmax. Extreme rows are moved into its range.
+    shifts = xp.where(abs(top) < _FAR_LOGIT, 0, top)[:, None]
     found, wanted = xp.empty((3, rows), xp.float64), xp.stack([winners, truth], 1)
     for part in chunks(rows, len(work)):
         length = len(top[part])
-        xp.clamp(table[part], -finite, finite, out=work[:length, :classes])
-        chances = work.softmax(1)
+        xp.sub(table[part], shifts[part], out=work[:length, :classes])
+        chances = work.nan_to_num_(0).softmax(1, xp.float32)  # an infinite top less itself is NaN
         found[:2, part] = chances[:length].gather(1, wanted[part]).T
         found[2, part] = xp.linalg.vector_norm(chances, dim=1)[:length]
     confidence, chance, norm = found

@@ -239,7 +239,7 @@ def _scatter(limb: Array, cells: Array, digits: Array | None) -> None:
     elif digits is None:
         limb += to_host(cells.bincount(minlength=len(limb)))
     else:
-        limb += to_host(digits.new_zeros(len(limb)).index_add_(0, cells, digits))
+        limb += to_host(digits.new_zeros(len(limb)).index_add_(0, cells.long(), digits))
 
 
 def _digits(weights: Array) -> Iterator[tuple[int, Array | slice, Any]]:

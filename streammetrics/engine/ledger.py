@@ -104,11 +104,11 @@ class Ledger:
             return columns, self._plans[layout]
         batch, preview = device.preview_of(columns, place)
         self._consult(owner, lambda memory: checked(owner, batch, memory))
-        columns = device.reduced(columns, preview)
-        plan = device.plan_for(columns, preview, place)
-        if not preview.reduces and len(self._plans) < _MOST_PLANS:
+        reduced = device.reduced(columns, preview)
+        plan = device.plan_for(reduced, preview, place)
+        if reduced is columns and len(self._plans) < _MOST_PLANS:
             self._plans[layout] = plan
-        return columns, plan
+        return reduced, plan
 
     def _let_wait(self, owner: Contract, columns: Columns, plan: device.Plan) -> None:
         self._accept(owner, [Unread(columns, plan, self._now[5])], plan.load, 1)

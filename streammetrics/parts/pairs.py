@@ -171,19 +171,17 @@ def _relabelled(keys: Array, old: Sequence[Any], new: Sequence[Label]) -> Array:
     return moved
 
 
-def _cell_keys(rows: Array, columns: Array, side: int) -> Array:
-    """row * side + column; for NumPy, in the narrowest type that holds it."""
+def _cell_keys(rows: Any, columns: Any, side: int) -> Array:
+    """row * side + column, in a narrow type."""
     xp = ops(rows)
-    narrow = (
-        np.min_scalar_type(side * side)
-        if xp is np and side < 1 << 16
-        else xp.int32
-        if side < 1 << 15
-        else xp.int64
-    )
-    keys: Array = xp.astype(rows, narrow)
+    keys: Array
+    if xp is not np:
+        narrow = xp.int16 if side * side < 1 << 15 else xp.int32 if side < 1 << 15 else xp.int64
+        keys = columns.to(narrow).add(rows.to(narrow), alpha=side)
+        return keys
+    keys = rows.astype(np.min_scalar_type(side * side) if side < 1 << 16 else np.int64)
     keys *= side
-    keys += xp.astype(columns, narrow, copy=False)
+    keys += columns.astype(keys.dtype, copy=False)
     return keys
 
 

@@ -54,6 +54,19 @@ def test_a_sum_over_classes_is_the_same_alone_and_in_a_batch(classes, device):
         )
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_16_bit_logits_of_any_size(dtype, device):
+    sizes = [1e-7, 1, 100, 4e3, 1.5e4] + [1e5, 1e30] * (dtype == torch.bfloat16)
+    rng = np.random.default_rng(0)
+    logits = [size * (rng.normal(size=600) / 20 + mean) for size in sizes for mean in (-4, 0, 4)]
+    scores = torch.tensor(np.array(logits), device=device).to(dtype)
+    template, rows = sm.Grouped(sm.CalibrationAccumulator(scale="logit")), np.arange(len(scores))
+    found = template.empty().update(scores.argmax(1), scores, by=rows).compute()
+    expected = template.update(scores.argmax(1).tolist(), scores.tolist(), by=rows).compute()
+    for metric in ("log_loss", "brier", "ece"):
+        assert found.column(metric) == pytest.approx(expected.column(metric), rel=1e-6, abs=1e-6)
+
+
 def test_infinite_logits_among_many_classes(device):
     logits = np.zeros((5, 600))
     logits[0, 0], logits[1, 0], logits[2], logits[3, :2] = np.inf, -np.inf, -np.inf, np.inf
@@ -107,9 +120,8 @@ def test_probabilities_join_earlier_bins(weight, dtype, device):
             assert found.update(tensors(batch, device)) == expected.update(batch)
 
 
-@pytest.mark.parametrize("classes", [8192, 8223, 50_257])
-def test_the_first_of_equal_scores_wins_in_a_long_row(classes, device):
-    rng = np.random.default_rng(0)
+def test_the_first_of_equal_scores_wins_in_a_long_row(device):
+    rng, classes = np.random.default_rng(0), 50_257
     scores = np.zeros((2, 40, classes), np.float32)
     edges = (np.arange(40) * (classes // 32) + rng.integers(-2, 20, (2, 40))).clip(0, classes - 1)
     for places in (edges, rng.integers(classes // 2, classes, (2, 40))):

@@ -56,7 +56,7 @@ def bin_starts(scores: Array, starts: Array, limits: Limits) -> tuple[Array, Arr
     floor = max(int(limits.levels[used].min()) // LEVELS_PER_HEIGHT, 1)
     step = isqrt(len(scores) // (2 * int(limits.max_bins[0]))) if len(lengths) == 1 else 0
     for height in (guess, floor) if guess > floor else (floor,):
-        if step >= _LEAST_STEP and height == guess:
+        if step >= _LEAST_STEP and height >= guess > 0:
             cuts, found = rare_cuts_from(scores, height, step)
         else:
             cuts, found = cuts_from(scores, height)

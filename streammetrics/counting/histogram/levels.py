@@ -71,19 +71,23 @@ def _bit_lengths(integers: Array) -> Array:
 
 def cuts_from(scores: Array, height: int) -> tuple[Array, Array]:
     """Where the cut before a score is at least `height` (1 or more) high, and the gaps there."""
-    xp = ops(scores)
-    cuts, found = [xp.empty(0, xp.intp)], [xp.empty(0, xp.int32)]
-    for part in chunks(len(scores) - 1, pass_length(scores)):
-        keys, sides = fold(widened(scores[part.start : part.stop + 1]))
-        differences = keys[1:] ^ keys[:-1]
-        differences[sides[1:] != sides[:-1]] = _ACROSS
-        if xp is np:  # one pass, where the sign bit counts as the highest
-            here = (differences.view(np.uint64) >= np.uint64(1 << height - 1)).nonzero()[0]
-        else:
-            here = xp.flatnonzero(differences >> height - 1)
+    xp, cuts, found = ops(scores), [], []
+    for part in chunks(max(len(scores) - 1, 1), pass_length(scores)):
+        here, differences, keys = _high_cuts(scores[part.start : part.stop + 1], height)
         found.append(_gaps(differences.take(here), keys.take(here)))
         cuts.append(here + (part.start + 1))
-    return xp.concatenate(cuts), xp.concatenate(found)
+    return (cuts[0], found[0]) if len(cuts) == 1 else (xp.concatenate(cuts), xp.concatenate(found))
+
+
+def _high_cuts(scores: Array, height: int) -> tuple[Array, Array, Array]:
+    """The scores that such a cut follows, how each key differs from the next, and the keys."""
+    keys, sides = fold(widened(scores))
+    differences = keys[1:] ^ keys[:-1]
+    differences[sides[1:] != sides[:-1]] = _ACROSS
+    if isinstance(scores, np.ndarray):  # one pass, where the sign bit counts as the highest
+        is_high = differences.view(np.uint64) >= np.uint64(1 << height - 1)
+        return is_high.nonzero()[0], differences, keys
+    return ops(scores).flatnonzero(differences >> height - 1), differences, keys
 
 
 def rare_cuts_from(scores: Array, height: int, step: int) -> tuple[Array, Array]:
@@ -92,8 +96,8 @@ def rare_cuts_from(scores: Array, height: int, step: int) -> tuple[Array, Array]
     No cut between two scores is higher than the one that parts them, so most stretches have none.
     """
     xp, last_seen = ops(scores), (len(scores) - 1) // step * step
-    ends = cuts_from(scores[::step], height)[0] * step
-    stretches = (ends[:, None] + xp.arange(1 - step, 1)).ravel()
+    firsts = _high_cuts(scores[::step], height)[0] * step
+    stretches = (firsts[:, None] + xp.arange(1, step + 1)).ravel()
     places = xp.concatenate([xp.arange(1), stretches, xp.arange(last_seen + 1, len(scores))])
     cuts, found = cuts_from(scores.take(places), height)
     return places.take(cuts), found

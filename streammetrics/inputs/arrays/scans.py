@@ -34,7 +34,10 @@ def as_codes(array: Array, limit: int) -> Array | None:
     """A flat array of integers in 0..limit-1, in a form quick to count; None for any other."""
     unsigned = _UINT64 if array.dtype is _INT64 else _UNSIGNED.get(array.dtype)
     if unsigned is None:
-        return array if is_tensor(array) and all_below(array, limit) else None
+        if not is_tensor(array) or not all_below(array, limit):
+            return None
+        tensor: Any = array  # a binary one is narrowed further by its caller
+        return tensor.short() if tensor.itemsize > 2 and 2 < limit <= 1 << 15 else array
     if len(array) >= 2048 and array.itemsize > 2:
         return _narrowed(array, limit)
     view = array.view(unsigned)

@@ -18,7 +18,6 @@ from streammetrics.inputs.scores.checks import faults
 _BLOCK = 1 << 17  # scores per pass
 # NumPy's cost per row outweighs the work in a short row, so few classes are scanned as columns.
 FEW_CLASSES = 24
-_LONG_ROW, _STRETCHES = 1 << 13, 32
 
 
 def winners(scores: Any) -> Array:
@@ -31,22 +30,9 @@ def winners(scores: Any) -> Array:
 def winners_on_device(scores: Any) -> tuple[Any, Any]:
     """Whether each row of a tensor has a NaN, and its winner. One pass gives both."""
     xp = ops(scores)
-    top, found = highest_on_device(as_scores(scores))
+    top, found = as_scores(scores).max(-1)
     narrow = xp.int16 if scores.shape[-1] < 1 << 15 else xp.int32
     return top.isnan(), xp.astype(found, narrow)
-
-
-def highest_on_device(scores: Any) -> tuple[Any, Any]:
-    """The highest score, or first NaN, in each row of a tensor, and its index."""
-    classes = scores.shape[-1]
-    if classes < _LONG_ROW or scores.stride(-1) != 1:
-        return scores.max(-1)  # type: ignore[no-any-return]
-    # A maximum costs far less without its index, so first find the stretch that holds it.
-    step, spare = divmod(classes, _STRETCHES)
-    stretches = scores.unfold(-1, step + spare, step)[..., :_STRETCHES, :]
-    best = stretches.amax(-1, keepdim=True).argmax(-2, keepdim=True)
-    top, found = stretches.gather(-2, best.expand(*best.shape[:-1], step + spare)).max(-1)
-    return top[..., 0], found[..., 0].add(best[..., 0, 0], alpha=step)
 
 
 def _winners(scores: Array) -> Array:

@@ -131,13 +131,16 @@ class Ranking:
             return False
         counts, histograms = bins.tally.limbs[0], Segments(bins.starts)
         sizes = np.add(counts[::2], counts[1::2], dtype=np.int64)
-        below = offsets(sizes)
-        edges, positives = below[bins.starts], histograms.sum(counts[1::2]).astype(np.float64)
-        pairs = positives * (lengths_of(edges) - positives)
-        if (np.square(histograms.max(sizes) / 2) > CROWDED_SHARE * pairs).any():
+        rows, positives = (histograms.sum(x).astype(np.float64) for x in (sizes, counts[1::2]))
+        heaviest = histograms.max(sizes)
+        if (np.square(heaviest / 2) > CROWDED_SHARE * positives * (rows - positives)).any():
             return False
         # Within a bin, precision moves by no more than the bin's share of the rows from it up.
-        widths = sizes / (histograms.spread(edges[1:]) - below[:-1])
+        # Those shares add up to no more than a harmonic sum does.
+        if (heaviest * (1 + np.log1p(rows)) <= WIDEST_PRECISION_BOUNDS * positives).all():
+            return True
+        below = offsets(sizes)
+        widths = sizes / (histograms.spread(below[bins.starts[1:]]) - below[:-1])
         widths *= counts[1::2] * (bins.low != bins.high)
         return bool((histograms.sum(widths) <= WIDEST_PRECISION_BOUNDS * positives).all())
 
