@@ -30,24 +30,35 @@ __all__ = ["BadRowError", "Options", "Report", "follow", "merge", "replay"]
 
 
 def replay(
-    logs: FilePath | Iterable[FilePath],
+    logs: Any,
     *,
     save: FilePath | None = None,
     checkpoint: FilePath | None = None,
     progress: Progress | None = None,
     stop: threading.Event | None = None,
+    exclude: Iterable[FilePath] = (),
     **options: Any,
 ) -> Report:
-    """Count logs, given as paths, patterns or "-" for standard input. Bad input is a ValueError.
+    """Count the rows of logs, and report their metrics.
+
+    If scores crowd into shared bins, the logs are read again with a focus on those scores, unless
+    one of them can be read only once or there is a checkpoint.
 
     Args:
+        logs: One or a list of: a path, a pattern, a folder, "-" for standard input, a pandas or
+            Polars frame, a DuckDB relation, or any Arrow stream.
         save: Where to write the state, for `merge`.
         checkpoint: Where to keep the state and the read positions, and to resume from.
         progress: Called after each chunk with the share read, from 0 to 1, and the rows counted.
         stop: Once set, the replay ends with a report that is marked `interrupted`.
+        exclude: Files that are not logs, though a pattern or a folder has them.
         **options: The fields of `Options`, which are the command's flags.
+
+    Raises:
+        BadRowError: A row cannot be counted, and `skip_bad_rows` is not set.
+        ValueError: Any other bad input, such as logs that share rows.
     """
-    return Run(logs, Options(**options), checkpoint, save, progress, stop).once()
+    return Run(logs, Options(**options), checkpoint, save, progress, stop, exclude).once()
 
 
 def follow(
@@ -61,14 +72,19 @@ def follow(
     exclude: Iterable[FilePath] = (),
     **options: Any,
 ) -> Report:
-    """Like `replay`, but go on counting new rows until Ctrl-C, SIGTERM or `stop`.
+    """Like `replay`, but go on counting new rows and new files until `stop` is set.
+
+    Ctrl-C also ends it with a report, unless it comes while the logs are being read. It is then
+    raised as usual, and the last checkpoint stands.
 
     Args:
         refresh: Called with the report so far, at most once a second and only if it has changed.
-        exclude: Files that are not logs, though a pattern may come to match them.
+
+    Raises:
+        ValueError: As for `replay`; or a log was rewritten, so that rows would count twice.
     """
-    run = Run(logs, Options(**options), checkpoint, save, progress, stop)
-    return run.follow(refresh, paths.as_list(exclude))
+    run = Run(logs, Options(**options), checkpoint, save, progress, stop, exclude, following=True)
+    return run.follow(refresh)
 
 
 def merge(
@@ -77,8 +93,17 @@ def merge(
     save: FilePath | None = None,
     allow_repeats: bool = False,
 ) -> Report:
-    """The report of one or more saved states. A source that two of them count is refused."""
-    found = paths.expand(paths.as_list(states))
+    """The report of one or more saved states, as if their logs were replayed together.
+
+    Args:
+        states: Paths, patterns or folders of files from `save`, `checkpoint` or an accumulator.
+        save: Where to write the merged state.
+        allow_repeats: Whether to count sources that read alike, which are otherwise refused.
+
+    Raises:
+        ValueError: A file is damaged, their options differ, or two have counted the same rows.
+    """
+    found = paths.expand(paths.as_list(states), states=True)
     paths.check_outputs({"--save": save}, ())
     total = state.merged(found, allow_repeats=allow_repeats)
     if save is not None:

@@ -37,7 +37,6 @@ class Report:
     """
 
     def __init__(self, state: State, *, interrupted: bool = False) -> None:
-        state = _from_record(state)
         self.accumulator = state.accumulator
         self.interrupted = interrupted
         # A run that follows its logs goes on changing the state.
@@ -172,20 +171,6 @@ class Report:
     def save_html(self, path: FilePath) -> None:
         """Write `html()` to a file, replacing it atomically."""
         write_atomically(path, self.html().encode(errors="backslashreplace"))
-
-
-def _from_record(state: Any) -> Any:
-    """Goes, with its one call, once State has `accounts`."""
-    if hasattr(state, "accounts"):
-        return state
-    from types import SimpleNamespace as Space
-
-    from streammetrics.replay.counting.accounts import Accounts
-
-    known = {k: v for k, v in vars(state.record).items() if k not in ("sources", "flags")}
-    logs = [Space(name=notes.shown(s.path), held_back=s.held_back) for s in state.record.sources]
-    lists = {"sources": logs, "copies": {}, "waiting": [], "focus": []}
-    return Space(accumulator=state.accumulator, accounts=Accounts(**known), **lists)
 
 
 def _is_minor(member: tuple[str, ...], metric: str) -> bool:

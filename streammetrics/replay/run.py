@@ -1,27 +1,28 @@
-"""A replay from start to end: its logs, its checkpoint, and following."""
+"""A replay from start to end: its passes, its checkpoint, and following."""
 
 import os
-import signal
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from typing import Any
 
+from streammetrics.accumulators.binning import MAX_FOCUS, checked_focus
 from streammetrics.files import FilePath
-from streammetrics.replay.counting.counter import PARSERS, Counter
+from streammetrics.replay import checkpoints
 from streammetrics.replay.options import Options
-from streammetrics.replay.query.parsing import connect
+from streammetrics.replay.passes import Pass
+from streammetrics.replay.reading.opening import is_table_object
 from streammetrics.replay.report import Report
-from streammetrics.replay.sources import paths as files
-from streammetrics.replay.sources import resuming
-from streammetrics.replay.sources.fingerprints import Source
-from streammetrics.replay.sources.logs import Log
+from streammetrics.replay.sources import folders, paths
+from streammetrics.replay.sources.following import ReplacedError
+from streammetrics.replay.state import State
 
 CHECKPOINT_SECONDS = 0.5
 REFRESH_SECONDS = 1.0
 POLL_SECONDS = 0.1
-SETTLING_SECONDS = 1.0
+MOST_PASSES = 8
 
 Progress = Callable[[float, int], None]
 
@@ -43,218 +44,230 @@ class _Pace:
 
 
 class Run:
+    """Refuses what cannot work before it reads a row. Call `once` or `follow`, a single time."""
+
     def __init__(
         self,
-        logs: FilePath | Iterable[FilePath],
+        logs: Any,
         options: Options,
         checkpoint: FilePath | None,
         save: FilePath | None,
         progress: Progress | None,
         stop: threading.Event | None,
+        exclude: FilePath | Iterable[FilePath],
+        *,
+        following: bool = False,
     ) -> None:
-        self._patterns = files.as_list(logs)
         self._options = options
         self._checkpoint = None if checkpoint is None else os.fspath(checkpoint)
         self._save = None if save is None else os.fspath(save)
         self._progress = progress
         self._stop = stop or threading.Event()
-        self._interrupted = False
-        self._paths = files.expand(self._patterns)
-        files.require_distinct(self._paths)
-        files.check_outputs({"--checkpoint": checkpoint, "--save": save}, self._paths)
+        self._following = following
+        self._growing = following or checkpoint is not None
+        self._given = _as_logs(logs)
+        self._excluded = [*paths.as_list(exclude), *self._own_files()]
+        self._truth = self._expanded(_as_logs(options.truth_files)) if options.truth_files else []
+        self._excluded += [path for path in self._truth if isinstance(path, str)]
+        self._logs = self._expanded(self._given)
+        inputs = [path for path in (*self._logs, *self._truth) if isinstance(path, str)]
+        paths.check_outputs({"--checkpoint": checkpoint, "--save": save}, inputs)
+        if self._truth and inputs.count(paths.STANDARD_INPUT) > 1:
+            raise ValueError("standard input cannot be both a log and --truth")
+        if self._growing:
+            self._require_resumable()
         self._checkpoints = _Pace(CHECKPOINT_SECONDS)
-        self._changes = self._changes_kept = 0
-        self._following = False
-        self._open: dict[tuple[int, int], Log] = {}  # the logs being followed
+        self._chunks = 0
+        self._checkpointed: object = None
+
+    def _own_files(self) -> list[str]:
+        """The outputs, but not a log that is named as one by mistake, which is refused later."""
+        outputs = [path for path in (self._save, self._checkpoint) if path]
+        own = [x for x in outputs if not _has_bytes(x) or folders.is_saved_state(x)]
+        return own + ([checkpoints.lock_of(self._checkpoint)] if self._checkpoint else [])
+
+    def _expanded(self, given: Sequence[Any]) -> list[Any]:
+        if not given:
+            raise ValueError("name at least one file")
+        logs = []
+        for each in given:
+            if not isinstance(each, str):
+                logs.append(each)
+            elif self._following and os.path.isdir(each):  # which may be empty as yet
+                logs += paths.matching(each, self._excluded)
+            else:
+                logs += paths.expand([each], self._excluded)
+        paths.require_distinct([log for log in logs if isinstance(log, str)])
+        tables = [id(log) for log in logs if not isinstance(log, str)]
+        if len(set(tables)) < len(tables):
+            raise ValueError("one table is given twice; it would count twice")
+        return logs
+
+    def _require_resumable(self) -> None:
+        flag = "--follow" if self._following else "--checkpoint"
+        if self._options.truth_files or self._options.id:
+            other = "--truth" if self._options.truth_files else "--id"
+            raise ValueError(
+                f"{other} cannot be used with {flag}: a later row could change what was counted, "
+                f"and a state keeps no ids. Replay the whole logs without {flag} each time"
+            )
+        for log in self._logs:
+            if not isinstance(log, str):
+                raise ValueError(f"{flag} needs files, as a table has no place to go on from")
+            if log == paths.STANDARD_INPUT or not os.path.isfile(log):
+                raise ValueError(f"{flag} needs files, as a pipe can't be reread")
 
     def once(self) -> Report:
         """Count the logs as they are."""
-        with self._started(growing=self._checkpoint is not None):
-            self._count_new(self._paths)
-            return self._finish()
-
-    def follow(self, refresh: Callable[[Report], None] | None, outputs: Sequence[str]) -> Report:
-        """Count the logs as they grow, until told to stop. `outputs` are never taken for logs."""
-        self._following = True
-        own = [path for path in (*outputs, self._save, self._checkpoint) if path]
-        own += [os.path.realpath(path) + ".lock" for path in own]
-        refreshes, shown = _Pace(REFRESH_SECONDS), None
-
-        def show() -> None:
-            report = self._report(finished=False)
-            if refresh:
-                refresh(report)
-
-        with self._started(growing=True):
-            self._count_new(self._paths)
-            while not self._stopped:
-                self._checkpoints.run(self._write_checkpoint)
-                if self._counter.state and shown != self._changes and refreshes.run(show):
-                    shown = self._changes
-                time.sleep(POLL_SECONDS)
-                self._poll(own)
-            return self._finish()
-
-    @contextmanager
-    def _started(self, *, growing: bool) -> Iterator[None]:
-        self._growing = growing
-        for path in self._paths if growing else ():
-            if path == files.STANDARD_INPUT or not os.path.isfile(path):
-                raise ValueError("--checkpoint and --follow need files, as a pipe can't be reread")
-        with ExitStack() as stack:
-            state = None
-            if self._checkpoint is not None:
-                taken_up = resuming.checkpoint_state(self._checkpoint, self._options)
-                state = stack.enter_context(taken_up)
-            if growing:
-                stack.enter_context(self._catching_signals())
-            self._database = stack.enter_context(connect())
-            stack.callback(self._close_logs)
-            pool = stack.enter_context(ThreadPoolExecutor(PARSERS))
-            self._counter = Counter(self._options, state, pool)
-            self._unclaimed: list[Source] = []  # counted, and not now open
-            if state:
-                state.record.sources = [source for source in state.record.sources if source.marks]
-                self._unclaimed += state.record.sources
-            yield
-
-    def _close_logs(self) -> None:
-        for log in self._open.values():
-            log.close()
-
-    @contextmanager
-    def _catching_signals(self) -> Iterator[None]:
-        """An exception in the middle of counting would spoil the state, so only raise a flag."""
-
-        def note(*_: object) -> None:
-            self._interrupted = True
-
-        on_main_thread = threading.current_thread() is threading.main_thread()
-        kinds = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
-        handlers = {kind: signal.signal(kind, note) for kind in kinds}
-        try:
-            yield
-        finally:
-            for kind, handler in handlers.items():
-                signal.signal(kind, handler)
-
-    @property
-    def _stopped(self) -> bool:
-        return self._interrupted or self._stop.is_set()
-
-    def _open_log(self, path: str) -> Log:
-        return Log(path, self._options, self._database, growing=self._growing)
-
-    def _count_new(self, paths: Sequence[str]) -> None:
-        """Open each log, and count it from where the state has it."""
-        earlier = resuming.pair_up(paths, self._unclaimed, self._open_log)
-        sizes = [os.path.getsize(path) if os.path.isfile(path) else 0 for path in paths]
-        total, done = max(sum(sizes), 1), 0
-        for path, size in zip(paths, sizes, strict=True):
-            if self._stopped:
-                return
-            source = earlier.get(path)
-            if self._following or not (
-                source and source.finished and resuming.is_unchanged(source, path)
-            ):
-                with ExitStack() as stack:
-                    log = stack.enter_context(self._open_log(path))
-                    self._resume(log, source)
-                    self._count(log, done / total, size / total)
-                    if self._following:
-                        self._open[log.identity] = log
-                        stack.pop_all()
-            done += size
-
-    def _resume(self, log: Log, counted: Source | None) -> None:
-        if counted is not None:
-            if not log.skip(counted):
-                raise resuming.lost(counted)
-            self._counter.admit(log)
-            vars(counted).update(vars(log.source), rotated=counted.rotated)
-            log.source = counted
-            self._unclaimed = [source for source in self._unclaimed if source is not counted]
-            self._changes += 1
-
-    def _count(self, log: Log, share_before: float = 0, share: float = 0) -> None:
-        is_new = log.table is None
-        if not log.read_layout():
-            return
-        if is_new:
-            self._counter.admit(log).record.sources.append(log.source)
-        held_back = log.source.held_back
-        with closing(self._counter.count(log)) as steps:
-            for _ in steps:
-                self._changes += 1
-                self._checkpoints.run(self._write_checkpoint)
-                if self._progress and self._counter.state:
-                    rows = self._counter.state.record.counted
-                    self._progress(share_before + share * log.share_read, rows)
-                if self._stopped:
-                    return
-        self._changes += is_new or held_back != log.source.held_back
-
-    def _poll(self, own: Sequence[str]) -> None:
-        for log in list(self._open.values()):
-            if not self._stopped:
-                self._catch_up(log)
-        known = {*self._open, *map(files.identity, own)}
-        found = {files.identity(p): p for each in self._patterns for p in files.matching(each)}
-        # While the writer has not moved on to a new file, the old one is still followed.
-        waiting = {log.path for log in self._open.values()}
-        new = [path for key, path in found.items() if key not in known and path not in waiting]
-        with suppress(FileNotFoundError):  # renamed again just now; the next poll finds it
-            if new := [path for path in new if not self._is_unsettled(path)]:
-                self._count_new(new)
-
-    def _catch_up(self, log: Log) -> None:
-        truncated, replaced, deleted = log.was_truncated(), log.was_replaced(), log.was_deleted()
-        if log.is_parquet and replaced and deleted:
-            raise ValueError(f"{log.name} has been replaced, and its rows cannot be told apart")
-        if log.growing and not truncated:
-            log.growing = deleted or not replaced  # a log that was moved aside is finished
-            self._count(log)
-        if (truncated or replaced or deleted) and not self._stopped:
-            source = log.source
-            source.rotated = True
-            # Unless the rows live on elsewhere, the next file at this path may be a longer copy.
-            if not (deleted or (truncated and source.is_telling)):
-                source.stamp = []
-            self._unclaimed.append(source)
-            self._open.pop(log.identity).close()
-
-    def _is_unsettled(self, path: str) -> bool:
-        """Whether a new file may be half written, or the copy of a log about to be truncated."""
-        if not 0 <= time.time() - os.stat(path).st_ctime < SETTLING_SECONDS:
-            return False
-        with self._open_log(path) as log:
-            if not log.growing or not log.read_layout():
-                return True
-            live = [other.source for other in self._open.values()]
-            longer = [source for source in self._unclaimed if source.stamp]
-            return any(source.marks and log.resembles(source) for source in live + longer)
-
-    def _write_checkpoint(self) -> None:
-        state = self._counter.state
-        if self._checkpoint is not None and state and self._changes_kept != self._changes:
-            state.write(self._checkpoint, self._options.flags())
-            self._changes_kept = self._changes
-
-    def _report(self, *, finished: bool, interrupted: bool = False) -> Report:
-        state = self._counter.state
-        assert state is not None
+        with self._started(self._options) as first:
+            self._drive(first, first.count(self._logs, self._truth))
+            interrupted = self._stop.is_set()
+            state = self._finished(first)
         report = Report(state, interrupted=interrupted)
-        self._counter.require_sense(report, finished=finished)
+        if first.rereadable and not self._growing and not interrupted:
+            state, report = self._focused(state, report)
         if self._save is not None and not interrupted:
             state.write(self._save)
         return report
 
-    def _finish(self) -> Report:
-        if self._counter.state is None:
+    def _focused(self, state: State, report: Report) -> tuple[State, Report]:
+        """Read the logs again for as long as a focus would part crowded scores."""
+        asked = used = checked_focus(self._options.focus)
+        for _ in range(MOST_PASSES - 1):
+            focus = report.result.remedy().focus if report.result.crowded else ()
+            if not focus or focus == used or len(focus) > MAX_FOCUS:
+                break
+            again, options = None, replace(self._options, focus=focus)
+            # The first pass found no fault, so one now means that the logs have changed.
+            with suppress(ValueError, OSError), self._started(options) as later:
+                self._drive(later, later.count(self._logs, self._truth))
+                again = later.state()
+            if again is None or _rows_of(again) != _rows_of(state):
+                break
+            again.focus = [score for score in focus if score not in asked]
+            state, report, used = again, Report(again), focus
+        return state, report
+
+    def follow(self, refresh: Callable[[Report], None] | None) -> Report:
+        """Count the logs as they grow, until told to stop."""
+        refreshes, shown = _Pace(REFRESH_SECONDS), None
+        with self._started(self._options) as only:
+
+            def show() -> None:
+                report = self._saved(self._sensible(only, finished=False))
+                if refresh:
+                    refresh(report)
+
+            self._drive(only, only.count(self._logs))
+            pause = POLL_SECONDS
+            while not self._stop.is_set():
+                self._checkpoints.run(lambda: self._write_checkpoint(only))
+                version = self._version(only)
+                if only.state() and shown != version and refreshes.run(show):
+                    shown = version
+                if not self._wait(pause):
+                    break
+                start, chunks = time.monotonic(), self._chunks
+                found = [p for each in self._given for p in paths.matching(each, self._excluded)]
+                try:
+                    self._drive(only, only.count_changes(found))
+                except ReplacedError:
+                    self._write_checkpoint(only)  # so that the next run refuses the file too
+                    raise
+                # Looking through many files in vain must not keep a core busy.
+                idle = (time.monotonic() - start) * (chunks == self._chunks)
+                pause = min(max(POLL_SECONDS, 5 * idle), 50 * POLL_SECONDS)
+            return self._saved(self._finished(only))
+
+    def _wait(self, seconds: float) -> bool:
+        """Whether to go on. Ctrl-C here is a clean stop, as nothing is half counted."""
+        try:
+            return not self._stop.wait(seconds)
+        except KeyboardInterrupt:
+            self._stop.set()
+            return False
+
+    @contextmanager
+    def _started(self, options: Options) -> Iterator[Pass]:
+        with ExitStack() as stack:
+            resumed = None
+            if self._checkpoint is not None:
+                taken_up = checkpoints.checkpoint_state(self._checkpoint, options)
+                resumed = stack.enter_context(taken_up)
+            sampled = self._growing or self._save is not None or len(self._logs) > 1
+            started = Pass(
+                options, resumed, growing=self._growing, following=self._following, sampled=sampled
+            )
+            yield stack.enter_context(closing(started))
+
+    def _drive(self, current: Pass, steps: Generator[float, None, None]) -> None:
+        with closing(steps):
+            for share in steps:
+                self._chunks += 1
+                self._checkpoints.run(lambda: self._write_checkpoint(current))
+                if self._progress:
+                    self._progress(min(share, 1), current.counter.accounts.counted)
+                if self._stop.is_set() and current.state():
+                    return
+
+    def _version(self, current: Pass) -> object:
+        """It differs once there is something new to report or to keep."""
+        tracker = current.tracker
+        sources = [(source.path, source.held_back, source.rotated) for source in tracker.sources]
+        return self._chunks, sources, dict(tracker.copies), set(tracker.waiting)
+
+    def _write_checkpoint(self, current: Pass) -> None:
+        state = current.state() if self._checkpoint is not None else None
+        if self._checkpoint is not None and state and self._checkpointed != self._version(current):
+            state.write(self._checkpoint, self._options.flags())
+            self._checkpointed = self._version(current)
+
+    def _finished(self, current: Pass) -> State:
+        current.admit_empty()
+        if current.state() is None:
             problem = "has no rows yet" if self._growing else "is empty"
-            name = files.shown(self._paths[0]) if len(self._paths) == 1 else "every log"
-            raise ValueError(f"{name} {problem}")
-        self._changes += 1
-        self._write_checkpoint()
-        interrupted = self._stopped and not self._following
-        return self._report(finished=not self._stopped, interrupted=interrupted)
+            first, *others = self._logs or self._given
+            raise ValueError(f"{'every log' if others else paths.shown(first)} {problem}")
+        self._write_checkpoint(current)
+        return self._sensible(current, finished=not self._stop.is_set())
+
+    def _sensible(self, current: Pass, *, finished: bool) -> State:
+        may_be_empty = self._growing or self._save is not None
+        current.counter.require_sense(finished=finished, may_be_empty=may_be_empty)
+        state = current.state()
+        assert state is not None
+        return state
+
+    def _saved(self, state: State) -> Report:
+        if self._save is not None:
+            state.write(self._save)
+        return Report(state)
+
+
+def _as_logs(given: Any) -> list[Any]:
+    """Paths as text, and tables as they are."""
+    is_one = isinstance(given, str | os.PathLike) or is_table_object(given)
+    logs = (
+        [given] if is_one or not isinstance(given, Iterable) or isinstance(given, dict) else given
+    )
+    return [_as_log(log) for log in logs]
+
+
+def _as_log(given: Any) -> Any:
+    if isinstance(given, str | os.PathLike):
+        return os.fspath(given)
+    if not is_table_object(given):
+        raise ValueError(
+            "a log is a path, a pandas or Polars frame, a DuckDB relation or an Arrow stream, "
+            f"got a {type(given).__name__}"
+        )
+    return given
+
+
+def _has_bytes(path: str) -> bool:
+    return os.path.isfile(path) and os.path.getsize(path) > 0
+
+
+def _rows_of(state: State) -> object:
+    """Equal for two passes over the same rows."""
+    return state.accounts, [(x.path, x.size, x.checksum, x.lines) for x in state.sources]

@@ -2,49 +2,53 @@
 
 import os
 import typing
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any
 
 from streammetrics import state_format
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.files import FilePath, write_atomically
-from streammetrics.replay.sources.fingerprints import Source, repeated
+from streammetrics.replay.counting import plan
+from streammetrics.replay.counting.accounts import Accounts
+from streammetrics.replay.sources.identity.fingerprints import Source
+from streammetrics.replay.sources.identity.overlaps import Index
 from streammetrics.state_format import require
 from streammetrics.storage import from_bytes
 
-VERSION = 1
-
-
-@dataclass
-class Record:
-    """All but the metrics. docs/replay.md describes the fields."""
-
-    sources: list[Source] = field(default_factory=list)
-    columns: dict[str, str] = field(default_factory=dict)
-    meaning: dict[str, str | int | float] = field(default_factory=dict)
-    counted: int = 0
-    left_out: int = 0
-    skipped: dict[str, int] = field(default_factory=dict)
-    negative: int | None = None
-    has_positive: bool = False
-    flags: dict[str, str] | None = None  # only a checkpoint has them
-
-    def add_skipped(self, skipped: dict[str, int]) -> None:
-        self.skipped = dict(sorted((Counter(self.skipped) + Counter(skipped)).items()))
+VERSION = 2
+_DAMAGED = "its replay entry is damaged"
 
 
 @dataclass
 class State:
+    """docs/replay.md describes how the fields are saved.
+
+    Attributes:
+        copies: For each file that was passed over, the path of the log that has its rows.
+        waiting: The files that were only half written, and are not counted yet.
+        focus: The scores that were added to the focus unasked, by reading the logs again.
+        flags: In a checkpoint, the options that are not at their defaults.
+    """
+
     accumulator: Accumulator[Any]
-    record: Record
+    accounts: Accounts
+    sources: list[Source] = field(default_factory=list)
+    copies: dict[str, str] = field(default_factory=dict)
+    waiting: list[str] = field(default_factory=list)
+    focus: list[float] = field(default_factory=list)
+    flags: dict[str, str] | None = None
 
     def write(self, path: FilePath, flags: dict[str, str] | None = None) -> None:
         """The accumulator's own document, with one more entry, which `load` passes over."""
+        entry = vars(self) | {
+            "version": VERSION,
+            "accounts": vars(self.accounts),
+            "sources": list(map(vars, self.sources)),
+            "flags": flags,
+        }
+        del entry["accumulator"]
         document = state_format.decode(self.accumulator.to_bytes())
-        sources = [vars(source) for source in self.record.sources]
-        entry = vars(self.record) | {"version": VERSION, "sources": sources, "flags": flags}
         write_atomically(path, state_format.encode(document | {"replay": entry}))
 
 
@@ -55,37 +59,53 @@ def read(path: str) -> State:
         if data == state_format.MAGIC:  # a log passed by mistake may be huge
             data += file.read()
     try:
+        entry = state_format.decode(data).get("replay") if data else None
         accumulator = from_bytes(data)
-        entry = state_format.decode(data).get("replay")
         if entry is not None:
-            return State(accumulator, _record(entry))
+            return _state(accumulator, entry)
     except ValueError as error:
         raise ValueError(f"cannot load {path}: {error}") from error
-    source, rows = Source(os.path.abspath(path), finished=True), accumulator.state().n
+    source, rows = Source(os.path.abspath(path)), accumulator.state().n
     source.extend(data[:-4] if rows else b"")  # with its own CRC, every file has the same one
-    return State(accumulator, Record([source], counted=rows))
+    return State(accumulator, Accounts(counted=rows), [source])
 
 
-def _record(entry: Any) -> Record:
-    require(isinstance(entry, dict), "its replay entry is damaged")
+def _state(accumulator: Accumulator[Any], entry: Any) -> State:
+    require(isinstance(entry, dict), _DAMAGED)
     version = entry.pop("version", None)
     require(type(version) is int and version >= 1, "its replay entry has no version")
     require(version <= VERSION, "a newer release wrote it; upgrade streammetrics")
-    record: Record = _typed(entry, Record)
-    counts = [record.counted, record.left_out, *record.skipped.values()]
-    counts += [n for s in record.sources for n in (s.start, s.lines, s.checksum, s.tail, *s.marks)]
-    valid = all(0 <= count < 1 << 63 for count in counts) and record.negative in (None, 0, -1)
-    require(valid and all(s.is_consistent() for s in record.sources), "its replay entry is damaged")
-    return record
+    if version == 1:
+        entry = _upgraded(entry)
+    state = State(accumulator, **_fields(entry, State, but_for="accumulator"))
+    parts: list[Accounts | Source] = [state.accounts, *state.sources]
+    require(all(part.is_consistent() for part in parts), _DAMAGED)
+    return state
+
+
+def _upgraded(entry: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 had the accounts at the top, and notes by which it skipped a log's checksum."""
+    sources, flags = entry.pop("sources", None), entry.pop("flags", None)
+    require(type(sources) is list and all(type(each) is dict for each in sources), _DAMAGED)
+    for source in sources:
+        for name in ("tail", "stamp", "finished"):
+            source.pop(name, None)
+        source |= {"opening": None, "ending": None, "samples": [], "partition": {}}
+    added: dict[str, Any] = {"copies": {}, "waiting": [], "focus": []}
+    return {"accounts": vars(Accounts()) | entry, "sources": sources, "flags": flags} | added
+
+
+def _fields(value: Any, class_: Any, but_for: str = "") -> dict[str, Any]:
+    types = {each.name: each.type for each in fields(class_) if each.name != but_for}
+    require(isinstance(value, dict) and value.keys() == types.keys(), "a field is missing")
+    return {name: _typed(value[name], types[name]) for name in types}
 
 
 def _typed(value: Any, type_: Any) -> Any:
     """Decoded JSON as the annotated type, which a valid checksum does not prove it to be."""
     origin, parts = typing.get_origin(type_), typing.get_args(type_)
-    if type_ in (Record, Source):
-        types = {each.name: each.type for each in fields(type_)}
-        require(isinstance(value, dict) and value.keys() == types.keys(), "a field is missing")
-        return type_(**{name: _typed(value[name], types[name]) for name in types})
+    if isinstance(type_, type) and is_dataclass(type_):
+        return type_(**_fields(value, type_))
     if origin is list and type(value) is list:
         return [_typed(item, parts[0]) for item in value]
     if origin is dict and type(value) is dict:
@@ -98,45 +118,29 @@ def _typed(value: Any, type_: Any) -> Any:
 
 
 def merged(paths: Sequence[str], *, allow_repeats: bool) -> State:
-    """One file at a time is in memory, beside the total."""
+    """The sum of saved states. One file at a time is in memory, beside the total."""
     total = read(paths[0])
-    sources = [total.record.sources]
+    index, saved_in = Index(total.sources), dict.fromkeys(total.sources, paths[0])
     for path in paths[1:]:
         state = read(path)
         try:
-            total.accumulator.merge(state.accumulator)
-            _add(total.record, state.record)
+            total.accumulator = plan.merged(total.accumulator, state.accumulator)
+            total.accounts.add(state.accounts)
         except ValueError as error:
             raise ValueError(f"cannot merge {path} with {paths[0]}: {error}") from error
-        sources.append(state.record.sources)
-    if not allow_repeats and (repeat := repeated(sources)):
-        (first, short), (second, long) = sorted(repeat, key=lambda pair: pair[0])
-        names = " and ".join(dict.fromkeys((short.path, long.path)))
-        raise ValueError(
-            f"{paths[first]} and {paths[second]} both count the same source ({names}), so its rows "
-            "would count twice. If they are different sources that read alike, pass --allow-repeats"
-        )
-    total.record.sources = [source for part in sources for source in part]
+        for source in () if allow_repeats else state.sources:
+            for other in index.overlapping(source, strict=True):
+                names = " and ".join(dict.fromkeys((other.path, source.path)))
+                raise ValueError(
+                    f"{saved_in[other]} and {path} both count rows of the same source ({names}), "
+                    "so those would count twice. If they are different sources that read alike, "
+                    "pass --allow-repeats"
+                )
+        for source in state.sources:
+            index.add(source)
+            saved_in[source] = path
+        total.sources += state.sources
+        total.copies |= state.copies
+        total.waiting += state.waiting
+        total.focus = [score for score in total.focus if score in state.focus]  # as the bins do
     return total
-
-
-def _add(total: Record, part: Record) -> None:
-    """The accumulators have compared their settings; these are the rest."""
-    if total.columns and part.columns:
-        for what, mine, theirs in [
-            ("--every in seconds", total.meaning.get("every"), part.meaning.get("every")),
-            ("--scale", total.meaning.get("scale"), part.meaning.get("scale")),
-            ("--by", total.columns.get("by", "").lower(), part.columns.get("by", "").lower()),
-            ("use of --weight", "weight" in total.columns, "weight" in part.columns),
-            ("use of --pred", "pred" in total.columns, "pred" in part.columns),
-        ]:
-            require(mine == theirs, f"their {what} differs: {theirs!r} and {mine!r}")
-    if None not in (total.negative, part.negative):
-        require(total.negative == part.negative, "one has 0 as its negative label, and one has -1")
-    total.negative = part.negative if total.negative is None else total.negative
-    total.columns = total.columns or part.columns
-    total.meaning = total.meaning or part.meaning
-    total.counted += part.counted
-    total.left_out += part.left_out
-    total.has_positive |= part.has_positive
-    total.add_skipped(part.skipped)

@@ -12,7 +12,6 @@ import pytest
 
 import streammetrics as sm
 from streammetrics.replay import replay
-from streammetrics.replay.sources import logs
 from tests.replay.helpers import (
     HEADER,
     append,
@@ -29,9 +28,9 @@ EAGER = """
 import sys
 from streammetrics import cli
 from streammetrics.replay.sources import logs
-from streammetrics.replay.reading import parquet
+from streammetrics.replay.reading.whole import sizes
 from streammetrics.replay import run
-logs.HEAD_BYTES = logs.CHUNK_BYTES = parquet._CHUNK_CELLS = 2000
+logs.HEAD_BYTES = logs.CHUNK_BYTES = sizes.CHUNK_CELLS = 2000
 run._Pace.run = lambda self, job: job()
 sys.exit(cli.main())
 """
@@ -106,25 +105,24 @@ def test_an_unfinished_line_is_held_back():
     assert resumed().to_dict() == replay("log.csv").to_dict()
 
 
-def test_only_the_new_part_of_a_grown_log_is_read(monkeypatch):
+def test_a_grown_log_goes_on_with_its_line_numbers():
     write("log.csv", LONG)
     resumed()
     append("log.csv", lines(10, 1) + "1,1,?\n")
-    read, taken = logs.Log._read, []
-
-    def counting(log, size):
-        before = len(log._pending)
-        more = read(log, size)
-        taken.append(len(log._pending) - before)
-        return more
-
-    monkeypatch.setattr(logs.Log, "_read", counting)
     with pytest.raises(ValueError, match="line 100012"):
         resumed()
-    taken.clear()
-    report = resumed(skip_bad_rows=True)
-    assert sum(taken) < 3 * logs.HEAD_BYTES < len(LONG)
-    assert report.accumulator == state_of(LONG + lines(10, 1))
+    chunks = []
+    report = resumed(skip_bad_rows=True, progress=lambda share, rows: chunks.append(rows))
+    assert (chunks, report.accumulator) == ([100_010], state_of(LONG + lines(10, 1)))
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_an_open_quote_does_not_hold_back_the_rows_after_it(separator):
+    body = "".join(f"{chr(34) * (i == 100)}text,{i % 2},{i % 3 % 2}\n" for i in range(3000))
+    write("log.csv", ("text,label,pred\n" + body).replace(",", separator))
+    report, plain = resumed(skip_bad_rows=True), replay("log.csv", skip_bad_rows=True)
+    assert report.to_dict() == plain.to_dict()
+    assert report.rows + report.skipped == 3000
 
 
 def flipped(text, place):
@@ -139,6 +137,7 @@ def flipped(text, place):
         lambda text: text[: len(text) // 2],
         lambda text: text.replace("label,pred", "pred,label"),
         lambda text: flipped(text, len(text) // 2),
+        lambda text: flipped(text, len(text) // 2) + lines(5),
         lambda text: flipped(text, 0) + lines(5),
         lambda text: flipped(text, len(text) - 40) + lines(5),
     ],

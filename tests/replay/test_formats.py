@@ -13,8 +13,8 @@ from sklearn import metrics
 
 import streammetrics as sm
 from streammetrics.replay import replay
-from streammetrics.replay.reading import parquet
-from streammetrics.replay.sources import logs
+from streammetrics.replay.reading.whole import sizes
+from streammetrics.replay.sources.streams import zstd
 from tests.replay.helpers import HEADER, columns, lines, replayed, rows, state_of, write
 
 COUNT = 300
@@ -77,7 +77,7 @@ SAME = {
     "unused latin-1": ("text," + HEADER + each_row("é,{},{},{}\n")).encode("latin-1"),
     "gzip": gzip.compress(CLEAN.encode()),
     "gzip members": gzip.compress(FIRST.encode()) + gzip.compress(SECOND.encode()),
-    "zstd frames": logs.zstd.compress(FIRST.encode()) + logs.zstd.compress(SECOND.encode()),
+    "zstd frames": zstd.compress(FIRST.encode()) + zstd.compress(SECOND.encode()),
     "json": RECORDS,
     "json, windows": "\ufeff" + RECORDS.replace("\n", "\r\n\r\n"),
     "json text": each_row('{{"Label": "{}", "pred": {}.0, "score": " {}", "x": [1]}}\n'),
@@ -96,7 +96,7 @@ SAME = {
 def test_a_log_gives_the_state_of_its_rows(name, chunked, request, monkeypatch):
     if chunked:
         request.getfixturevalue("small_chunks")
-        monkeypatch.setattr(parquet, "_CHUNK_CELLS", 90)
+        monkeypatch.setattr(sizes, "CHUNK_CELLS", 90)
     assert state_of(SAME[name]) == expected()
 
 
@@ -177,7 +177,7 @@ def test_several_logs_may_differ_in_format_and_column_order():
 
 
 def test_many_labels_that_keep_arriving(small_chunks, monkeypatch):
-    monkeypatch.setattr("streammetrics.replay.query.parsing._MOST_KNOWN", 50)
+    monkeypatch.setattr("streammetrics.replay.query.labels._MOST_KNOWN", 50)
     truth = [f"c'{row // 4}" for row in range(600)]
     predicted = [f"c'{row % 97}" for row in range(600)]
     body = "".join(f"{t},{p}\n" for t, p in zip(truth, predicted, strict=True))

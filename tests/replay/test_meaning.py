@@ -2,7 +2,7 @@
 
 import pytest
 
-from streammetrics.replay.counting import checks
+from streammetrics.replay.counting import labels
 from tests.replay.helpers import HEADER, lines, replayed, state_of
 
 
@@ -128,9 +128,7 @@ def test_each_group_has_the_metrics_of_its_rows():
     assert report["roc"] == replayed(HEADER + "".join(parts.values())).to_dict()["roc"]
 
 
-@pytest.mark.parametrize(
-    ("role", "limit"), [("by", checks.MAX_GROUPS), ("true", checks.MAX_LABELS)]
-)
+@pytest.mark.parametrize(("role", "limit"), [("by", 100_000), ("true", labels.MAX_LABELS)])
 def test_a_row_id_is_refused_as_a_group_or_label(role, limit):
     body = "".join(f"{row},1,1\n" for row in range(limit + 1))
     with pytest.raises(ValueError, match=f"--{role} has more than.*row ids"):

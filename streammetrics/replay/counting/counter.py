@@ -1,25 +1,29 @@
-"""Chunks of logs into one state, parsed side by side and counted in order."""
+"""Parsed chunks into one accumulator, with every row accounted for."""
 
-import os
 import re
-from collections import deque
-from collections.abc import Generator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import Counter as Tally
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from streammetrics.inputs.errors import BadValueError, shorten
-from streammetrics.replay.counting.checks import NOT_A_NUMBER, WRONG_SCALE, Checker, Fault
-from streammetrics.replay.counting.old_plan import Plan
-from streammetrics.replay.options import Options
-from streammetrics.replay.query.parsing import Parsed
-from streammetrics.replay.reading.columns import listing
-from streammetrics.replay.report import Report
-from streammetrics.replay.sources.logs import Log
-from streammetrics.replay.state import Record, State
+import numpy as np
 
-# One thread counts, and it cannot keep up with more parsers than this.
-PARSERS = min(os.cpu_count() or 1, 4)
-_ROLES = {"y_true": "true", "y_pred": "pred", "y_score": "score", "sample_weight": "weight"}
+from streammetrics.accumulators.base import Accumulator
+from streammetrics.inputs.arrays import Array
+from streammetrics.inputs.errors import shorten
+from streammetrics.inputs.labels.columns import Coded
+from streammetrics.replay.counting import sense
+from streammetrics.replay.counting.accounts import Accounts
+from streammetrics.replay.counting.labels import LabelReader, quickest, rows_with
+from streammetrics.replay.counting.plan import NO_ANSWER, Plan
+from streammetrics.replay.counting.sieve import Refusal, Sieve, taken
+from streammetrics.replay.counting.slices import Slices
+from streammetrics.replay.counting.wording import NOT_A_NUMBER
+from streammetrics.replay.options import Options
+from streammetrics.replay.query.parsed import Fault, Parsed
+from streammetrics.replay.reading.columns import Columns
+
+_DOUBTFUL_NUMBER = re.compile(r" is '[-+ ]?\d+[.,]\d{3} ?'$")
+_LABEL_COLUMNS = {"true": "y_true", "pred": "y_pred"}
 
 
 class BadRowError(ValueError):
@@ -27,131 +31,159 @@ class BadRowError(ValueError):
 
 
 class Counter:
-    """Between any two steps of `count`, the state holds exactly the rows of its sources."""
+    """Adds to `accounts`, and to `accumulator`, which exists once a log has been admitted.
 
-    def __init__(self, options: Options, state: State | None, pool: ThreadPoolExecutor) -> None:
-        self.state = state
+    Between any two calls, both hold exactly the chunks that were added.
+    """
+
+    def __init__(
+        self, options: Options, accounts: Accounts, accumulator: Accumulator[Any] | None = None
+    ) -> None:
+        self.accounts = accounts
+        self.accumulator = accumulator
         self._options = options
-        self._pool = pool
-        self._plan: Plan | None = None
+        self._logs: dict[str, None] = {}
 
-    def admit(self, log: Log) -> State:
-        """Check that a log's columns give the metrics counted so far."""
-        assert log.table is not None
-        plan = Plan(self._options, log.table.columns)
-        accumulator, columns = plan.accumulator(), plan.columns.names()
-        if self.state is None:
-            self.state = State(accumulator, Record(columns=columns, meaning=plan.meaning()))
-        elif not self._is_like(plan, self.state):
+    def admit(self, name: str, columns: Columns, truth: Columns | None = None) -> None:
+        """Take up a log; ValueError unless its columns give the metrics counted so far."""
+        plan, accounts = Plan(self._options, columns, truth), self.accounts
+        if self.accumulator is None:
+            self.accumulator = plan.accumulator()
+            accounts.columns, accounts.meaning = plan.columns(), plan.meaning()
+        elif plan.columns().keys() != accounts.columns.keys() or not plan.fits(self.accumulator):
             raise ValueError(
-                f"{log.name} has other columns or classes than the rows counted before it: "
-                f"{_roles(columns)}, against {_roles(self.state.record.columns)}"
+                f"{name} has other columns or classes than the rows counted before it: "
+                f"{_roles(plan.columns())}, against {_roles(accounts.columns)}"
             )
-        if self._plan is None:
-            self._plan, self._checker = plan, Checker(plan)
-        return self.state
+        if not self._logs:
+            self._plan, self._labels = plan, LabelReader(plan)
+            self._sieve = Sieve(plan, accounts.negative)
+        self._logs[name] = None
 
-    @staticmethod
-    def _is_like(plan: Plan, state: State) -> bool:
-        same_roles = plan.columns.places.keys() == state.record.columns.keys()
-        return same_roles and plan.accumulator() == state.accumulator.empty()
+    def account(self, parsed: Parsed) -> None:
+        """Account for what a chunk has lost so far. Its rows come later, out of a join."""
+        self.accounts.add(self._losses(parsed, ()))
 
-    def count(self, log: Log) -> Generator[None, None, None]:
-        """Count what the log holds now, pausing after each chunk."""
-        waiting: deque[tuple[Any, Future[Parsed]]] = deque()
-        ahead = 0  # the first chunk shows the labels, which makes the others quicker to parse
-        log.source.finished = False
-        try:
-            for chunk in log.chunks():
-                if chunk is not None:
-                    waiting.append((chunk, self._pool.submit(log.parser.parse, chunk)))
-                while len(waiting) > (0 if chunk is None else ahead):
-                    self._add(log, *waiting.popleft())
-                    yield
-                ahead = PARSERS + 1
-            while waiting:
-                self._add(log, *waiting.popleft())
-                yield
-        finally:
-            for _, parsing in waiting:
-                if not parsing.cancel():
-                    parsing.exception()  # wait, as it may be reading the log's file
-        log.source.finished, log.source.held_back = True, log.held_back
+    def add(self, parsed: Parsed) -> None:
+        """Count a chunk, or raise BadRowError and count none of it."""
+        assert self.accumulator is not None
+        plan = self._plan
+        labels = {
+            column: self._labels.read(role, parsed.labels[role])
+            for role, column in _LABEL_COLUMNS.items()
+            if role in parsed.labels
+        }
+        batch: dict[str, Any] = {name: quickest(column, plan) for name, column in labels.items()}
+        batch |= self._numbers(parsed)
+        faults = [*parsed.faults, *self._doubtful_negatives(labels["y_true"])]
+        kept, left_out, refusals = self._sieve.sift(batch, parsed.rows, faults)
+        accounts = self._losses(parsed, refusals)
+        accounts.counted, accounts.left_out = parsed.rows if kept is None else len(kept), left_out
+        if accounts.counted:
+            batch |= self._keys(parsed)
+            if kept is not None:
+                batch, labels = taken(batch, kept), taken(labels, kept)
+            if not plan.classes:
+                self._note_labels(accounts, labels)
+            if plan.one_score:
+                self._read_one_score(batch, labels, accounts)
+            self.accumulator.update(batch)
+        self.accounts.add(accounts)
 
-    def _add(self, log: Log, chunk: Any, parsing: Future[Parsed]) -> None:
-        assert self.state is not None
-        record = self.state.record
-        with log.blamed():
-            parsed = parsing.result()
-            checked = self._checker.check(parsed, record.negative)
-        if checked.fault and not self._options.skip_bad_rows:
-            advice = (
-                "" if "--" in checked.fault.reason else "; --skip-bad-rows leaves such rows out"
-            )
-            raise BadRowError(_describe(log, chunk, checked.fault) + advice)
-        try:
-            if checked.rows:
-                self.state.accumulator.update(checked.batch)
-        except BadValueError as error:
-            row = error.position[0] if checked.kept is None else checked.kept[error.position[0]]
-            fault = Fault(int(row), error.reason, _ROLES.get(error.argument), None)
-            raise BadRowError(_describe(log, chunk, fault)) from error
-        record.counted += checked.rows
-        record.left_out += checked.left_out
-        record.add_skipped(checked.skipped)
-        record.negative = checked.negative
-        record.has_positive |= checked.has_positive
-        log.advance(chunk, parsed.lines)
+    def _numbers(self, parsed: Parsed) -> dict[str, Array]:
+        numbers = {}
+        if (scores := parsed.numbers.get("score")) is not None:
+            numbers["y_score"] = scores[:, 0] if self._plan.one_score else scores
+        if (weights := parsed.numbers.get("weight")) is not None:
+            numbers["sample_weight"] = weights[:, 0]
+        return numbers
 
-    def require_sense(self, report: Report, *, finished: bool) -> None:
-        """Refuse a result that more likely shows a mistake in the options than the model."""
-        assert self.state is not None
-        record, options = self.state.record, self._options
-        if finished and record.skipped:
-            count, reason = max((count, reason) for reason, count in record.skipped.items())
-            if not record.counted or (reason.endswith(WRONG_SCALE) and count > record.counted):
-                share = "most rows are" if record.counted else "every row is"
-                raise ValueError(f"{share} bad ({reason})")
-        if not report.rows:
+    def _keys(self, parsed: Parsed) -> dict[str, Any]:
+        by = {self._plan.key_name(name): parsed.keys[name] for name in self._options.by_columns}
+        if parsed.periods is not None:
+            by["time"] = parsed.periods
+        keys: dict[str, Any] = {"by": by} if by else {}
+        return keys | ({"step": parsed.steps} if self._options.last else {})
+
+    def _doubtful_negatives(self, truth: Coded) -> Iterator[Fault]:
+        if self._plan.one_score and self._plan.pos_label is not None:
+            doubts = Coded(truth.codes, list(map(self._labels.doubt, truth.values)))
+            for doubt in filter(None, dict.fromkeys(doubts.values)):
+                yield Fault(rows_with(doubts, {doubt}.__contains__), doubt, "true", None)
+
+    def _losses(self, parsed: Parsed, refusals: Sequence[Refusal]) -> Accounts:
+        if (refusals or parsed.rejects) and not self._options.skip_bad_rows:
+            raise _first_bad_row(parsed, refusals)
+        skipped = Tally(reject.reason for reject in parsed.rejects)
+        for _, rows, reason, role, _ in refusals:
+            skipped[f"{role}: {reason}" if role else reason] += rows
+        return Accounts(skipped=skipped, taken_out=parsed.taken_out)
+
+    def _note_labels(self, accounts: Accounts, labels: dict[str, Coded]) -> None:
+        plan, truth = self._plan, labels["y_true"]
+        if plan.pos_label is not None:
+            if not self.accounts.has_positive:
+                found = (rows_with(each, {plan.pos_label}.__contains__) for each in labels.values())
+                accounts.has_positive = any(map(np.any, found))
+            if plan.one_score:
+                others = set(truth.compacted().values) - {plan.pos_label}
+                accounts.negatives = list(map(str, others))
+        elif plan.one_score and self.accounts.negative is None:
+            accounts.negative = min({0, -1}.intersection(truth.compacted().values), default=None)
+
+    def _read_one_score(
+        self, batch: dict[str, Any], labels: dict[str, Coded], accounts: Accounts
+    ) -> None:
+        """Make the score the positive class's, and the truth suit a threshold's two classes."""
+        plan, scores = self._plan, batch["y_score"]
+        if (negative := plan.negative) is not None:
+            truth = labels["y_true"]
+            pair = [label if label == plan.positive else negative for label in truth.values]
+            if pair[1:] != truth.values[1:] or isinstance(batch["y_true"], Coded):
+                batch["y_true"] = quickest(Coded(truth.codes, pair, mixed=True), plan)
+        elif plan.has_pred and self._options.scale == "probability":
+            said_no = rows_with(labels["y_pred"], lambda label: label != plan.positive)
+            if self._options.score_is_confidence:
+                batch["y_score"] = np.where(said_no, 1 - scores, scores)
+            else:
+                accounts.extremes = {
+                    "lowest": float(scores.min()),
+                    "lowest positive": float(np.maximum(scores, said_no).min()),
+                    "highest negative": float(np.minimum(scores, said_no).max()),
+                }
+
+    def require_sense(self, *, finished: bool, may_be_empty: bool = False) -> None:
+        """Refuse a result that can only be a mistake. Some need the logs to be `finished`."""
+        assert self.accumulator is not None
+        accounts, options, confusion = self.accounts, self._options, None
+        if finished:
+            source = next(iter(self._logs)) if len(self._logs) == 1 else "every log"
+            sense.require_rows(accounts, source, may_be_empty=may_be_empty)
+        if not accounts.counted:
             return
-        if "pred" in record.columns:
-            _require_shared_labels(report["confusion"], record.columns)
-        # A label in --labels is no typing slip, as any other label would have been refused.
-        unseen = options.pos_label is not None and not record.has_positive and not options.labels
-        if finished and unseen:
-            found = ""
-            if "pred" in record.columns:
-                found = f"; the labels are {listing(report['confusion'].labels)}"
-            raise ValueError(
-                f"--pos-label {options.pos_label!r} never occurs in {record.columns['true']!r}"
-                f"{found}. If it is spelled right, list it in --labels"
-            )
-
-
-def _require_shared_labels(confusion: Any, columns: dict[str, str]) -> None:
-    sides = [sorted(set(places.tolist())) for places in confusion.cells()[:2]]
-    if min(map(len, sides)) > 1 and set(sides[0]).isdisjoint(sides[1]):
-        truth, predicted = (listing(confusion.labels[i] for i in side[:8]) for side in sides)
-        raise ValueError(
-            f"the truth and the predictions share no label: {columns['true']!r} has {truth}, "
-            f"and {columns['pred']!r} has {predicted}. Are these the right columns?"
-        )
+        if "pred" in accounts.columns and "multilabel" not in accounts.meaning:
+            confusion = Slices(self.accumulator, accounts).overall()["confusion"]
+            sense.require_shared_labels(accounts, confusion)
+            classes = len(set(confusion.labels) - {NO_ANSWER})
+            sense.require_score_of_positive(accounts, options, classes)
+        if finished:
+            sense.require_positives(accounts, options, confusion)
 
 
 def _roles(columns: dict[str, str]) -> str:
     return " ".join(f"--{role} {shorten(repr(name))}" for role, name in columns.items())
 
 
-def _describe(log: Log, chunk: Any, fault: Fault) -> str:
-    assert log.table is not None
-    where, record = log.record(chunk, fault.row)
-    if fault.role is None:
-        return f"{where} is {shorten(repr(record.text))}: {fault.reason}"
-    columns = log.table.columns
-    places = columns.places[fault.role]
-    places = places if fault.column is None else [places[fault.column]]
-    titles = shorten(", ".join(repr(columns.used[place][1].title) for place in places))
-    values = shorten(", ".join(repr(record.cells[place]) for place in places))
-    doubtful = fault.reason == NOT_A_NUMBER and re.fullmatch(r"'[-+ ]?\d+[.,]\d{3} ?'", values)
-    hint = ", and the log does not show if this mark is for thousands or decimals" * bool(doubtful)
-    return f"{where}, column {titles} is {values}: {fault.reason}{hint}"
+def _first_bad_row(parsed: Parsed, refusals: Sequence[Refusal]) -> BadRowError:
+    refusal = min(refusals, key=lambda each: each.first_row, default=None)
+    reject = min(parsed.rejects, key=lambda each: each.line, default=None)
+    if refusal and (reject is None or parsed.line_of(refusal.first_row) < reject.line):
+        place = parsed.describe(refusal.first_row, refusal.role, refusal.column)
+        reason = refusal.reason
+    else:
+        assert reject is not None
+        place, reason = parsed.describe_reject(reject), reject.reason
+    if reason == NOT_A_NUMBER and _DOUBTFUL_NUMBER.search(place):
+        reason += ", and the log does not show if this mark is for thousands or decimals"
+    advice = "" if "--" in reason else "; --skip-bad-rows leaves such rows out"
+    return BadRowError(f"{place}: {reason}{advice}")

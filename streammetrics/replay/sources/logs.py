@@ -1,294 +1,317 @@
-"""An open log: its bytes, its format, and how far it has been counted."""
+"""An open log: its chunks of whole rows, and how far it has been counted."""
 
-import codecs
-import operator
 import os
-import shutil
-import stat
-import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from typing import Any, Self
+from functools import partial
+from typing import Any
 
 import duckdb
-from isal import igzip, isal_zlib
 
-from streammetrics.replay.options import Options
-from streammetrics.replay.query.parsing import Parser, path_of
-from streammetrics.replay.reading import parquet
-from streammetrics.replay.reading.delimited import Delimited
-from streammetrics.replay.reading.json_lines import JsonLines, is_json
-from streammetrics.replay.reading.tables import (
+from streammetrics import state_format
+from streammetrics.replay.reading import opening
+from streammetrics.replay.reading.columns import ColumnError
+from streammetrics.replay.reading.table import Request, RowTable, Table, TextTable
+from streammetrics.replay.reading.text.lines import (
     BYTE_ORDER_MARK,
     MAX_LINE_BYTES,
-    Record,
-    TextTable,
     complete_lines,
     count_lines,
 )
-from streammetrics.replay.sources.fingerprints import Source
-from streammetrics.replay.sources.paths import STANDARD_INPUT, shown
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from streammetrics.replay.sources.folders import partition_of
+from streammetrics.replay.sources.identity import landmarks
+from streammetrics.replay.sources.identity.fingerprints import Excerpt, Source
+from streammetrics.replay.sources.paths import STANDARD_INPUT, stamp_of
+from streammetrics.replay.sources.streams import BLOCK_BYTES, CutShortError, Stream
 
 CHUNK_BYTES = 4 << 20
 HEAD_BYTES = 128 << 10  # enough to show the layout
-_TAIL_BYTES = 64 << 10
-_CHECKED_IN_FULL = 1 << 20
-
-_DAMAGE: Any = (EOFError, isal_zlib.error, igzip.BadGzipFile, zstd.ZstdError)
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_ROWS_BEYOND_CHANCE = 64  # with as many, two equal files are one
 
 
-class Log:
-    """Hands out chunks of whole rows, and is told by `advance` when each has been counted.
+class Log(ABC):
+    """Hands out chunks of whole rows, and is told by `advance` when each has been counted."""
 
-    A `growing` log may still be written to, so a last line with no line end is held back.
-    """
+    table: Table
+    source: Source
+    name: str
+    rereadable: bool
 
-    def __init__(
-        self, path: str, options: Options, database: duckdb.DuckDBPyConnection, *, growing: bool
-    ) -> None:
-        self.path = path
-        self.name = shown(path)
-        self.source = Source(path if path == STANDARD_INPUT else os.path.abspath(path))
-        self.table: TextTable | parquet.Parquet | None = None
-        self._options = options
-        self._database = database
-        self._pending = b""  # read, and not yet in a chunk
-        self._tail = b""
-        with self.blamed(), ExitStack() as files:
-            self._open(files)
-            self.growing = growing and not self.compressed and not self.is_parquet
-            self._files = files.pop_all()
+    @abstractmethod
+    def chunks(self) -> Iterator[Any]:
+        """What it holds now, past what has been handed out. None asks to count what came before."""
 
-    def _open(self, files: ExitStack) -> None:
-        piped = self.path == STANDARD_INPUT
-        self._file = files.enter_context(open(0 if piped else self.path, "rb", closefd=not piped))  # noqa: SIM115
-        self._stream: Any = self._file
-        magic = self._file.peek(4)
-        if magic.startswith(b"\x1f\x8b"):
-            self._stream = files.enter_context(igzip.IGzipFile(fileobj=self._file))  # type: ignore[no-untyped-call]
-        elif magic.startswith((b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")):
-            self._stream = files.enter_context(zstd.open(self._file))
-        self.compressed = self._stream is not self._file
-        magic = self._stream.peek(4)
-        self.is_parquet = magic.startswith(parquet.MAGIC)
-        marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if magic.startswith(mark))
-        encoding = next(marked, self._options.encoding)
-        if self.is_parquet:
-            if self.compressed or not stat.S_ISREG(self._status().st_mode):  # it needs to seek
-                copy = files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-                shutil.copyfileobj(self._stream, copy)
-                copy.seek(0)
-                self._stream = copy
-        elif encoding not in (None, "utf-8") and not magic.startswith(BYTE_ORDER_MARK):
-            self._stream = codecs.EncodedFile(self._stream, "utf-8", encoding)
+    @abstractmethod
+    def advance(self, chunk: Any, lines: int, sampled: Any) -> None:
+        """Add the next chunk to the source, with what `sample` gave for it, or None."""
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._files.close()
-
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        """Turn whatever goes wrong in reading into a ValueError that names the log."""
-        try:
-            yield
-        except _DAMAGE as error:
-            raise ValueError(f"{self.name} is damaged or cut short: {error}") from error
-        except duckdb.Error as error:
-            reason = str(error).partition("\n")[0].replace(path_of(self._file), self.name)
-            raise ValueError(f"cannot read {self.name}: {reason}") from error
-        except ValueError as error:
-            raise ValueError(f"{self.name}: {error}") from error
-
-    def _status(self) -> os.stat_result:
-        return os.fstat(self._file.fileno())
+    @abstractmethod
+    def close(self) -> None: ...
 
     @property
-    def identity(self) -> tuple[int, int]:
-        return self._status().st_dev, self._status().st_ino
+    @abstractmethod
+    def share_read(self) -> float:
+        """How far the reading is, from 0 to 1; or 0, if the length is unknown."""
+
+    @property
+    def has_no_rows(self) -> bool:
+        """Of a log that was just opened, whether it has a header at most."""
+        return isinstance(self.table, RowTable) and self.table.rows == 0
+
+    def sample(self, chunk: Any) -> Any:
+        """The costly part of a chunk's fingerprint. Any thread may ask for it."""
+        return None
+
+
+class FileLog(Log):
+    """A log in a file or a pipe, whose source is made of its bytes."""
+
+    def __init__(self, path: str, stream: Stream, request: Request) -> None:
+        self.stream = stream
+        self.name, self.rereadable = stream.name, stream.is_regular
+        where = path if path == STANDARD_INPUT else os.path.abspath(path)
+        self.source = Source(where, partition=dict(request.constants))
+
+    def close(self) -> None:
+        self.stream.close()
+
+    @abstractmethod
+    def skip(self, counted: Source) -> bool:
+        """Move past what was counted before, and take that as the source from here on.
+
+        If the log does not start with exactly those bytes, return False; it is then of no more use.
+        """
+
+    @abstractmethod
+    def is_at_end(self) -> bool:
+        """Whether nothing is left to count, for now."""
+
+    @abstractmethod
+    def preview(self) -> tuple[Source, bool]:
+        """The source of all that has been read so far, and whether that is the whole file."""
+
+
+class WholeFileLog(FileLog):
+    """A format such as Parquet, which cannot be read until all of it has been written."""
+
+    table: RowTable
+
+    def __init__(self, path: str, stream: Stream, request: Request) -> None:
+        super().__init__(path, stream, request)
+        self._stamp = stamp_of(stream.status())
+        file = stream.seekable_file()
+        while data := file.read(BLOCK_BYTES):
+            self.source.extend(data)
+        file.seek(0)
+        try:
+            with blamed(self.name):
+                self.table = opening.open_file(file, request)
+        except ValueError as error:
+            if isinstance(error.__cause__, ColumnError):
+                raise
+            raise CutShortError(*error.args) from error
+        if (self.table.rows or 0) >= _ROWS_BEYOND_CHANCE:
+            self.source.ending = landmarks.digest(
+                [b"%d %d" % (self.source.size, self.source.checksum)]
+            )
+
+    def close(self) -> None:
+        self.table.close()
+        super().close()
 
     @property
     def share_read(self) -> float:
-        """How far through the file the reading is, from 0 to 1."""
-        if isinstance(self.table, parquet.Parquet):
-            return self.source.lines / max(self.table.rows, 1)
-        size = self._status().st_size
-        return min(self._file.tell() / size, 1) if size and self._file.seekable() else 0
+        return self.source.lines / self.table.rows if self.table.rows else 0
 
-    @property
-    def held_back(self) -> bool:
-        """Whether the last `chunks` stopped short of an unfinished line."""
-        return bool(self._pending.strip())
+    def chunks(self) -> Iterator[Any]:
+        with blamed(self.name):
+            yield from self.table.chunks(self.source.lines)
+        yield None
+        if self.stream.is_plain and stamp_of(self.stream.status())[:3] != self._stamp[:3]:
+            raise ValueError(f"{self.name} was changed while it was being read")
 
-    def read_layout(self) -> bool:
-        """Find the format and the columns, unless the log is still empty."""
-        if self.table is None:
-            with self.blamed():
-                self.table = self._parquet() if self.is_parquet else self._text()
-                if self.table is not None:
-                    self.parser = Parser(self.table, self._database, self._options)
-        return self.table is not None
+    def advance(self, chunk: Any, lines: int, sampled: Any) -> None:
+        self.source.lines += lines
 
-    def _parquet(self) -> parquet.Parquet:
-        self.source.stamp = stamp(self._status())
-        while data := self._stream.read(CHUNK_BYTES):
-            self.source.extend(data)
-        return parquet.Parquet(path_of(self._stream), self._database, self._options)
+    def skip(self, counted: Source) -> bool:
+        if (self.source.size, self.source.checksum) != (counted.size, counted.checksum):
+            return False
+        self.source = counted
+        return self.table.rows is None or counted.lines <= self.table.rows
 
-    def _text(self) -> TextTable | None:
+    def is_at_end(self) -> bool:
+        return self.source.lines == self.table.rows
+
+    def preview(self) -> tuple[Source, bool]:
+        return self.source, True
+
+
+class TextLog(FileLog):
+    """Lines of text.
+
+    Attributes:
+        growing: Whether it may still be written to, so that an unfinished last row is held back.
+        inspect: Called with each chunk before it is handed out.
+    """
+
+    table: TextTable
+
+    def __init__(self, path: str, stream: Stream, request: Request, *, growing: bool) -> None:
+        super().__init__(path, stream, request)
+        self.growing = growing and stream.is_plain
+        self.excerpt = Excerpt()
+        self.inspect: Callable[[bytes], None] | None = None
+        self._path = path
+        self._pending = b""  # read, and not yet in a chunk
+        stream.decode_as(request.options.encoding)
+
+    def read_layout(self, request: Request) -> bool:
+        """Find the format and the columns, unless the log has no whole line yet."""
         more = self._read(HEAD_BYTES)
         while more and not self._pending[: complete_lines(self._pending)].strip():
-            self._require_short_line(1)
+            self._require_short_row(1)
             more = self._read(min(len(self._pending), CHUNK_BYTES))
-        whole = not more and not self.growing
-        head = self._pending if whole else self._pending[: complete_lines(self._pending)]
+        is_all = not more and not self.growing
+        head = self._pending if is_all else self._pending[: complete_lines(self._pending)]
         if not head.removeprefix(BYTE_ORDER_MARK).strip():
-            return None
-        table = (JsonLines if is_json(head) else Delimited)(head, self._options)
-        self.source.start = table.start
-        self._pending = self._pending[table.start :]
-        self._take(head[: table.start], count_lines(head[: table.start]))
-        return table
+            return False
+        again = partial(text_of, self._path, request.options.encoding)
+        with blamed(self.name):
+            self.table = opening.open_text(head, request, again if self.stream.is_regular else None)
+        header, self._pending = head[: self.table.start], self._pending[self.table.start :]
+        self.source.start, self.source.lines = len(header), count_lines(header)
+        self.source.extend(header)
+        return True
 
     def _read(self, size: int) -> bool:
         """Whether there may be more."""
-        data = self._stream.read(size)
-        self._pending += data
-        # Only a decoder returns less than was asked for before the end.
-        return len(data) >= size or (bool(data) and isinstance(self._stream, codecs.StreamRecoder))
+        self._pending += self.stream.read(size)
+        return not self.stream.is_drained
 
-    def _require_short_line(self, line: int) -> None:
+    def _require_short_row(self, line: int) -> None:
         if len(self._pending) > MAX_LINE_BYTES:
             raise ValueError(
-                f"the row that starts near line {line:,} is over {MAX_LINE_BYTES >> 20} MiB long; "
-                "does it lack a closing quote, or the file its line ends?"
+                f"{self.name}: the row that starts near line {line:,} is over "
+                f"{MAX_LINE_BYTES >> 20} MiB long; does it lack a closing quote, or the file its "
+                "line ends?"
             )
 
-    def chunks(self) -> Iterator[Any]:
-        """What the log holds now, past what has been handed out."""
-        if isinstance(self.table, parquet.Parquet):
-            yield from self.table.chunks(self.source.lines)
-            return
-        assert self.table is not None
-        self.source.stamp = stamp(self._status())
+    @property
+    def share_read(self) -> float:
+        return self.stream.share_read
+
+    @property
+    def has_no_rows(self) -> bool:
+        end = self.table.complete(self._pending) if self.growing else len(self._pending)
+        return self.stream.is_drained and not self._pending[:end].strip()
+
+    def chunks(self) -> Iterator[bytes | None]:
         more = True
-        with self.blamed():
-            while True:
-                if end := self.table.complete(self._pending):
-                    chunk, self._pending = self._pending[:end], self._pending[end:]
-                    yield chunk
-                if len(self._pending) > MAX_LINE_BYTES:
-                    yield None  # so that the lines before it are counted first
-                    self._require_short_line(self.source.lines + 1)
-                if not more:
-                    break
-                more = self._read(CHUNK_BYTES)
-        if self._pending and not self.growing:
-            chunk, self._pending = self._pending, b""
-            yield chunk
+        while True:
+            with blamed(self.name):
+                end = self.table.complete(self._pending)
+            if end:
+                yield self._cut(end)
+            if len(self._pending) > MAX_LINE_BYTES:
+                yield None
+                self._require_short_row(self.source.lines + 1)
+            if not more:
+                break
+            more = self._read(CHUNK_BYTES)
+        if not self.growing:
+            self.stream.require_complete()
+            if self._pending:
+                yield self._cut(len(self._pending))
+        yield None
+        self.source.held_back = bool(self._pending.strip())
 
-    def advance(self, chunk: Any, lines: int) -> None:
-        self._take(b"" if self.is_parquet else chunk, lines)
+    def _cut(self, end: int) -> bytes:
+        chunk, self._pending = self._pending[:end], self._pending[end:]
+        if self.inspect:
+            self.inspect(chunk)
+        return chunk
 
-    def _take(self, data: bytes, lines: int) -> None:
-        self.source.extend(data)
+    def sample(self, chunk: bytes) -> list[int]:
+        return landmarks.samples(chunk, self.source.samples)
+
+    def advance(self, chunk: bytes, lines: int, sampled: list[int] | None) -> None:
+        self.excerpt.add_rows(self.source, chunk, sampled or ())
         self.source.lines += lines
-        self._tail = (self._tail + data[-_TAIL_BYTES:])[-_TAIL_BYTES:]
-        self.source.tail = isal_zlib.crc32(self._tail)
-
-    def record(self, chunk: Any, row: int) -> tuple[str, Record]:
-        """Where a row of the next chunk to be counted is, and its text."""
-        assert self.table is not None
-        record = self.table.record(chunk, row)
-        return f"{self.name}, {self.table.unit} {self.source.lines + record.line}", record
-
-    def resembles(self, counted: Source) -> bool:
-        """Whether the log's first rows are those of a source."""
-        if not self.read_layout() or counted.start != self.source.start:
-            return False
-        head = replace(self.source, marks=list(self.source.marks))
-        head.extend(self._pending)
-        return all(map(operator.eq, head.marks, counted.marks))
 
     def skip(self, counted: Source) -> bool:
-        """Move past what an earlier run counted. False if the log no longer starts with that."""
-        if not self.resembles(counted):
-            return False
-        if isinstance(self.table, parquet.Parquet):
-            self.source.lines = counted.lines
-            same = (self.source.size, self.source.checksum) == (counted.size, counted.checksum)
-            return same and counted.lines <= self.table.rows
-        with self.blamed():
-            same = self._jump(counted) if self._only_grew(counted) else self._reread(counted)
-            self.source.lines, self.source.stamp = counted.lines, stamp(self._status())
-            if same and self._tail and not self._tail.endswith((b"\n", b"\r")):
-                self._read(1)  # its last line was counted as finished, so it must not go on
-                return self._pending[:1] in b"\r\n" or counted.size == counted.start
-        return same
-
-    def _only_grew(self, counted: Source) -> bool:
-        """Whether it is a long plain file that was, by all appearances, at most appended to."""
-        now = stamp(self._status())
-        grew = now == counted.stamp or (now[:1] == counted.stamp[:1] and now[1] > counted.stamp[1])
-        return grew and self._stream is self._file and counted.size > _CHECKED_IN_FULL
-
-    def _jump(self, counted: Source) -> bool:
-        """Check the last bytes counted, as `resembles` has the first, and trust the rest."""
-        self._file.seek(counted.size - _TAIL_BYTES)
-        self._pending, self._tail = b"", self._file.read(_TAIL_BYTES)
         source = self.source
-        source.size, source.checksum, source.tail = counted.size, counted.checksum, counted.tail
-        source.marks = list(counted.marks)
-        return isal_zlib.crc32(self._tail) == counted.tail
-
-    def _reread(self, counted: Source) -> bool:
-        while (wanted := counted.size - self.source.size) > 0:
+        while (wanted := counted.size - source.size) > 0:
             if not self._pending:
-                self._read(min(wanted, CHUNK_BYTES))
+                self._read(min(wanted, BLOCK_BYTES))
             data, self._pending = self._pending[:wanted], self._pending[wanted:]
-            self._take(data, 0)
-            if not data or self.source.marks != counted.marks[: len(self.source.marks)]:
+            if not data:
                 return False
-        return self.source.checksum == counted.checksum
-
-    def was_truncated(self) -> bool:
-        """Whether the open file has lost, or changed, the last bytes that were read from it."""
-        if not self.growing:
+            source.extend(data)
+            self.excerpt.extend(data)
+        if (source.size, source.checksum) != (counted.size, counted.checksum):
             return False
-        end = self._file.tell()
-        if self._stream is not self._file:
-            return bool(self._status().st_size < end)
-        last = (self._tail + self._pending)[-_TAIL_BYTES:]
-        return os.pread(self._file.fileno(), len(last), end - len(last)) != last
+        if self.excerpt.tail[-1:] not in b"\r\n":
+            self._read(1)  # its last line was counted as finished, so it must not go on
+            if self._pending[:1] not in b"\r\n":
+                return False
+        self.source = counted
+        self.excerpt.mark(counted)  # an earlier release kept no opening and no ending
+        return True
 
-    def was_deleted(self) -> bool:
-        return not self._status().st_nlink
+    def is_at_end(self) -> bool:
+        self._read(1)
+        return not self._pending
 
-    def was_replaced(self) -> bool:
-        """Whether the path now leads to another file, which the writer has begun to use."""
-        try:
-            now = os.stat(self.path)
-        except FileNotFoundError:
-            return False
-        return (now.st_dev, now.st_ino) != self.identity and now.st_size > 0
+    def preview(self) -> tuple[Source, bool]:
+        source = replace(self.source, marks=list(self.source.marks))
+        Excerpt().add_rows(source, self._pending, landmarks.samples(self._pending))
+        return source, self.stream.is_drained
 
 
-def stamp(status: os.stat_result) -> list[int]:
-    return [status.st_ino, status.st_size, status.st_ctime_ns]
+def open_log(path: str, request: Request, *, growing: bool) -> FileLog | None:
+    """The log at a path with its layout read, or None if it is still empty."""
+    request = replace(request, constants=partition_of(path))
+    with ExitStack() as failing:
+        stream = failing.enter_context(closing(Stream(path)))
+        with blamed(stream.name):
+            if stream.start.startswith(state_format.MAGIC):
+                raise ValueError("it is a saved state, and not a log; use report or merge")
+            is_whole = opening.needs_whole_file(stream.start, request.options)
+        log: FileLog
+        if is_whole:
+            log = WholeFileLog(path, stream, request)
+        elif not (log := TextLog(path, stream, request, growing=growing)).read_layout(request):
+            return None
+        failing.pop_all()
+        return log
+
+
+def text_of(path: str, encoding: str | None) -> Generator[bytes, None, None]:
+    """A text log from its start, in blocks."""
+    with closing(Stream(path)) as stream:
+        stream.decode_as(encoding)
+        yield from stream.blocks()
+
+
+def survey(path: str, encoding: str | None, start: int) -> Source:
+    """The source that a text log whose rows begin at `start` would be, once it was counted."""
+    source, excerpt = Source(os.path.abspath(path), start, partition=partition_of(path)), Excerpt()
+    for block in text_of(path, encoding):
+        header = max(start - source.size, 0)
+        source.extend(block[:header])
+        excerpt.add_rows(source, block[header:], landmarks.samples(block[header:], source.samples))
+    return source
+
+
+@contextmanager
+def blamed(name: str) -> Iterator[None]:
+    """Turn whatever goes wrong in reading into a ValueError that names the log."""
+    try:
+        yield
+    except duckdb.Error as error:
+        reason = str(error).partition("\n")[0]
+        raise ValueError(f"cannot read {name}: {reason}") from error
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from error

@@ -5,9 +5,13 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 
 from streammetrics.files import FilePath
+from streammetrics.replay.sources import folders
 
 STANDARD_INPUT = "-"
-_LOG_ENDINGS = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".gz", ".zst", ".log")
+_LOG_ENDINGS = (
+    *(".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".gz", ".zst", ".log"),
+    *(".xlsx", ".arrow", ".feather"),
+)
 
 
 def as_list(given: FilePath | Iterable[FilePath]) -> list[str]:
@@ -19,22 +23,39 @@ def shown(path: str) -> str:
     return "standard input" if path == STANDARD_INPUT else path.removeprefix(os.getcwd() + os.sep)
 
 
-def matching(pattern: str) -> list[str]:
-    """The file of that very name if there is one; else the files that it matches as a pattern."""
-    if pattern == STANDARD_INPUT or os.path.exists(pattern):
+def matching(pattern: str, exclude: Iterable[str] = (), *, states: bool = False) -> list[str]:
+    """The file of that very name if there is one; else the files of a folder or a pattern.
+
+    Args:
+        exclude: Files that a folder or a pattern does not give.
+        states: Whether a folder gives its saved states, in place of its logs.
+    """
+    if pattern == STANDARD_INPUT or (os.path.exists(pattern) and not os.path.isdir(pattern)):
         return [pattern]
-    return sorted(path for path in glob.glob(pattern, recursive=True) if not os.path.isdir(path))
+    found = [pattern] if os.path.isdir(pattern) else sorted(glob.glob(pattern, recursive=True))
+    files = []
+    for path in found:
+        if not os.path.isdir(path):
+            files.append(path)
+        elif path == pattern or not folders.is_hidden(os.path.basename(path)):
+            files += folders.data_files(path, states=states)
+    excluded = set(map(identity, exclude))
+    return [path for path in dict.fromkeys(files) if not excluded or identity(path) not in excluded]
 
 
-def expand(patterns: Sequence[str]) -> list[str]:
+def expand(
+    patterns: Sequence[str], exclude: Sequence[str] = (), *, states: bool = False
+) -> list[str]:
+    """The files of all the patterns, each of which must have one."""
     if not patterns:
         raise ValueError("name at least one file")
     paths = []
     for pattern in patterns:
-        if os.path.isdir(pattern):
-            raise ValueError(f"{pattern} is a folder; name its files, as in '{pattern}/*.csv'")
-        if not (found := matching(pattern)):
-            raise ValueError(f"{pattern}: there is no such file")
+        if not (found := matching(pattern, exclude, states=states)):
+            problem = f"the folder has no {'saved states' if states else 'data files'}"
+            raise ValueError(
+                f"{pattern}: {problem if os.path.isdir(pattern) else 'there is no such file'}"
+            )
         paths += found
     return paths
 
@@ -42,10 +63,18 @@ def expand(patterns: Sequence[str]) -> list[str]:
 def identity(path: str) -> object:
     """Equal for two paths to one file, even if it does not exist yet."""
     try:
-        status = os.stat(0 if path == STANDARD_INPUT else path)
+        return identity_of(os.stat(0 if path == STANDARD_INPUT else path))
     except OSError:
         return os.path.realpath(path)
+
+
+def identity_of(status: os.stat_result) -> object:
     return status.st_dev, status.st_ino
+
+
+def stamp_of(status: os.stat_result) -> tuple[int, ...]:
+    """It differs once a file has been changed."""
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def require_distinct(paths: Sequence[str]) -> None:

@@ -1,0 +1,72 @@
+"""Chunks of logs to the counter: parsed side by side, and counted in order."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from streammetrics.replay.query.parsed import Parsed
+from streammetrics.replay.query.parser import Parser
+from streammetrics.replay.sources.logs import Log, blamed
+
+# One thread counts, and it cannot keep up with more parsers than this.
+PARSERS = min(os.cpu_count() or 1, 4)
+
+
+class Feeder:
+    """Between any two steps of `feed`, a log's source has exactly the chunks that were taken.
+
+    Args:
+        parser_for: Called once for each log, before its first chunk is parsed.
+        take: Given each parsed chunk, in order. It takes all of it, or raises.
+        sampled: Whether sources get their full fingerprint, which only a comparison needs.
+    """
+
+    def __init__(
+        self,
+        pool: ThreadPoolExecutor,
+        parser_for: Callable[[Log], Parser],
+        take: Callable[[Parsed], None],
+        *,
+        sampled: bool,
+    ) -> None:
+        self._pool = pool
+        self._parser_for = parser_for
+        self._take = take
+        self._sampled = sampled
+        self._parsers: WeakKeyDictionary[Log, Parser] = WeakKeyDictionary()
+
+    def feed(self, log: Log) -> Generator[None, None, None]:
+        """Take what the log holds now, pausing after each chunk."""
+        if log not in self._parsers:
+            self._parsers[log] = self._parser_for(log)
+        parser = self._parsers[log]
+        waiting: deque[tuple[Any, Future[tuple[Parsed, Any]]]] = deque()
+        ahead = 0  # the first chunk shows the labels, which makes the others quicker to parse
+
+        def parse(chunk: Any) -> tuple[Parsed, Any]:
+            with blamed(log.name):
+                return parser.parse(chunk), log.sample(chunk) if self._sampled else None
+
+        def take_until(left: int) -> Generator[None, None, None]:
+            while len(waiting) > left:
+                chunk, parsing = waiting.popleft()
+                parsed, sampled = parsing.result()
+                parsed.placed(log.name, log.source.lines)
+                self._take(parsed)
+                log.advance(chunk, parsed.lines, sampled)
+                yield
+
+        try:
+            for chunk in log.chunks():
+                if chunk is not None:
+                    waiting.append((chunk, self._pool.submit(parse, chunk)))
+                yield from take_until(0 if chunk is None else ahead)
+                ahead = PARSERS + 1
+            yield from take_until(0)
+        finally:
+            for _, parsing in waiting:
+                if not parsing.cancel():
+                    parsing.exception()  # wait, as it may be reading the log's file

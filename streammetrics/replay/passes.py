@@ -1,0 +1,150 @@
+"""One pass over the logs, through every stage: to the counter, or first to the join."""
+
+import os
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from typing import Any
+
+from streammetrics.replay.counting.accounts import Accounts
+from streammetrics.replay.counting.counter import Counter
+from streammetrics.replay.feeding import PARSERS, Feeder
+from streammetrics.replay.options import Options
+from streammetrics.replay.query.joining.join import Join
+from streammetrics.replay.query.parsed import Parsed
+from streammetrics.replay.query.parser import Parser, connect
+from streammetrics.replay.reading.columns import Columns
+from streammetrics.replay.reading.table import Request
+from streammetrics.replay.sources.following import Follower
+from streammetrics.replay.sources.logs import Log, blamed
+from streammetrics.replay.sources.tables import TableLog
+from streammetrics.replay.sources.tracking import Logs, Tracker
+from streammetrics.replay.state import State
+
+
+class Pass:
+    """Each of its generators pauses whenever `state()` is whole, so it may be left there.
+
+    Args:
+        resumed: The state to go on from, if any.
+        growing: Whether the logs may be written to later, and counted on from here.
+        following: Whether that will be in this pass, by `count_changes`.
+        sampled: Whether its sources will be compared with any others.
+    """
+
+    def __init__(
+        self,
+        options: Options,
+        resumed: State | None = None,
+        *,
+        growing: bool = False,
+        following: bool = False,
+        sampled: bool,
+    ) -> None:
+        self.rereadable = True
+        self._options = options
+        resumed = resumed if resumed and resumed.sources else None  # a header alone binds nothing
+        accounts = resumed.accounts if resumed else Accounts()
+        self.counter = Counter(options, accounts, resumed.accumulator if resumed else None)
+        sources = [source for source in resumed.sources if source.marks] if resumed else []
+        self._copies = resumed.copies if resumed else {}
+        self._unadmitted: list[tuple[str, Columns]] = []  # until a truth file shows the other roles
+        with ExitStack() as stack:
+            database = stack.enter_context(connect())
+            self._request = Request(options, database, "log" if options.truth_files else "both")
+            self._join = None
+            if options.id or options.truth_files:
+                self._join = stack.enter_context(Join(options))
+            self.tracker = (
+                Follower(self._request, sources)
+                if following
+                else Tracker(self._request, sources, growing=growing)
+            )
+            stack.callback(self.tracker.close)
+            pool = stack.enter_context(ThreadPoolExecutor(PARSERS))
+            self._feeder = Feeder(pool, self._parser_for, self._take, sampled=sampled)
+            self._resources = stack.pop_all()
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def state(self) -> State | None:
+        """None until a log has shown its columns."""
+        counter, tracker = self.counter, self.tracker
+        if counter.accumulator is None:
+            return None
+        waiting = sorted(tracker.waiting)
+        return State(
+            counter.accumulator, counter.accounts, tracker.sources, tracker.copies, waiting
+        )
+
+    def admit_empty(self) -> None:
+        """If no log has rows, go by a header alone, though that cannot show what cells hold."""
+        if self.counter.accumulator is None and self.tracker.empty:
+            name, columns = self.tracker.empty
+            if columns.side != "both":
+                raise ValueError(f"{name} has a header and no rows")
+            self.counter.admit(name, columns)
+
+    def count(self, logs: Sequence[Any], truth: Sequence[Any] = ()) -> Generator[float, None, None]:
+        """Count paths and tables as they are now, giving the share read after each chunk."""
+        sizes = [_size(log) for log in (*logs, *truth)]
+        shares = iter([size / max(sum(sizes), 1) for size in sizes] if any(sizes) else [])
+        done = 0.0
+        self.tracker.resume([log for log in logs if isinstance(log, str)], self._copies)
+        truth_request = replace(self._request, side="truth")
+        with closing(Tracker(truth_request, [], growing=False)) as truth_tracker:
+            sides = [(log, self.tracker, self._request) for log in logs]
+            sides += [(log, truth_tracker, truth_request) for log in truth]
+            for given, tracker, request in sides:
+                share = next(shares, 1 / len(sides))
+                if isinstance(given, str):
+                    unread = tracker.unread(given)
+                else:
+                    unread = tracker.unread_table(TableLog(given, request))
+                for part in self._fed(unread):
+                    yield done + share * part
+                done += share
+            if truth and not truth_tracker.sources:
+                raise ValueError("--truth has no rows")
+        if self._join and self.counter.accumulator is not None:
+            for parsed in self._join.joined():
+                self.counter.add(parsed)
+                yield 1
+
+    def count_changes(self, paths: Sequence[str]) -> Generator[float, None, None]:
+        """Count what has been written since the last call, or since `count`."""
+        assert isinstance(self.tracker, Follower)
+        return self._fed(self.tracker.changed(paths))
+
+    def _fed(self, logs: Logs) -> Generator[float, None, None]:
+        with closing(logs):
+            for log in logs:
+                self.rereadable &= log.rereadable
+                with closing(self._feeder.feed(log)) as steps:
+                    for _ in steps:
+                        yield log.share_read
+
+    def _parser_for(self, log: Log) -> Parser:
+        columns = log.table.columns
+        if columns.side == "both":
+            self.counter.admit(log.name, columns)
+        elif columns.side == "log":
+            self._unadmitted.append((log.name, columns))
+        else:
+            while self._unadmitted:
+                self.counter.admit(*self._unadmitted.pop(0), columns)
+        with blamed(log.name):
+            return Parser(log.table, self._request.database, self._options, self._join)
+
+    def _take(self, parsed: Parsed) -> None:
+        if self._join is None:
+            self.counter.add(parsed)
+        else:
+            self.counter.account(parsed)
+            self._join.add(parsed)
+
+
+def _size(log: Any) -> int:
+    return os.path.getsize(log) if isinstance(log, str) and os.path.isfile(log) else 0

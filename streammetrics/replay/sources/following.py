@@ -1,0 +1,192 @@
+"""Logs that grow, move and vanish while they are being counted."""
+
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+
+from streammetrics.replay.reading.table import Request
+from streammetrics.replay.sources.identity import names
+from streammetrics.replay.sources.identity.fingerprints import Source
+from streammetrics.replay.sources.logs import TextLog
+from streammetrics.replay.sources.paths import identity, identity_of, stamp_of
+from streammetrics.replay.sources.streams import CutShortError
+from streammetrics.replay.sources.tracking import Home, Logs, Predecessor, Tracker
+
+SETTLING_SECONDS = 1.0  # how long a rotated log's last line is given to get its line end
+PATIENCE_SECONDS = 60.0  # how long a half-written file may stand still before it counts as damaged
+_ALWAYS_VERIFIED_BYTES = 1 << 20
+_VERIFIED_PER_SECOND = 64 << 20  # bytes of longer logs, so that checksums take little of the time
+
+
+class ReplacedError(ValueError):
+    """A file in a log's place is refused. The sources now say that the log is missing."""
+
+
+class Follower(Tracker):
+    """A tracker that keeps the latest logs open, so that it can finish them wherever they go."""
+
+    def __init__(self, request: Request, sources: list[Source]) -> None:
+        super().__init__(request, sources, growing=True)
+        self._passed: dict[str, tuple[int, ...]] = {}  # the stamps of files that had nothing new
+        self._strays: list[str] = []  # files that may have the rows of a log that was just lost
+        self._unverified: dict[Home, None] = {}  # those that have changed since their checksum
+        self._next_verification = 0.0
+        self._vacated: dict[Home, str] = {}  # the paths that open logs were moved from
+
+    def unread(self, path: str) -> Logs:
+        with self._patient(path):
+            yield from super().unread(path)
+
+    def changed(self, paths: Sequence[str]) -> Logs:
+        """The logs that have more rows than at the last call, of those known and those named."""
+        listed = {identity(path): path for path in paths}
+        for home in list(self._homes.values()):
+            yield from self._catch_up(home, listed)
+        self._verify()
+        while self._strays:
+            if identity(path := self._strays.pop()) not in self._homes:
+                with suppress(OSError, ValueError):  # nobody named it, so it need not be a log
+                    self._place(path, only_known=True, fresh=True)
+        for key, path in listed.items():
+            if key not in self._homes:
+                with self._patient(path):
+                    self._consider(path)
+            if (new := self._homes.get(key)) and not new.stamp and self._reopen(new):
+                yield from self._read(new)
+        present = set(map(os.path.abspath, paths))
+        for path in (self.copies.keys() | self.waiting | self._passed.keys()) - present:
+            self.copies.pop(path, None)
+            self.waiting.discard(path)
+            self._passed.pop(path, None)
+
+    def _consider(self, path: str) -> None:
+        where, stamp = os.path.abspath(path), stamp_of(os.stat(path))
+        if self._passed.get(where) == stamp:
+            return
+        before = self._predecessors.get(where)
+        try:
+            if not self._place(path, fresh=True):
+                self._passed[where] = stamp
+        except CutShortError:
+            raise
+        except ValueError as error:
+            if before is None or before.source in self._home_of:
+                raise
+            before.source.rotated = False
+            raise ReplacedError(*error.args) from error
+
+    @contextmanager
+    def _patient(self, path: str) -> Iterator[None]:
+        """Leave a file for the next time if it has just gone, or is still being written."""
+        with suppress(FileNotFoundError):
+            try:
+                yield
+            except CutShortError:
+                status = os.stat(path)
+                still = time.time() - max(status.st_mtime, status.st_ctime)
+                if still > PATIENCE_SECONDS or identity_of(status) in self._homes:
+                    raise
+                self.waiting.add(os.path.abspath(path))
+
+    def _rest(self, home: Home) -> None:
+        if isinstance(home.log, TextLog) and home.log.growing:
+            self._hold_open(home, home.log)
+        else:
+            self._close(home)
+
+    def _release(self, home: Home) -> None:
+        super()._release(home)
+        home.source.rotated = True
+        self._unverified.pop(home, None)
+        self._vacated.pop(home, None)
+        self._passed.clear()  # one of those may be all that is left of it
+        if not home.source.marks:
+            self.sources.remove(home.source)
+        elif home.path and home.can_grow and home.stamp:
+            written = home.stamp[2]
+            self._strays += [
+                path
+                for path, status in _neighbours(home.path)
+                if status.st_mtime_ns >= written and names.is_rotated(path, home.path)
+            ]
+
+    def _verify(self) -> None:
+        """An edit in the middle of an open log shows only in the checksum of all of it."""
+        for home in list(self._unverified):
+            if home.source.size > _ALWAYS_VERIFIED_BYTES:
+                if time.monotonic() < self._next_verification:
+                    continue
+                self._next_verification = time.monotonic() + home.source.size / _VERIFIED_PER_SECOND
+            del self._unverified[home]
+            is_there = home.path and identity(home.path) == home.key
+            if is_there and not self._starts_with(home, home.source):
+                self._release(home)
+
+    def _catch_up(self, home: Home, listed: Mapping[object, str]) -> Logs:
+        if home.path is None or identity(home.path) != home.key:
+            self._trace(home, listed)
+        log = home.log
+        status = log.stream.status() if log else _status(home.path)
+        if status is None or identity_of(status) != home.key:
+            self._release(home)
+            return
+        if self._has_been_left(home, status) and isinstance(log, TextLog):
+            log.growing, home.stamp = False, ()
+        if stamp_of(status) != home.stamp:
+            # A compressed file that has changed is looked at anew, as it may be half written.
+            may_go_on = home.can_grow or not home.stamp
+            with suppress(FileNotFoundError):
+                may_go_on = may_go_on and (log.stream.is_intact() if log else self._reopen(home))
+            if not may_go_on or home.log is None:
+                self._release(home)
+                return
+            self._unverified[home] = None
+            yield from self._read(home)
+        if not status.st_nlink:
+            self._release(home)
+
+    def _trace(self, home: Home, listed: Mapping[object, str]) -> None:
+        """Note where a file has gone, if it has been renamed."""
+        old = home.path
+        if home.log and not home.log.stream.status().st_nlink:
+            return
+        near = {identity_of(status): path for path, status in _neighbours(old)} if old else {}
+        new = listed.get(home.key) or near.get(home.key)
+        if home.log is None:  # once a closed file is deleted, another may get its identity
+            status = _status(new)
+            if status is None or stamp_of(status)[:3] != home.stamp[:3]:
+                return
+            home.stamp = stamp_of(status)
+        home.path, home.source.rotated = new, True
+        if old:
+            self._predecessors[os.path.abspath(old)] = Predecessor(home.source, home, True)
+            self._vacated.setdefault(home, old)
+        if new:
+            self._rename(home.source, new)
+            self._predecessors.pop(home.source.path, None)
+            self._index.add(home.source)
+
+    def _has_been_left(self, home: Home, status: os.stat_result) -> bool:
+        """Whether the writer has moved on from a renamed log, whose last line is then finished."""
+        if not home.source.held_back or home not in self._vacated or not status.st_nlink:
+            return False
+        successor = _status(self._vacated[home])
+        is_quiet = time.time() - status.st_mtime > SETTLING_SECONDS
+        return successor is not None and successor.st_size > 0 and is_quiet
+
+
+def _status(path: str | None) -> os.stat_result | None:
+    with suppress(FileNotFoundError):
+        return os.stat(path) if path else None
+    return None
+
+
+def _neighbours(path: str) -> Iterator[tuple[str, os.stat_result]]:
+    """The files in the same folder."""
+    folder = os.path.dirname(path)
+    with suppress(OSError):
+        for name in os.listdir(folder or os.curdir):
+            other = os.path.join(folder, name)
+            if os.path.isfile(other) and (status := _status(other)):
+                yield other, status

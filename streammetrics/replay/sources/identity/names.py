@@ -1,0 +1,33 @@
+"""What the names of two files suggest about their rows."""
+
+import os
+import re
+
+_COMPRESSED = re.compile(r"\.(gz|gzip|zst|zstd)$", re.IGNORECASE)
+_BACKUP = re.compile(
+    r"~$|^(copy|backup)( of |[_-])|[-_. ]+(bak|backup|copy|old|orig|tmp|\(\d+\))(?=$|\.)",
+    re.IGNORECASE,
+)
+
+
+def original(path: str) -> str:
+    """The path without the marks of a compressed or backup copy: a.csv for a_old.csv.gz."""
+    folder, name = os.path.split(path)
+    return os.path.join(folder, _COMPRESSED.sub("", _BACKUP.sub("", name)))
+
+
+def are_copies(first: str, second: str) -> bool:
+    """Whether they are named as a file and its copy are, such as a.csv and a.csv.bak."""
+    return first != second and original(first) == original(second)
+
+
+def is_backup(path: str) -> bool:
+    """Whether it is named as a backup of some file, as a.csv.0131.bak is."""
+    return path.lower().endswith((".bak", ".backup", ".orig", "~"))
+
+
+def is_rotated(path: str, live: str) -> bool:
+    """Whether it is named as an older part of the live log, as app.log.1 or app-0131.log is."""
+    stem = re.sub(r"\.[A-Za-z]+$", "", os.path.basename(original(live)))
+    name = os.path.basename(path)
+    return name != os.path.basename(live) and bool(re.match(re.escape(stem) + r"[-_.]", name))

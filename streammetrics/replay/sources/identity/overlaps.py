@@ -1,0 +1,81 @@
+"""Whether two sources share rows, by their fingerprints alone."""
+
+import os
+from bisect import bisect_left
+from collections.abc import Hashable, Iterable, Iterator
+
+from streammetrics.replay.sources.identity import names
+from streammetrics.replay.sources.identity.fingerprints import MARK_OFFSETS, Source
+
+LONG_BYTES = 4096  # more than two logs have in common by chance, unless their rows hardly vary
+_LONG_MARKS = bisect_left(MARK_OFFSETS, LONG_BYTES)
+_MARKS_PAST_HALF = 2  # a source's third last mark lies past its middle
+
+
+def could_share_rows(first: Source, second: Source) -> bool:
+    """Rows in the folders `day=1` and `day=2` differ in that column, whatever the files hold."""
+    return all(second.partition.get(name, x) == x for name, x in first.partition.items())
+
+
+def overlap(first: Source, second: Source, *, strict: bool) -> bool:
+    """Whether one has rows of the other: it is a copy, an edited copy, a part, or a sequel.
+
+    Short logs may be equal by chance. `strict` takes those for one log too.
+    """
+    short, long = sorted((first, second), key=lambda source: source.size)
+    is_one_file = short.path == long.path and os.path.isabs(short.path)  # not a pipe or a table
+    named_alike = names.are_copies(short.path, long.path) or (strict and is_one_file)
+    if short.may_start(long):
+        is_long, is_equal = short.row_bytes >= LONG_BYTES, short.size == long.size
+        by_size = (is_long or is_equal) if strict else (is_long and is_equal)
+        if named_alike or by_size or short.opening is not None:
+            return True
+    if short.ending is not None and short.ending == long.ending:
+        return True
+    if short.opening is not None and short.opening == long.opening:
+        most = short.marks[:-_MARKS_PAST_HALF]  # different logs may start with the same warm-up
+        shared = set(short.samples).intersection(long.samples)
+        comparable = [x for x in short.samples if long.samples and x <= long.samples[-1]]
+        mostly_shared = len(shared) > max(0.9 * len(comparable), 8)
+        return named_alike or most == long.marks[: len(most)] or mostly_shared
+    return not set(short.samples).isdisjoint(long.samples)
+
+
+class Index:
+    """Finds the few sources that are worth comparing with another, among thousands."""
+
+    def __init__(self, sources: Iterable[Source] = ()) -> None:
+        self._by_key: dict[Hashable, list[Source]] = {}
+        self._keys: dict[Source, list[Hashable]] = {}
+        for source in sources:
+            self.add(source)
+
+    def add(self, source: Source) -> None:
+        """Add a source, or note that it has changed."""
+        for key in self._keys.pop(source, ()):
+            self._by_key[key].remove(source)
+            if not self._by_key[key]:
+                del self._by_key[key]
+        if source.marks:
+            self._keys[source] = list({_mark_keys(source)[-1], *_other_keys(source)})
+            for key in self._keys[source]:
+                self._by_key.setdefault(key, []).append(source)
+
+    def related(self, source: Source) -> list[Source]:
+        """The sources that might share rows with this one, longest first."""
+        keys = [*_mark_keys(source), *_other_keys(source)] if source.marks else []
+        found = {other: None for key in keys for other in self._by_key.get(key, ())}
+        others = (x for x in found if x is not source and could_share_rows(source, x))
+        return sorted(others, key=lambda other: -other.size)
+
+    def overlapping(self, source: Source, *, strict: bool) -> Iterator[Source]:
+        return (other for other in self.related(source) if overlap(source, other, strict=strict))
+
+
+def _mark_keys(source: Source) -> list[Hashable]:
+    return list(enumerate(source.marks[:_LONG_MARKS]))
+
+
+def _other_keys(source: Source) -> list[Hashable]:
+    runs = (source.opening, source.ending, *source.samples)
+    return [names.original(source.path), *(run for run in runs if run is not None)]

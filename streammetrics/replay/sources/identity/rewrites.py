@@ -1,0 +1,88 @@
+"""Whether the file that has taken a log's place is a new log, or the old one edited or trimmed."""
+
+import math
+import operator
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from streammetrics.replay.sources.identity import landmarks
+from streammetrics.replay.sources.identity.fingerprints import Excerpt
+
+_LINES_COMPARED = 512
+_FEW_LINES = 24
+_BITS_OF_A_SCORE = 8
+_ENOUGH_BITS = 16  # so that chance gives a false alarm at under one rotation in 65,000
+
+
+class RewriteCheck:
+    """Call it with the new file's rows, block by block. It raises if the old log had them too.
+
+    `is_as_long` says that the file is as long as the old log already, as a new log seldom is.
+    """
+
+    def __init__(self, name: str, old: Excerpt, *, is_as_long: bool = False) -> None:
+        self._name = name
+        self._is_as_long = is_as_long
+        self._old_first = old.head.splitlines()[:_LINES_COMPARED]
+        self._old_last = old.tail.splitlines()[-_LINES_COMPARED:]
+        self._old_ending = b"\n".join(landmarks.last_run(old.tail))
+        self._head = b""
+        self._before = b""  # the end of the last block, as the old ending may span two
+
+    def whole(self, blocks: Iterable[bytes], start: int) -> None:
+        """Check a file from its first byte, given where its rows start."""
+        for block in blocks:
+            self(block[start:])
+            start = max(start - len(block), 0)
+
+    def __call__(self, rows: bytes) -> None:
+        text = self._before + rows.replace(b"\r", b"")
+        self._before = text[len(text) - len(self._old_ending) :]
+        is_rewrite = bool(self._old_ending) and self._old_ending in text
+        if room := landmarks.EXCERPT_BYTES - len(self._head):
+            self._head += rows[:room]
+            first = self._head.splitlines()[:_LINES_COMPARED]
+            is_rewrite |= _is_edit(self._old_first, first) or _is_trim(self._old_last, first)
+            is_rewrite |= self._is_as_long and _are_nearly_equal(self._old_first, first)
+        if is_rewrite:
+            raise ValueError(
+                f"{self._name} has been edited or trimmed since it was counted, so its old rows "
+                "cannot be told from its new ones; replay it from the start"
+            )
+
+
+def _are_nearly_equal(old: Sequence[bytes], new: Sequence[bytes]) -> bool:
+    """Even if they hardly vary, so that `_is_edit` would put it down to chance."""
+    compared = min(len(old), len(new))
+    return compared >= _FEW_LINES and sum(map(operator.ne, old, new)) <= 1 + compared // 100
+
+
+def _is_edit(old: Sequence[bytes], new: Sequence[bytes]) -> bool:
+    """Whether more lines are the same in the same places than chance allows."""
+    pairs = list(zip(old, new, strict=False))
+    same = [line for line, other in pairs if line == other]
+    ways = math.comb(len(pairs), len(same))
+    return _is_beyond_chance(same, old, ways)
+
+
+def _is_trim(old: list[bytes], new: list[bytes]) -> bool:
+    """Whether the new lines start with the last of the old."""
+    for start in range(len(old)):
+        if old[start : start + 1] == new[:1]:
+            same = new[: len(old) - start]
+            if old[start : start + len(same)] == same:
+                return _is_beyond_chance(same, old, len(old))
+    return False
+
+
+def _is_beyond_chance(same: Sequence[bytes], old: Sequence[bytes], ways: int) -> bool:
+    """Whether a new log would hardly have these lines of the old, in any of so many ways."""
+    counts = Counter(same)
+    # Lines that are drawn at random are these lines with a chance of 2**-bits at most.
+    bits = sum(count * math.log2(len(same) / count) for count in counts.values())
+    if len(old) < _FEW_LINES:  # too few to show how much lines vary, so go by their looks
+        scored = sum(bool(re.search(rb"\d\.\d", line)) for line in counts)
+        bits = max(bits, _BITS_OF_A_SCORE * scored)
+    is_random = 2 * len(counts) > len(same) or landmarks.is_varied(same)  # not sorted or cyclic
+    return is_random and bits - math.log2(ways) >= _ENOUGH_BITS

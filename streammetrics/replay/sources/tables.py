@@ -1,0 +1,50 @@
+"""A Python table as a log: a data frame, a relation or an Arrow stream."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from streammetrics.replay.reading import opening
+from streammetrics.replay.reading.table import Request, RowTable
+from streammetrics.replay.sources.identity import landmarks
+from streammetrics.replay.sources.identity.fingerprints import Excerpt, Source
+from streammetrics.replay.sources.logs import Log, blamed
+
+
+class TableLog(Log):
+    """It has no bytes, so its fingerprint is that of a text with each row's hash on a line."""
+
+    table: RowTable
+
+    def __init__(self, thing: Any, request: Request) -> None:
+        package = type(thing).__module__.partition(".")[0].strip("_")
+        self.name = f"<{package}.{type(thing).__name__}>"
+        self.source = Source(self.name)
+        self._excerpt = Excerpt()
+        with blamed(self.name):
+            self.table = opening.open_object(thing, request)
+        self.rereadable = self.table.rereadable
+
+    def close(self) -> None:
+        self.table.close()
+
+    @property
+    def share_read(self) -> float:
+        return self.source.lines / self.table.rows if self.table.rows else 0
+
+    def chunks(self) -> Iterator[Any]:
+        with blamed(self.name):
+            yield from self.table.chunks(0)
+
+    def sample(self, chunk: Any) -> tuple[bytes, list[int]]:
+        hashes = np.zeros(len(chunk), "<u8")
+        for column in self.table.content(chunk):
+            hashes = hashes * landmarks.MIXER + np.frombuffer(column, np.uint64)
+        text = (hashes.tobytes().hex("\n", 8) + "\n" * bool(len(chunk))).encode()
+        return text, landmarks.samples(text, self.source.samples)
+
+    def advance(self, chunk: Any, lines: int, sampled: tuple[bytes, list[int]] | None) -> None:
+        if sampled is not None:
+            self._excerpt.add_rows(self.source, *sampled)
+        self.source.lines += lines

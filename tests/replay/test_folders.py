@@ -1,0 +1,76 @@
+"""A folder as a source."""
+
+import gzip
+import os
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from streammetrics.replay import merge, replay
+from tests.replay.helpers import HEADER, columns, command, lines, state_of, write
+
+
+def put(path, content):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    return write(path, content)
+
+
+def test_only_the_data_files_of_a_folder_are_read():
+    put("out/part-0", HEADER + lines(20, 1))
+    put("out/deep/part-1.csv.gz", gzip.compress((HEADER + lines(30, 2)).encode()))
+    put("out/deep/empty.csv", "")
+    for name in ("_SUCCESS", ".part-0.crc", "_temporary/0/part-2", "README.md", "part-3.csv.tmp"):
+        put(f"out/{name}", "not, a log\n")
+    os.symlink("..", "out/deep/up")
+    outputs = ["--save", "out/saved", "--checkpoint", "out/checkpoint", "--html", "out/page.html"]
+    for _ in range(2):
+        done = command("replay", "out", *outputs)
+        assert done.returncode == 0, done.stderr
+    assert replay("out").accumulator == state_of(HEADER + lines(20, 1) + lines(30, 2))
+    os.remove("out/checkpoint")
+    assert merge("out").rows == 50
+
+
+def test_a_file_that_might_be_a_log_is_not_passed_over():
+    put("out/a.csv", HEADER + lines(5))
+    put("out/b.dat", "x,y\n1,2\n")
+    with pytest.raises(ValueError, match=r"b\.dat"):
+        replay("out")
+    with pytest.raises(ValueError, match="also an input"):
+        replay("out", save="out/b.dat")
+
+
+def test_folder_names_are_columns():
+    truth, _, scores = columns(300)
+    regions = ["east", "a/b=c d", None] * 100
+    table = pa.table({"label": truth, "score": scores, "region": regions, "day": [1, 2] * 150})
+    pq.write_to_dataset(table, "out", partition_cols=["region", "day"])
+    pq.write_table(table, "whole.parquet")
+    expected = replay("whole.parquet", by="region,day").accumulator
+    for logs in ("out", "out/region=*", "out/**/*.parquet", "out/**"):
+        assert replay(logs, by="region,day").accumulator == expected
+    assert replay("out", where="day = 2 AND region = 'east'").rows == 50
+
+
+def test_equal_files_in_different_partitions_both_count():
+    for model in "ab":
+        replay(put(f"out/model={model}/0.csv", HEADER + lines(500)), by="model", save=f"{model}.sm")
+    assert replay("out", by="model").rows == merge("*.sm").rows == 1000
+
+
+def test_the_truth_may_lie_among_the_logs():
+    put("out/scores.csv", "id,score\n1,0.9\n2,0.1\n")
+    put("out/labels.csv", "id,label\n2,0\n1,1\n")
+    assert replay("out", truth="out/labels.csv", id="id")["roc"].auc == 1
+
+
+def test_folders_that_cannot_be_read_say_why():
+    put("empty/_SUCCESS", "")
+    with pytest.raises(ValueError, match="empty: the folder has no data files"):
+        replay("empty")
+    put("delta/_delta_log/0.json", "{}")
+    put("delta/part-0.csv", HEADER + lines(5))
+    with pytest.raises(ValueError, match="Delta Lake table"):
+        replay("delta")
