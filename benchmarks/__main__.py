@@ -15,6 +15,7 @@ SUITES = [
     "spans",
     "regression",
     "containers",
+    "averages",
     "thresholds",
     "uncertainty",
     "wide",

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from streammetrics.inputs.arrays import Array, largest
-from streammetrics.inputs.arrays.ops import ops
+from streammetrics.inputs.arrays.ops import ops, scaled
 from streammetrics.inputs.rows import Rows
 
 
@@ -21,7 +21,7 @@ def spans(labels: int) -> dict[str, slice]:
 
 
 def size(labels: int) -> int:
-    return spans(labels)["f1"].stop  # type: ignore[no-any-return]
+    return int(spans(labels)["f1"].stop)
 
 
 def add(totals: Any, rows: Rows, labels: int, tp: Array, true: Array, predicted: Array) -> None:
@@ -34,13 +34,16 @@ def add(totals: Any, rows: Rows, labels: int, tp: Array, true: Array, predicted:
 
 
 def _distinct(rows: Rows, tp: Array, true: Array, predicted: Array) -> tuple[Any, ...]:
-    """Unweighted rows of one slot come in few kinds. Each is then one row, with a whole weight."""
-    if rows.weights is not None or rows.slots is not None:
+    """Unweighted rows come in few kinds. Each kind in a slot is then one row, with a whole weight."""
+    if rows.weights is not None:
         return rows, tp, true, predicted
     side, xp = int(max(largest(true), largest(predicted))) + 1, ops(tp)
-    if side**3 > 4 * rows.count:
+    slots = 1 if rows.slots is None else int(largest(rows.slots)) + 1
+    if slots * side**3 > 4 * rows.count:
         return rows, tp, true, predicted
-    counts = xp.bincount((tp * side + true) * side + predicted)
+    keys = (tp * side + true) * side + predicted
+    counts = xp.bincount(keys if rows.slots is None else keys + scaled(rows.slots, side**3))
     kinds = xp.flatnonzero(counts)
-    rows = Rows(len(kinds), {}, xp.astype(counts[kinds], xp.float64))
-    return rows, kinds // side**2, kinds // side % side, kinds % side
+    weights = xp.astype(counts[kinds], xp.float64)
+    rows = Rows(len(kinds), {}, weights, None if rows.slots is None else kinds // side**3)
+    return rows, kinds // side**2 % side, kinds // side % side, kinds % side

@@ -56,6 +56,13 @@ def test_many_rows_at_once_give_the_bytes_of_a_few_at_a_time():
     assert sum(shards) == blank.update(truth, predicted, np.ones(600))
 
 
+def test_groups_of_many_rows_give_the_bytes_of_weighted_rows():
+    truth, predicted, _ = tags(600, 3)
+    blank, keys = sm.Grouped(sm.MultilabelConfusionAccumulator()), np.arange(600) % 7
+    weighted = blank.empty().update(truth, predicted, np.ones(600), by=keys)
+    assert blank.update(truth, predicted, by=keys) == weighted
+
+
 def test_ignored_entries_are_in_no_rate_of_their_row():
     accumulator = sm.MultilabelConfusionAccumulator(ignore=-1)
     found = accumulator.update([[1, -1, 0], [-1, -1, -1]], [[1, 1, 1], [1, 1, 1]]).compute().samples

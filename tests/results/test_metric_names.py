@@ -27,9 +27,8 @@ def test_every_key_and_path_names_its_number(accumulator):
 @pytest.mark.parametrize("accumulator", accumulators(), ids=lambda accumulator: accumulator.kind)
 def test_every_recorded_metric_has_a_direction(accumulator):
     metrics = {row["metric"] for row in accumulator.compute().records()} | set(RATES)
-    neutral = {"n", "prevalence", "selection_rate"} | (
-        {"mean", "sum"} if accumulator.kind == "mean" else set()
-    )
+    own = {"mean": {"mean", "sum"}, "regression": {"bias"}}.get(accumulator.kind, set())
+    neutral = {"n", "prevalence", "selection_rate"} | own
     assert {name for name in metrics if known_direction(name) is None} == neutral
 
 
