@@ -211,6 +211,7 @@ def _class_table(
     rows = [(label, *cells(result[label]), _total(result[label].support)) for label in labels]
     totals = [(f"{name} average", *cells(getattr(result, name)), "") for name in AVERAGES]
     caption = _caption("classes", len(rows), len(result.labels), "largest")
+    caption += result._unaveraged_note()
     return _Table(caption, ("Class", *map(_name, metrics), "Support"), rows, totals)
 
 

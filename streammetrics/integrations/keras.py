@@ -99,7 +99,8 @@ class _BatchReader:
         self.outputs = OutputReader(template)
         self._model = model
         self._multilabel = templates.is_multilabel(template)
-        follows_loss = templates.class_axis(template) == -1 and not self._multilabel
+        self._own_axis = templates.class_axis(template)
+        follows_loss = self._own_axis == -1 and not self._multilabel
         self._class_axis = _loss_axis(model) if follows_loss else -1
         self._may_mask = True
 
@@ -114,7 +115,9 @@ class _BatchReader:
         if truth.ndim == outputs.ndim:
             truth = np.moveaxis(truth, self._class_axis, -1)
         columns = self.outputs.columns(truth, np.moveaxis(outputs, self._class_axis, -1))
-        rows = truth.shape[:-1] if self._multilabel else columns["y_true"].shape
+        rows = columns["y_true"].shape
+        if self._multilabel:
+            rows = np.moveaxis(truth, self._own_axis, -1).shape[:-1]
         if weights is not None:
             weights = _per_row(to_array(weights, "sample_weight"), rows)
         mask = self._mask(inputs) if truth.ndim > 1 and outputs.ndim > 2 else None

@@ -88,7 +88,7 @@ def _takes_one_score(leaf: Accumulator[Any]) -> bool:
 
 def class_axis(template: Accumulator[Any]) -> int:
     """The `class_axis` that some leaf sets, or else the last axis."""
-    known = [leaf for leaf in leaves(template) if isinstance(leaf, _SINGLE_LABEL)]
+    known = [leaf for leaf in leaves(template) if isinstance(leaf, _CLASSIFIERS)]
     axes = (leaf.settings.get("class_axis", -1) for leaf in known)
     return next((axis for axis in axes if axis != -1), -1)
 

@@ -34,7 +34,7 @@ def add(totals: Any, rows: Rows, labels: int, tp: Array, true: Array, predicted:
 
 
 def _distinct(rows: Rows, tp: Array, true: Array, predicted: Array) -> tuple[Any, ...]:
-    """Unweighted rows come in few kinds. Each kind in a slot is then one row, with a whole weight."""
+    """Unweighted rows come in few kinds. Each kind in a slot becomes one row of whole weight."""
     if rows.weights is not None:
         return rows, tp, true, predicted
     side, xp = int(max(largest(true), largest(predicted))) + 1, ops(tp)

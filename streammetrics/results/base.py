@@ -259,6 +259,11 @@ class PerLabel(Result, Generic[T]):
     def __iter__(self) -> Any:
         return iter(self.labels)
 
+    def _unaveraged_note(self) -> str:
+        """To follow a heading or a last line, if the averages leave out any of the classes."""
+        left_out = [text.printable(x) for x in dict.fromkeys(self._ignore) if x in self]
+        return f"; averages leave out {shorten(', '.join(left_out))}" if left_out else ""
+
     def _label_scalars(self) -> list[tuple[str, float]]:
         listed = self.labels if len(self.labels) <= MOST_LISTED else ()
         parts = [(label, self._part(index)) for index, label in enumerate(listed)]

@@ -111,6 +111,12 @@ def test_intervals_of_groups(kind):
     assert tuple(mean) == pytest.approx(tuple(whole.interval(lambda groups: groups.mean(own))))
 
 
+def test_a_table_that_lists_the_class_says_that_averages_leave_it_out():
+    whole = fed(sm.MulticlassROCAccumulator()).compute(names=NAMES)
+    assert str(whole.without("neutral")).endswith("exact; averages leave out neutral")
+    assert "leave out" not in str(whole)
+
+
 def test_what_it_refuses_and_what_it_takes():
     result = sm.ConfusionAccumulator().update([1, 2], [1, 1])
     with pytest.raises(KeyError, match=r"no class '1'; this result has \[1, 2\]"):

@@ -263,6 +263,15 @@ def test_multilabel():
     assert_found(logs, n=101, macro_auc=auc)
 
 
+def test_multilabel_with_channels_first():
+    x, y = X[:99].reshape(33, 3, 4), TAGS[:66].reshape(33, 2, 3).transpose(0, 2, 1)
+    model, template = network(2, shape=(3, 4)), MultilabelROCAccumulator(class_axis=1)
+    logs = last_logs(model, x, y, MetricsCallback(template, (x, y, WEIGHTS[:33])))
+    scores = model.predict(x, verbose=0).transpose(0, 2, 1).reshape(66, 3)
+    auc = metrics.roc_auc_score(TAGS[:66], scores, sample_weight=WEIGHTS[:33].repeat(2))
+    assert_found(logs, n=66, macro_auc=auc)
+
+
 def test_a_samples_weight_covers_its_tokens():
     x, y, weights = X[:100].reshape(20, 5, 4), CLASSES[:100].reshape(20, 5), WEIGHTS[:20]
     model = network(3, "softmax", "sparse_categorical_crossentropy", (5, 4))

@@ -278,6 +278,7 @@ class ClassROCResult(PerLabel[ROCResult]):
             for a in averages
         )
         note = "exact" if self.exact else ", ".join(bounds)
+        note += self._unaveraged_note()
         note += crowding.footnote((self if self.crowded else self.micro).remedy())
         return f"{text.grid(lines)}\n{self.n:,} rows, {len(self.labels):,} classes; {note}"
 
