@@ -224,7 +224,7 @@ class Parser:
         listed = {*(options.labels or ()), *options.ignored, options.pos_label}
         is_label = [not is_missing(x.strip()) or label_named(x) in listed for x in truth.values]
         have: Array = np.array(is_label).take(truth.codes)
-        return have if have.ndim == 1 else have.any(axis=1)
+        return have if have.ndim == 1 else np.asarray(have.any(axis=1))
 
 
 def _supply(cell: Cell) -> Cell:

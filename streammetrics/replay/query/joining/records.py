@@ -55,7 +55,7 @@ class Cargo:
             column = columns[key]
             if isinstance(column, Coded):
                 self._codes[key] = {}
-                type_ = np.int32
+                type_: Any = np.int32
             else:
                 type_ = np.float64 if column.dtype.kind == "f" else column.dtype
             self.fields.append((f"field {number}", type_, column.shape[1:]))

@@ -98,8 +98,8 @@ class Side:
             later, earlier = take(rows, repeats), take(rows, firsts[repeats])
             if len(differ := np.flatnonzero(later["digest"] != earlier["digest"])):
                 at = differ[np.lexsort((later["row"][differ], later["chunk"][differ]))[0]]
-                places = (each[["chunk", "row"]][at].item() for each in (later, earlier))
-                self.disagreements.append(Disagreement(*places, later[["high", "low"]][at].item()))
+                second, first = (each[["chunk", "row"]][at].item() for each in (later, earlier))
+                self.disagreements.append(Disagreement(second, first, later[at].item()[:2]))
         return chosen
 
     def require_agreement(self) -> None:
