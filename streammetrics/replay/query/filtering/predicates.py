@@ -27,7 +27,10 @@ from streammetrics.replay.reading.columns import Column
 from streammetrics.replay.reading.numbers import looks_like_number
 
 TEXT, NUMBER, WHOLE, TIME, BOOLEAN = "VARCHAR", "DOUBLE", "HUGEINT", "TIMESTAMPTZ", "BOOLEAN"
+TEXTS, NUMBERS = "VARCHAR[]", "DOUBLE[]"
 _EXPECTED = {
+    TEXTS: "a list",
+    NUMBERS: "a list of numbers",
     NUMBER: "a number",
     WHOLE: "a whole number",
     TIME: "a time in ISO 8601 or an epoch number",
@@ -38,6 +41,8 @@ _OF_ONE_TYPE = ("greatest", "least", "nullif", "ifnull")
 _OF_WHOLE_NUMBERS = ("%", "//", "mod")
 _IS_WHOLE = r"[+-]?\d{1,38}(\.0*)?"
 _IS_LONG = re.compile(r"\s*[+-]?\d{16,38}\s*")  # a float would lose its last digits
+_IS_LIST = re.compile(r"\[.*\]", re.DOTALL)
+_IS_NUMBERS = re.compile(r"\[([-+\d.,\s]|\d[eE]|null)*\]")
 _IS_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d([T ].*)?")
 
 
@@ -169,6 +174,8 @@ class Predicate:
         """The first type with which DuckDB knows the function."""
         cells = [cell.strip() for use in uses for cell in use.sample]
         types = [None, _time_if_dates(cells), NUMBER, WHOLE, TIME, BOOLEAN]
+        if _most(cells, _IS_LIST.fullmatch):  # or else `tags[1]` would be its first character
+            types.insert(0, NUMBERS if all(map(_IS_NUMBERS.fullmatch, cells)) else TEXTS)
         are_whole = cells and all(re.fullmatch(_IS_WHOLE, cell) for cell in cells)
         if are_whole and (function in _OF_WHOLE_NUMBERS or any(map(_IS_LONG.fullmatch, cells))):
             types.insert(1, WHOLE)
