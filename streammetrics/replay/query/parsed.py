@@ -59,7 +59,6 @@ class Origin:
     row_lines: Callable[[], Array]
     texts: Callable[[int], dict[Cell, str] | None]  # a row's cells as written, if still known
     is_truth: bool
-    has_one_column: bool
     name: str = ""
     lines_before: int = 0
 

@@ -18,8 +18,8 @@ from streammetrics.replay.query.filtering.condition import Condition
 from streammetrics.replay.query.joining.join import Join
 from streammetrics.replay.query.keys import BandReader, GroupReader
 from streammetrics.replay.query.labels import LabelReader, side_by_side
-from streammetrics.replay.query.parsed import Cell, Columns, Origin, Parsed, Refused
-from streammetrics.replay.query.statement import Arrays, Finish, NeedsCareError, Statement
+from streammetrics.replay.query.parsed import Cell, Columns, Origin, Parsed, Refused, take
+from streammetrics.replay.query.statement import Arrays, Finish, NeedsCareError, Statement, only
 from streammetrics.replay.reading.columns import NUMBER_ROLES, Column
 from streammetrics.replay.reading.spelling import is_missing, label_named
 from streammetrics.replay.reading.table import Scan, Table
@@ -84,11 +84,10 @@ class Parser:
         if join:
             join.admit({*selects, *(("where", part) for part in parts)}, is_truth=self._is_truth)
         self._readers = list(selects.values())
-        if join and not options.id:
-            self._readers += self._witness()
+        self._ids = ids.IdReader(table.columns.places["id"]) if options.id else None
+        self._witness = self._find_witness() if join and not options.id else {}
         columns = [*(column for _, column in table.columns.used), *self._extra]
         self._titles = {cell: columns[place].title for cell, place in self._places.items()}
-        self._has_text_ids = False
 
     def _add_extra(self, column: Column) -> int:
         self._extra.append(column)
@@ -124,19 +123,13 @@ class Parser:
             selects["by", number] = reader.select
         return selects
 
-    def _witness(self) -> list[_Select]:
+    def _find_witness(self) -> dict[str, ids.IdReader]:
         """A column that looks like an id, by which a join line by line can be checked."""
         used = {column for _, column in self._table.columns.used}
-        like = (c for c in self._table.found if c.key and _LIKE_AN_ID.fullmatch(c.name))
-        if (column := next((each for each in like if each not in used), None)) is None:
-            return []
-        place = self._add_extra(column)
-
-        def select(statement: Statement) -> Finish[Columns]:
-            read, _ = ids.select(statement, [place])
-            return lambda arrays: {("witness", column.name.casefold()): read(arrays).high}
-
-        return [select]
+        for column in self._table.found:
+            if column.key and column not in used and _LIKE_AN_ID.fullmatch(column.name):
+                return {column.name.casefold(): ids.IdReader([self._add_extra(column)])}
+        return {}
 
     def parse(self, chunk: Any) -> Parsed:
         table = self._table
@@ -150,10 +143,7 @@ class Parser:
 
         # Not the read itself, which holds the arrays.
         row_lines = replace(read, result=None).row_lines  # type: ignore[arg-type]
-        is_alone = sum(bool(column.key) for column in table.found) == 1
-        origin = Origin(
-            table.unit, read.rows, self._titles, row_lines, texts, self._is_truth, is_alone
-        )
+        origin = Origin(table.unit, read.rows, self._titles, row_lines, texts, self._is_truth)
         parsed = Parsed(fetched.kept, fetched.columns, origin, read.lines, [*read.rejects])
         parsed.ids, parsed.filtered_rows = fetched.ids, fetched.filtered
         if len(fetched.filtered) and not self._is_truth:
@@ -172,8 +162,11 @@ class Parser:
     def _run(self, cursor: duckdb.DuckDBPyConnection, statement: Statement) -> tuple[_Fetched, int]:
         judge = self._condition.select(statement) if self._condition else None
         finishes = [select(statement) for select in self._readers]
-        arrays, found = self._arrays_and_ids(cursor, statement)
-        scanned = len(next(iter(arrays.values())))
+        read_ids = self._ids.select(statement) if self._ids else None
+        witnesses = {name: reader.select(statement) for name, reader in self._witness.items()}
+        arrays, scanned = statement.run(cursor)
+        found = read_ids(arrays) if read_ids else None
+        columns: Columns = {("witness", x): read(arrays).high for x, read in witnesses.items()}
         wanted, filtered = np.ones(scanned, bool), np.empty(0, np.intp)
         refused: list[tuple[Array, str, list[Cell]]] = []
         if self._is_truth:  # the reader of the true labels comes first
@@ -193,30 +186,9 @@ class Parser:
             wanted &= found.problems == 0
         kept = None if wanted.all() else np.flatnonzero(wanted)
         if kept is not None:
-            arrays = {name: array.take(kept) for name, array in arrays.items()}
-        columns = {key: column for finish in finishes for key, column in finish(arrays).items()}
+            arrays, columns = only(arrays, kept), take(columns, kept)
+        columns |= {key: column for finish in finishes for key, column in finish(arrays).items()}
         return _Fetched(columns, kept, filtered, refused, found), scanned
-
-    def _arrays_and_ids(
-        self, cursor: duckdb.DuckDBPyConnection, statement: Statement
-    ) -> tuple[Arrays, ids.Ids | None]:
-        """The text of ids, which only a message needs, leaves DuckDB as one long string."""
-        if not self._options.id:
-            return cursor.execute(str(statement)).fetchnumpy(), None
-        read, text = ids.select(statement, self._table.columns.places["id"])
-        text = statement.output(text)
-        source = f"({statement})"
-        if self._has_text_ids:  # both queries will be needed, so read the chunk once
-            cursor.execute(f"CREATE OR REPLACE TEMPORARY TABLE chunk AS {statement}")
-            source = "chunk"
-        arrays = cursor.execute(f"SELECT * EXCLUDE ({text}) FROM {source}").fetchnumpy()
-        found = read(arrays)
-        if found.low.any():
-            self._has_text_ids = True
-            joined = f"string_agg(coalesce({text}, ''), {ids.SEPARATOR_SQL})"
-            ((texts,),) = cursor.execute(f"SELECT {joined} FROM {source}").fetchall()
-            found = found._replace(texts=texts)
-        return arrays, found
 
     def _have_labels(self, columns: Columns) -> Array:
         """A row of a truth file with no label in it is one whose label has not come yet."""

@@ -3,6 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias, TypeVar
 
+import duckdb
+import numpy as np
+
 from streammetrics.replay.reading.table import Scan
 
 T = TypeVar("T")
@@ -22,7 +25,8 @@ class Statement:
         self.scan = scan
         self.careful = careful
         self.cells = [f"v{place}" for place in range(len(scan.values))]
-        self.outputs: dict[str, str] = {}
+        self._outputs: dict[str, str] = {}
+        self._joined: list[str] = []
         named = (f"{value} AS {name}" for value, name in zip(scan.values, self.cells, strict=True))
         self._source = f"SELECT {', '.join(named)} FROM {scan.source}"
         self._defined = 0
@@ -40,12 +44,30 @@ class Statement:
 
     def output(self, expression: str) -> str:
         """The name of the array that will hold a value. Later outputs may use it too."""
-        name = f"o{len(self.outputs)}"
-        self.outputs[name] = expression
+        name = f"o{len(self._outputs)}"
+        self._outputs[name] = expression
         return name
 
-    def __str__(self) -> str:
-        return f"SELECT {_named(self.outputs)} FROM ({self._source})"
+    def output_joined(self, text: str) -> str:
+        """The name of one string that will hold every row's text, with nothing between."""
+        self._joined.append(self.output(text))
+        return self._joined[-1]
+
+    def run(self, cursor: duckdb.DuckDBPyConnection) -> tuple[Arrays, int]:
+        """The outputs by name, and the number of rows."""
+        rows = f"SELECT {_named(self._outputs)} FROM ({self._source})"
+        if not self._joined:
+            arrays: Arrays = cursor.execute(rows).fetchnumpy()
+            return arrays, len(next(iter(arrays.values())))
+        # One row, so that the chunk is read once. With one thread, aggregates keep the order.
+        totals = {name: f"coalesce(list({name}), [])" for name in self._outputs}
+        totals |= {name: f"coalesce(string_agg({name}, ''), '')" for name in self._joined}
+        row = cursor.execute(f"SELECT count(*) AS n, {_named(totals)} FROM ({rows})").fetchnumpy()
+        return {name: row[name][0] for name in totals}, int(row["n"][0])
+
+
+def only(arrays: Arrays, rows: Any) -> Arrays:
+    return {name: x.take(rows) for name, x in arrays.items() if isinstance(x, np.ndarray)}
 
 
 def _named(expressions: Mapping[str, str]) -> str:

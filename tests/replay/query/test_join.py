@@ -63,7 +63,9 @@ def test_a_join_equals_one_made_with_dictionaries(seed, small_chunks, monkeypatc
         **options,
     )
     expected = [(*rows[id_], *labels[id_]) for id_ in rows if id_ in labels]
-    assert report.accumulator == replayed(csv("score,site,label,w", expected), **options).accumulator
+    assert (
+        report.accumulator == replayed(csv("score,site,label,w", expected), **options).accumulator
+    )
     assert counts(report) == {
         "rows": len(expected),
         "duplicates": len(wanted) - len(rows),
@@ -88,7 +90,10 @@ def test_repeats_that_agree_count_once_however_they_are_spelled():
 @pytest.mark.parametrize("id_", ["-7", "request-7", "123456789012345678901234567890"])
 def test_repeats_that_disagree_name_the_id_and_both_places(id_, small_chunks):
     others = csv("id,label,score", [(n, n % 2, 0.5) for n in range(100, 300)])
-    logs = [write("a.csv", f"{others}\n{id_},1,0.9\n"), write("b.csv", f"id,label,score\n{id_},1,.2")]
+    logs = [
+        write("a.csv", f"{others}\n{id_},1,0.9\n"),
+        write("b.csv", f"id,label,score\n{id_},1,.2"),
+    ]
     with pytest.raises(ValueError, match="--keep") as error:
         replay(logs, id="id", skip_bad_rows=True)
     assert str(error.value).startswith(
@@ -100,7 +105,7 @@ def test_repeats_that_disagree_name_the_id_and_both_places(id_, small_chunks):
 
 
 def test_labels_that_disagree():
-    with pytest.raises(ValueError, match="truth.csv, line 2, .* 'cat', but truth.csv, line 4"):
+    with pytest.raises(ValueError, match=r"truth.csv, line 2, .* 'cat', but truth.csv, line 4"):
         joined("id,pred\n1,cat\n", "id,label\n1,cat\n2,dog\n1,dog\n")
 
 
@@ -110,8 +115,23 @@ def test_one_id_on_a_great_many_rows(keep, accuracy):
     report = replayed(text, id="id", keep=keep)
     assert counts(report) == {"rows": 2, "duplicates": 998}
     assert report["confusion"].accuracy == accuracy
-    with pytest.raises(ValueError, match="'0' is on .* line 2, .* line 4, "):
+    with pytest.raises(ValueError, match=r"'0' is on .* line 2, .* line 4, "):
         replayed(text, id="id")
+
+
+def test_every_byte_of_an_id_counts(small_chunks):
+    ids = ["é" * 200 + end for end in "ab"] + ["a\0", "a\0\0"]
+    ids += [
+        "a" * n + "b" * (n < size) + "a" * (size - n - 1)
+        for size in range(1, 20)
+        for n in range(size + 1)
+    ]
+    log = pd.DataFrame({"id": ids, "pred": ids})
+    truth = write(
+        "truth.jsonl", "".join(json.dumps({"id": x, "label": x}) + "\n" for x in ids[::-1])
+    )
+    report = replay(log, truth=truth, id="id")
+    assert (counts(report), report["confusion"].accuracy) == ({"rows": len(ids)}, 1)
 
 
 def test_an_id_of_several_columns():
@@ -144,10 +164,10 @@ def test_an_id_that_has_lost_digits_or_is_missing_is_a_bad_row():
     with pytest.raises(BadRowError, match=r"line 3, column 'id' is '1.23457E\+17'.* lost digits"):
         joined("id,pred\n1,1\n", "id,label\n1,1\n1.23457E+17,0\n")
     log = parquet("log.parquet", id=[1.0, 2.0**53, None], label=[1] * 3, pred=[1] * 3)
-    with pytest.raises(BadRowError, match="row 2, column 'id'.* lost digits"):
+    with pytest.raises(BadRowError, match=r"row 2, column 'id'.* lost digits"):
         replay(log, id="id")
     assert replay(log, id="id", skip_bad_rows=True).skipped == 2
-    with pytest.raises(BadRowError, match="log.csv, line 3, column 'id' is '': the id is missing"):
+    with pytest.raises(BadRowError, match=r"log.csv, line 3, column 'id' is '': the id is missing"):
         joined("id,pred\n1,1\n,0\n", "id,label\n1,1\n")
 
 
@@ -159,7 +179,7 @@ def test_a_label_that_has_not_come_is_no_error():
 
 
 def test_ids_that_never_match_are_refused():
-    with pytest.raises(ValueError, match="such as 'img_1', .* such as '1'"):
+    with pytest.raises(ValueError, match=r"such as 'img_1', .* such as '1'"):
         joined("id,pred\nimg_1,1\n", "id,label\n1,1\n")
 
 
@@ -170,9 +190,9 @@ def test_bad_rows_keep_their_file_and_line(small_chunks):
         joined(log + "5,0.5\n200,?\n", truth + "200,1\n")
     with pytest.raises(BadRowError, match=r"log.csv, line 202, column 'score' is '1.5'"):
         joined(log + "200,1.5\n", truth + "200,1\n")
-    with pytest.raises(BadRowError, match="truth.csv, line 203, column 'label' is '0.5'"):
+    with pytest.raises(BadRowError, match=r"truth.csv, line 203, column 'label' is '0.5'"):
         joined(log + "200,0.5\n", truth + "200,0.5\n")
-    with pytest.raises(BadRowError, match="truth.csv, line 203 is '1,1,1'"):
+    with pytest.raises(BadRowError, match=r"truth.csv, line 203 is '1,1,1'"):
         joined(log, truth + "1,1,1\n")
 
 
@@ -194,7 +214,7 @@ def test_times_and_bands_may_come_with_the_labels():
     options = {"time": "t", "every": "1mo", "bands": "size=10"}
     report = joined("id,pred\n2,1\n1,1\n", truth, **options)
     assert report.value("groups.[10, inf).groups.2024-02.confusion.accuracy") == 0
-    with pytest.raises(BadRowError, match="truth.csv, line 4, column 't' is 'soon'"):
+    with pytest.raises(BadRowError, match=r"truth.csv, line 4, column 't' is 'soon'"):
         joined("id,pred\n3,1\n", truth, **options)
 
 
@@ -240,11 +260,11 @@ def test_rows_that_do_not_count_keep_their_place():
 
 
 def test_line_by_line_refuses_what_would_shift_rows():
-    with pytest.raises(ValueError, match="log.csv, line 3 is blank"):
+    with pytest.raises(BadRowError, match=r"log.csv, line 3, column 'pred' is ''"):
         joined("pred\na\n\nb\nc\n", "label\na\nb\n\nc\n", id=None)
     log = "id,pred\n1,a\n2,b\n"
     assert joined(log, "id,label\n1,a\n2,b\n", id=None).rows == 2
-    with pytest.raises(ValueError, match="log.csv, line 2 has another 'id'.* --id id"):
+    with pytest.raises(ValueError, match=r"log.csv, line 2 has another 'id'.* --id id"):
         joined(log, "id,label\n2,b\n1,a\n", id=None)
 
 
@@ -252,7 +272,9 @@ def test_nothing_is_left_in_the_temporary_folder(monkeypatch):
     os.mkdir("scratch")
     monkeypatch.setattr(tempfile, "tempdir", os.path.abspath("scratch"))
     seen = []
-    joined("id,pred\n1,1\n", "id,label\n1,1\n", progress=lambda *_: seen.extend(os.listdir("scratch")))
+    joined(
+        "id,pred\n1,1\n", "id,label\n1,1\n", progress=lambda *_: seen.extend(os.listdir("scratch"))
+    )
     with pytest.raises(ValueError, match="disagree"):
         joined("id,pred\n1,1\n1,0\n", "id,label\n1,1\n")
     assert seen + os.listdir("scratch") == []

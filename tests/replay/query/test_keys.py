@@ -13,7 +13,9 @@ def sizes(report):
 
 
 def parquet(name, values):
-    pq.write_table(pa.table({"g": values, "label": [1] * len(values), "pred": [1] * len(values)}), name)
+    pq.write_table(
+        pa.table({"g": values, "label": [1] * len(values), "pred": [1] * len(values)}), name
+    )
     return name
 
 

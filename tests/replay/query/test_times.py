@@ -160,7 +160,7 @@ def test_a_late_cell_cannot_change_the_order_of_day_and_month(small_chunks):
 def test_an_abbreviation_needs_its_zone(cell, zone, hour):
     assert periods([cell], tz=zone) == [hour]
     for other in (None, "Europe/Paris"):
-        with pytest.raises(BadRowError, match="line 2, .*abbreviation.*--tz"):
+        with pytest.raises(BadRowError, match=r"line 2, .*abbreviation.*--tz"):
             periods([cell], tz=other)
 
 
@@ -173,7 +173,7 @@ def test_a_time_in_the_future_is_a_bad_row():
     now = datetime.now(UTC)
     for future in ("2100-01-01T00:00:00Z", (now + timedelta(hours=3)).isoformat()):
         text = log_of([now.isoformat(), future])
-        with pytest.raises(BadRowError, match="line 3, column 't' .* in the future"):
+        with pytest.raises(BadRowError, match=r"line 3, column 't' .* in the future"):
             replayed(text, time="t", every="1h", last="2h")
         report = replayed(text, time="t", every="1h", last="2h", skip_bad_rows=True)
         assert (report.rows, report.skipped, report.to_dict()["expired"]) == (1, 1, 0)

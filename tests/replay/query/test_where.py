@@ -81,9 +81,11 @@ def test_nested_fields_and_entries():
         assert kept("list_contains(meta.tags, 'c')", source) == "c"
 
 
-@pytest.mark.parametrize("where", ["zip > 7", "NOT zip < 8", "coalesce(zip, 0) = 8", "zip::INT = 8"])
+@pytest.mark.parametrize(
+    "where", ["zip > 7", "NOT zip < 8", "coalesce(zip, 0) = 8", "zip::INT = 8"]
+)
 def test_a_cell_that_does_not_fit_is_a_bad_row(where):
-    with pytest.raises(BadRowError, match="log.txt, line 4, column 'zip' is 'A7': --where"):
+    with pytest.raises(BadRowError, match=r"log.txt, line 4, column 'zip' is 'A7': --where"):
         kept(where)
     assert kept(where, skip_bad_rows=True) == "d"
 

@@ -26,7 +26,6 @@ class Disagreement(NamedTuple):
 
     later: tuple[int, int]
     earlier: tuple[int, int]
-    key: tuple[int, int]
 
 
 class Side:
@@ -43,7 +42,7 @@ class Side:
         self._id_texts = Shelf(spill)
 
     def add(self, parsed: Parsed) -> None:
-        found = parsed.ids or ids.of_numbers(self.positions.of(parsed))
+        found = parsed.ids or ids.of_positions(self.positions.of(parsed))
         if self._is_truth and self.cargo is None:
             self.cargo = records.Cargo(parsed.columns)
             self.rows = Buckets(self._spill, BUCKETS, records.ROW + self.cargo.fields)
@@ -55,8 +54,8 @@ class Side:
             self.cargo.load(rows, parsed.columns)
         self.chunks.add(self._detached(parsed))
         self._id_texts.add(found.texts)
-        if len(rows) and self.example is None:
-            self.example = self._id(rows[0].item()[:2], len(self.chunks) - 1, 0)
+        if len(rows) and found.texts and self.example is None:
+            self.example = self._id(len(self.chunks) - 1, 0)
         self.count += len(rows)
         self._store(self.rows, rows)
         if self._options.truth_files:
@@ -99,26 +98,26 @@ class Side:
             if len(differ := np.flatnonzero(later["digest"] != earlier["digest"])):
                 at = differ[np.lexsort((later["row"][differ], later["chunk"][differ]))[0]]
                 second, first = (each[["chunk", "row"]][at].item() for each in (later, earlier))
-                self.disagreements.append(Disagreement(second, first, later[at].item()[:2]))
+                self.disagreements.append(Disagreement(second, first))
         return chosen
 
     def require_agreement(self) -> None:
         if not self.disagreements:
             return
-        later, earlier, key = min(self.disagreements)
+        later, earlier = min(self.disagreements)
         pair = [(self.chunks[chunk], row) for chunk, row in (earlier, later)]
         role, column = _first_difference(pair)
         if role == "by":
             column = self._options.by_columns.index(column)
         first, second = (parsed.describe(row, role, column) for parsed, row in pair)
         raise ValueError(
-            f"the id {self._id(key, *later)} is on rows that disagree: {first}, but {second}. "
+            f"the id {self._id(*later)} is on rows that disagree: {first}, but {second}. "
             "Say which counts with --keep first or --keep last"
         )
 
-    def _id(self, key: tuple[int, int], chunk: int, row: int) -> str:
+    def _id(self, chunk: int, row: int) -> str:
         scanned_row = self.chunks[chunk].scanned_row(row)
-        return shorten(repr(ids.spelled(*key, self._id_texts[chunk], scanned_row)))
+        return shorten(repr(self._id_texts[chunk].of(scanned_row)))
 
 
 def _keyed(found: ids.Ids, rows: Array | None, dtype: np.dtype) -> Array:
