@@ -1,16 +1,21 @@
 """Log replay as a whole process, start-up included, with each process's peak resident memory.
 
-Every side reports a confusion matrix, accuracy, AUC and log loss. The peers stop there, while
-streammetrics also gives average precision, the Brier score and the rest of its report.
+Every side reports a confusion matrix, accuracy, AUC and log loss, and the rows, accuracy and AUC
+must agree. The peers stop there, while streammetrics also gives the rest of its report. In a join
+the peers only drop repeats, while streammetrics also checks that they agree.
 """
 
 import compileall
+import contextlib
 import gzip
+import io
+import json
 import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,52 +23,86 @@ import polars as pl
 import streammetrics
 from benchmarks import data
 from benchmarks.harness import Case
+from streammetrics.replay import replay
 
-PANDAS = """
-import sys
-import pandas as pd
-from sklearn import metrics
-path, by, positive = sys.argv[1:]
-if ".csv" in path:
-    frame = pd.read_csv(path)
-else:
-    frame = pd.read_json(path, lines=True) if ".jsonl" in path else pd.read_parquet(path)
+
+class Peer(NamedTuple):
+    """Python source: what to import, each way to load `frame` from `path`, and the report."""
+
+    imports: str
+    loads: dict[str, str]
+    report: str
+
+    def script(self, load):
+        arguments = "import sys\npath, truth, by, positive = sys.argv[1:]"
+        return "\n".join([arguments, self.imports, self.loads[load], self.report])
+
+
+PANDAS = Peer(
+    "import pandas as pd\nfrom sklearn import metrics",
+    {
+        "csv": "frame = pd.read_csv(path)",
+        "jsonl": "frame = pd.read_json(path, lines=True)",
+        "parquet": "frame = pd.read_parquet(path)",
+        "where": "frame = pd.read_csv(path).query(\"model == 'v2' and amount > 10\")",
+        "folder": "frame = pd.read_parquet(path)",
+        "join": """
+log, labels = (pd.read_csv(x, engine="pyarrow").drop_duplicates("id") for x in (path, truth))
+frame = log.merge(labels, on="id")
+""",
+    },
+    """
 frame["hit"] = frame.label == (positive or 1)
 def report(part):
     matrix = metrics.confusion_matrix(part.label, part.prediction)
     auc, loss = metrics.roc_auc_score(part.hit, part.score), metrics.log_loss(part.hit, part.score)
-    print(matrix, matrix.trace() / matrix.sum(), auc, loss)
-report(frame)
+    print(matrix, loss)
+    return len(part), matrix.trace() / matrix.sum(), auc
 if by:
     for _, part in frame.groupby(pd.to_datetime(frame.time).dt.floor("h") if by == "time" else by):
-        report(part)
-"""
+        print(*report(part))
+print(*report(frame))
+""",
+)
 
-POLARS = """
-import sys
-import polars as pl
-import polars_ds as pds
-path, by, positive = sys.argv[1:]
-if ".csv" in path:
-    frame = pl.read_csv(path, try_parse_dates=by == "time")
-else:
-    frame = pl.read_ndjson(path) if ".jsonl" in path else pl.read_parquet(path)
+POLARS = Peer(
+    "import polars as pl\nimport polars_ds as pds",
+    {
+        "csv": 'frame = pl.read_csv(path, try_parse_dates=by == "time")',
+        "jsonl": "frame = pl.read_ndjson(path)",
+        "parquet": "frame = pl.read_parquet(path)",
+        "where": """
+wanted = pl.scan_csv(path).filter(pl.col("model") == "v2", pl.col("amount") > 10)
+frame = wanted.select("label", "prediction", "score").collect()
+""",
+        "folder": "frame = pl.scan_parquet(path, hive_partitioning=True).collect()",
+        "join": """
+log, labels = (pl.scan_csv(x).unique("id") for x in (path, truth))
+frame = log.join(labels, on="id").drop("id").collect()
+""",
+    },
+    """
 frame = frame.with_columns(hit=(pl.col("label") == (positive or 1)).cast(pl.UInt32))
 metrics = dict(
+    rows=pl.len(),
     accuracy=(pl.col("label") == pl.col("prediction")).mean(),
     auc=pds.query_roc_auc("hit", "score"),
     loss=pds.query_log_loss("score", "hit"),
 )
-print(frame.group_by("label", "prediction").len(), frame.select(**metrics))
 if by:
     key = pl.col("time").dt.truncate("1h") if by == "time" else by
     print(frame.group_by(key, "label", "prediction").len(), frame.group_by(key).agg(**metrics))
-"""
+*answers, loss = frame.select(**metrics).row(0)
+print(frame.group_by("label", "prediction").len(), loss)
+print(*answers)
+""",
+)
+PEERS = {"pandas + scikit-learn": PANDAS, "Polars + polars-ds": POLARS}
 
 # A child's peak starts at its parent's size, so a small process in between does the measuring.
 PEAK = """
 import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+subprocess.run(sys.argv[1:], check=True)
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
 print(peak * (1 if sys.platform == "darwin" else 1024) / 1e6)
 """
@@ -83,24 +122,45 @@ def run(arguments):
     subprocess.run(arguments, check=True, stdout=subprocess.DEVNULL)
 
 
-def peak_megabytes(arguments):
-    return float(subprocess.check_output([sys.executable, "-c", PEAK, *arguments]))
+def measured(arguments):
+    """What a command prints, and its peak memory in MB."""
+    printed = subprocess.check_output([sys.executable, "-c", PEAK, *arguments], text=True)
+    output, _, peak = printed.rstrip().rpartition("\n")
+    return output, float(peak)
 
 
-def compared(title, rows, path, flags=(), *, by="", positive="", targets=(1, 1), before=None):
-    """A case against each peer. `before` runs ahead of each replay."""
+def require_agreement(title, summary, printed):
+    """Our --json against the last line that a peer printed."""
+    ours = summary["rows"], summary["confusion"]["accuracy"], summary["roc"]["auc"]
+    theirs = [float(word) for word in printed.splitlines()[-1].split()]
+    assert np.allclose(ours, theirs, rtol=0, atol=1e-6), f"{title}: {ours} against {theirs}"
+
+
+def compared(
+    title, rows, path, flags=(), *, load="csv", targets=(1, 1), most_mb=None, before=None, **given
+):
+    """A case against each peer, which is `given` a truth, by or positive.
+
+    `before` runs ahead of each replay.
+    """
 
     def ours():
         if before:
             before()
         run(command(path, *flags))
 
-    peak = peak_megabytes(command(path, *flags))
-    peers = {"pandas + scikit-learn": PANDAS, "Polars + polars-ds": POLARS}
-    for (name, script), target in zip(peers.items(), targets, strict=True):
-        peer = [sys.executable, "-c", script, str(path), by, positive]
-        full_title = f"Replay, {title}, {rows:,} rows (peak RSS {peak:.0f} MB), against {name}"
-        yield Case(full_title, rows, ours, {name: lambda p=peer: run(p)}, target, traced=False)
+    summary, peak = measured(command(path, *flags, "--json"))
+    verdict = f", target {most_mb}{'  MISSED' * (peak >= most_mb)}" if most_mb else ""
+    arguments = [str(path), *(str(given.get(name, "")) for name in ("truth", "by", "positive"))]
+    for (name, peer), target in zip(PEERS.items(), targets, strict=True):
+        theirs = [sys.executable, "-c", peer.script(load), *arguments]
+        printed, their_peak = measured(theirs)
+        full_title = (
+            f"Replay, {title}, {rows:,} rows (peak RSS {peak:.0f} MB{verdict}), "
+            f"against {name} ({their_peak:.0f} MB)"
+        )
+        require_agreement(full_title, json.loads(summary), printed)
+        yield Case(full_title, rows, ours, {name: lambda p=theirs: run(p)}, target, traced=False)
 
 
 def ten_times(rows, path):
@@ -110,10 +170,46 @@ def ten_times(rows, path):
     with long.open("wb") as file:
         file.writelines([header + b"\n", *[body] * 10])
     del body
-    peaks = [peak_megabytes(command(log)) for log in (long, path)]
+    peaks = [measured(command(log))[1] for log in (long, path)]
     title = f"Replay, CSV, {10 * rows:,} rows (peak RSS {peaks[0]:.0f} MB; a tenth: {peaks[1]:.0f})"
     yield Case(title, 10 * rows, lambda: run(command(long)), {}, traced=False)
     long.unlink()
+
+
+def write_late_labels(folder, frame, ids):
+    """A log in which 2% of the rows come twice, and the labels of 90%, in another order."""
+    frame = frame.with_columns(id=ids)
+    log = frame.select("id", "prediction", "score")
+    pl.concat([log, log.sample(fraction=0.02, seed=1)]).write_csv(folder / "log.csv")
+    labels = frame.select("id", "label").sample(fraction=0.9, shuffle=True, seed=2)
+    labels.write_csv(folder / "labels.csv")
+    return folder / "log.csv", folder / "labels.csv"
+
+
+def joins(folder, frame):
+    numbers = pl.Series(np.random.default_rng(3).permutation(len(frame)) + 10**9)
+    for kind, ids in {"number": numbers, "text": "req-" + numbers.hash().cast(pl.String)}.items():
+        log, truth = write_late_labels(folder, frame, ids)
+        title, flags = f"CSV with --truth and {kind} ids", ["--truth", truth, "--id", "id"]
+        yield from compared(
+            title, len(frame), log, flags, load="join", targets=(5, 1.3), most_mb=1000, truth=truth
+        )
+
+
+def in_memory(frame):
+    """From Python, on a frame that is already loaded: each peer's own kind."""
+    for (name, peer), own in zip(PEERS.items(), (frame.to_pandas(), frame), strict=True):
+
+        def theirs(peer=peer, own=own):
+            with contextlib.redirect_stdout(io.StringIO()) as printed:
+                exec(f"{peer.imports}\n{peer.report}", {"frame": own, "by": "", "positive": ""})
+            return printed.getvalue()
+
+        title = f"Replay, a frame from Python, {len(frame):,} rows, against {name}"
+        require_agreement(title, replay(own).to_dict(), theirs())
+        yield Case(
+            title, len(frame), lambda own=own: str(replay(own)), {name: theirs}, traced=False
+        )
 
 
 def cases(rows=10_000_000):
@@ -129,12 +225,14 @@ def cases(rows=10_000_000):
 
         yield from compared("start-up", 100, csv("short.csv", frame.head(100)))
         plain = csv("plain.csv", frame)
-        yield from compared("CSV", rows, plain, targets=(4, 2))
+        yield from compared("CSV", rows, plain, targets=(4, 3), most_mb=500)
         frame.write_parquet(folder / "plain.parquet")
-        yield from compared("Parquet", rows, folder / "plain.parquet", targets=(4, 2))
+        path = folder / "plain.parquet"
+        yield from compared("Parquet", rows, path, load="parquet", targets=(4, 3), most_mb=500)
         records = rows * 2 // 5
         frame.head(records).write_ndjson(folder / "plain.jsonl")
-        yield from compared("JSON Lines", records, folder / "plain.jsonl", targets=(4, 2))
+        path = folder / "plain.jsonl"
+        yield from compared("JSON Lines", records, path, load="jsonl", targets=(4, 2), most_mb=500)
         yield from ten_times(rows, plain)
 
         with plain.open("rb") as source, gzip.open(folder / "plain.csv.gz", "wb", 1) as packed:
@@ -157,3 +255,16 @@ def cases(rows=10_000_000):
         path = csv("other.csv", frame.with_columns(time=pl.from_epoch(seconds)))
         flags = ["--time", "time", "--every", "1h"]
         yield from compared("CSV with --every, 100 hours", rows, path, flags, by="time")
+
+        rng = np.random.default_rng(4)
+        models = "v" + pl.Series(rng.integers(1, 3, size=rows)).cast(pl.String)
+        amounts = rng.exponential(50, size=rows).round(2)
+        path = csv("other.csv", frame.with_columns(model=models, amount=amounts))
+        flags = ["--where", "model = 'v2' AND amount > 10"]
+        yield from compared("CSV with --where", rows, path, flags, load="where")
+        path = folder / "days"
+        frame.with_columns(day=np.arange(rows) * 30 // rows).write_parquet(path, partition_by="day")
+        title = "a folder of 30 Parquet partitions with --by"
+        yield from compared(title, rows, path, ["--by", "day"], load="folder", by="day")
+        yield from joins(folder, frame.head(rows // 2))
+        yield from in_memory(frame)
