@@ -16,9 +16,9 @@ _PLAIN = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII)
 
 def _grammar(mark: str) -> str:
     """The numbers that have this decimal mark, or none."""
-    whole = rf"(?:\d+|[1-9]\d?\d?(?:[{_OTHER_MARK[mark]}{_GAPS}]\d\d\d)+)"
-    digits = rf"(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)"
-    return rf"\s*[+{_MINUS}-]?{digits}(?:[eE][+{_MINUS}-]?\d+|[{_GAPS}]?%)?\s*"
+    grouped = rf"[1-9]\d?\d?(?:[{_OTHER_MARK[mark]}{_GAPS}]\d\d\d)+(?:[{mark}]\d*)?"
+    scaled = rf"(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+{_MINUS}-]?\d+|[{_GAPS}]?%)?"
+    return rf"\s*[+{_MINUS}-]?(?:{grouped}|{scaled})\s*"
 
 
 _GRAMMARS = {mark: re.compile(_grammar(mark), re.ASCII) for mark in _OTHER_MARK}
@@ -100,7 +100,8 @@ def number(value: str, type_: str, marks: str) -> str:
         return plain
     fits = {mark: f"regexp_full_match({value}, {literal(_grammar(mark))})" for mark in ",."}
     reads = {mark: f"WHEN {fits[mark]} THEN {_read(value, mark)}" for mark in ",."}
-    doubt = f"WHEN regexp_matches({value}, '[.,]') AND {fits[',']} AND {fits['.']} THEN NULL"
+    has_mark = f"regexp_matches({value}, '[{marks or ','}]')"
+    doubt = f"WHEN {has_mark} AND {fits[',']} AND {fits['.']} THEN NULL"
     if marks == ",":
         pointless = f"replace(replace({value}, '_', '!'), '.', '!')"
         usual = f"TRY_CAST(replace({pointless}, ',', '.') AS DOUBLE)"

@@ -46,9 +46,9 @@ def why_not_a_label(label: Label, listed: Container[object]) -> str | None:
     """What is wrong with a cell that reads as `label`, unless the user has listed it."""
     if isinstance(label, int) or label in listed:
         return None
-    if label.lower() in _MISSING:
+    if is_missing(label):
         return "the label is missing"
-    if _FRACTION.fullmatch(label):
+    if is_fraction(label):
         return "a label cannot be a fraction (scores go in --score; such a class, in --labels)"
     return None
 
