@@ -109,9 +109,10 @@ def _count(rows: Rows, grammar: Grammar, state: Mapping[str, Any]) -> None:
         each = np.diff(places.searchsorted(starts), append=len(places))
         state["spans"].add(rows.repeated(each), first, second, labels)
 
-    add(true.first, true.types + 1, (true.types + 1) * true.found_in(made))
-    is_false = ~made.found_in(true)
-    add(made.first[is_false], np.zeros(is_false.sum(), np.int16), made.types[is_false] + 1)
+    is_found, is_true = true.matches(made)
+    add(true.first, true.types + 1, (true.types + 1) * is_found)
+    false = np.flatnonzero(~is_true)
+    add(made.first.take(false), np.zeros(len(false), np.int16), made.types.take(false) + 1)
     # Pairs has a cell for every slot with rows, so each sequence is also one with no span.
     nothing = np.zeros(rows.count, np.int16)
     state["spans"].add(rows, nothing, nothing, labels)

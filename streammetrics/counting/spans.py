@@ -45,13 +45,14 @@ class Spans(NamedTuple):
     last: Array
     types: Array
 
-    def found_in(self, others: "Spans") -> Array:
-        """A mask of those that the others have too."""
-        if not len(others.first):
-            return np.zeros(len(self.first), bool)
-        near = others.first.searchsorted(self.first).clip(max=len(others.first) - 1)
-        same: Array = np.all([x == y.take(near) for x, y in zip(self, others, strict=True)], 0)
-        return same
+    def matches(self, others: "Spans") -> tuple[Array, Array]:
+        """A mask of those that the others have too, and the same of the others."""
+        mine, theirs = np.zeros(len(self.first), bool), np.zeros(len(others.first), bool)
+        if len(theirs):
+            near = others.first.searchsorted(self.first).clip(max=len(theirs) - 1)
+            mine = np.all([x == y.take(near) for x, y in zip(self, others, strict=True)], 0)
+            theirs[near[mine]] = True
+        return mine, theirs
 
 
 class Grammar:
