@@ -10,7 +10,10 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-OPTIONAL = "dask duckdb jax keras lightning matplotlib pyspark tensorboard torch transformers"
+OPTIONAL = (
+    "accelerate dask duckdb ignite jax keras lightgbm lightning matplotlib pyspark "
+    "pytorch_lightning tensorboard torch torchmetrics transformers xgboost"
+)
 
 
 def snippets(page):

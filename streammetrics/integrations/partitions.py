@@ -10,10 +10,11 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
+from streammetrics.accumulators.spans import SpanAccumulator
 from streammetrics.inputs.arguments import TRUTH_AND_PREDICTIONS
 from streammetrics.inputs.arrays import as_numbers, to_array
 from streammetrics.inputs.errors import BadValueError, shorten
-from streammetrics.integrations.templates import key_names, other_columns
+from streammetrics.integrations.templates import key_names, leaves, other_columns
 from streammetrics.storage import from_bytes
 
 A = TypeVar("A", bound=Accumulator[Any])
@@ -34,6 +35,7 @@ class Job(Generic[A]):
         self._places = places
         self._names = names
         self.keys = ("by", "step", "unit", *key_names(template))  # the arguments that hold keys
+        self.takes_ragged = any(isinstance(leaf, SpanAccumulator) for leaf in leaves(template))
 
     def count(self, batches: Iterable[Sequence[Any]], partition: int) -> bytes:
         """The state of one partition, each batch of which is a list of columns."""

@@ -99,7 +99,7 @@ def _count(job: Job[A], batches: Iterator[Any]) -> Iterator[Any]:
     context = TaskContext.get()
     assert context is not None
     partition = context.partitionId()
-    columns = map(_columns, batches)
+    columns = (batch.columns if job.takes_ragged else _columns(batch) for batch in batches)
     yield _state_row(job.count(columns, partition), partition // _STATES_PER_MERGE)
 
 

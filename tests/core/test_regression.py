@@ -204,6 +204,7 @@ def test_groups_read_as_columns_and_know_which_way_is_better():
     for name in result.overall.scalars().keys() - {"n"}:
         column = template.column(grouped.state()["groups"].inner, name, 0.0)
         assert column.tolist() == [group.scalars()[name] for group in result.values()]
+    assert {result.worst(name) for name in ("mae", "mse", "rmse", "r2", "rmse_units")} == {1}
     with pytest.raises(ValueError, match="higher_is_better"):
         result.worst("bias")
 

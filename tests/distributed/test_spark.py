@@ -6,6 +6,7 @@ import pytest
 import streammetrics as sm
 from tests.distributed.engines import BIG, DataFrameTests, cut, pa, run_with_a_kind_in_main, table
 from tests.distributed.rows import BINARY, ROWS, arguments, columns
+from tests.spans.tagged import sequences, words
 
 pyspark = pytest.importorskip("pyspark")
 
@@ -171,3 +172,12 @@ def test_other_failures_are_left_as_they_are(accumulate, frame):
     data = frame([table()])
     with pytest.raises(PythonException, match="not ours"):
         accumulate(sm.ROCAccumulator(), data.mapInArrow(broken, data.schema), **BINARY)
+
+
+def test_arrays_of_tags_may_differ_in_length(frame, accumulate):
+    truth, predicted = map(words, sequences())
+    rows = pa.table({"tags": truth, "guess": predicted})
+    found = accumulate(
+        sm.SpanAccumulator(), frame([rows[:25], rows[25:]]), y_true="tags", y_pred="guess"
+    )
+    assert found == sm.SpanAccumulator().update(truth, predicted)
