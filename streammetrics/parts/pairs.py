@@ -174,12 +174,11 @@ def _relabelled(keys: Array, old: Sequence[Any], new: Sequence[Label]) -> Array:
 def _cell_keys(rows: Any, columns: Any, side: int) -> Array:
     """row * side + column, in a narrow type."""
     xp = ops(rows)
-    keys: Array
     if xp is not np:
         narrow = xp.int16 if side * side < 1 << 15 else xp.int32 if side < 1 << 15 else xp.int64
-        keys = columns.to(narrow).add(rows.to(narrow), alpha=side)
-        return keys
-    keys = rows.astype(np.min_scalar_type(side * side) if side < 1 << 16 else np.int64)
+        on_device: Array = columns.to(narrow).add(rows.to(narrow), alpha=side)
+        return on_device
+    keys: Array = rows.astype(np.min_scalar_type(side * side) if side < 1 << 16 else np.int64)
     keys *= side
     keys += columns.astype(keys.dtype, copy=False)
     return keys

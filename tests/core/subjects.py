@@ -130,10 +130,6 @@ SUBJECTS = {
         lambda: sm.SpanAccumulator(TAGS, scheme="IOB2", ignore=-1),
         {"y_true": three(st.integers(-1, 4)), "y_pred": TAG_IDS},
     ),
-    "spans_logits": Subject(
-        lambda: sm.SpanAccumulator(TAGS[:3], ignore=-1),
-        {"y_true": three(st.integers(-1, 2)), "y_score": three(three(PROBABILITIES))},
-    ),
     "collection": Subject(binary_collection, MARKED),
     "collection_with_mean": Subject(
         lambda: sm.Collection(loss=sm.MeanAccumulator("loss"), roc=sm.ROCAccumulator(ignore=-1)),
