@@ -15,7 +15,7 @@ BEFORE, AFTER = lines(200, 1), lines(100, 2)
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("Total,,15.5", ", column 'label' is 'Total'"),
+        ("Total,,15.5", " is 'Total,,15.5': it is a row of totals"),
         (",1,0.5", ", column 'label' is '': the label is missing"),
         ("1,0.25,0.5", ", column 'pred' is '0.25'"),
         ("1,1,?", r", column 'score' is '\?'"),

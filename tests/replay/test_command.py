@@ -129,7 +129,7 @@ def test_an_error_is_one_line():
     assert (failed.returncode, failed.stdout) == (2, "")
     assert failed.stderr.startswith("streammetrics: standard input, line 2, column 'score' is 'x'")
     assert failed.stderr.count("\n") == 1
-    assert b"need files" in command("replay", "-", "--checkpoint", "c", input=b"").stderr
+    assert b"needs files" in command("replay", "-", "--checkpoint", "c", input=b"").stderr
 
 
 def python(code, *arguments):

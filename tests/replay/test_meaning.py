@@ -31,7 +31,7 @@ def test_a_missing_or_fractional_label_counts_only_if_listed(cell):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        ("truth,pred\n1,1\n", {}, "--true. The columns are 'truth', 'pred'"),
+        ("kind,pred\n1,1\n", {}, "--true. The columns are 'kind', 'pred'"),
         ("label,confidence\n1,1\n", {}, "--score. The columns are 'label', 'confidence'"),
         ("label,target,pred\n1,1,1\n", {}, "'label', 'target' could each be --true"),
         ("label,pred\n1,1\n", {"by": "city"}, "--by 'city' is not a column"),
@@ -56,7 +56,17 @@ def test_a_missing_or_fractional_label_counts_only_if_listed(cell):
         (HEADER, {"encoding": "hex"}, "unknown"),
         ("", {}, "is empty"),
         (b"PK\x03\x04\x00\x00", {}, "not CSV"),
-        ('[{"label": 1, "pred": 1}]', {}, "one object on each line"),
+        (HEADER, {"time": "t", "every": "1mo", "last": "60d"}, "multiple"),
+        (HEADER, {"time": "t", "every": "1d", "tz": "Berlin"}, "zone like Europe/Berlin"),
+        (HEADER, {"tz": "UTC"}, "need --time"),
+        (HEADER, {"bands": "score=2,1"}, "rising numbers"),
+        (HEADER, {"bands": ["score=1", "Score=2"]}, "twice"),
+        (HEADER, {"by": "pred,pred"}, "different columns"),
+        (HEADER, {"keep": "last"}, "needs --id"),
+        (HEADER, {"top_k": 0}, "whole numbers"),
+        (HEADER, {"top_k": 2}, "a --score for each class"),
+        (HEADER, {"pred": "", "score_is_confidence": True}, "needs --pred"),
+        (HEADER, {"pred": "", "no_answer_is_wrong": True}, "needs --pred"),
     ],
 )
 def test_mistakes_are_named(text, options, message):
@@ -128,8 +138,12 @@ def test_each_group_has_the_metrics_of_its_rows():
     assert report["roc"] == replayed(HEADER + "".join(parts.values())).to_dict()["roc"]
 
 
-@pytest.mark.parametrize(("role", "limit"), [("by", 100_000), ("true", labels.MAX_LABELS)])
-def test_a_row_id_is_refused_as_a_group_or_label(role, limit):
-    body = "".join(f"{row},1,1\n" for row in range(limit + 1))
-    with pytest.raises(ValueError, match=f"--{role} has more than.*row ids"):
-        replayed("id,label,pred\n" + body, **{role: "id"})
+def test_a_column_whose_name_has_a_comma_goes_in_quotes():
+    report = replayed('label,pred,"City, State"\n1,1,Reno\n', by='"City, State"')
+    assert list(report.result) == ["Reno"]
+
+
+def test_a_row_id_is_refused_as_a_label():
+    body = "".join(f"{row},1,1\n" for row in range(labels.MAX_LABELS + 1))
+    with pytest.raises(ValueError, match=r"--true has more than.*row ids"):
+        replayed("id,label,pred\n" + body, true="id")

@@ -49,7 +49,7 @@ def test_a_real_classifier_in_percent_agrees_with_scikit_learn():
 def test_the_scores_that_the_command_names_cure_a_cluster():
     truth, scores = cluster(100_000, spread=1e-5)
     arguments = ["replay", log_of(truth, scores - 1), "--scale", "raw", "--max-bins", 8192]
-    before = roc_of(*arguments)
+    before = roc_of(*arguments, "--checkpoint", "kept")  # so that it is read only once
     after = roc_of(*arguments, "--focus", ",".join(map(str, [*before["crowded"], 5])))
     assert before["crowded"] == pytest.approx([-0.7], abs=1e-3) and after["crowded"] == []
     assert after["auc"] == pytest.approx(metrics.roc_auc_score(truth, scores), abs=1e-4)

@@ -47,8 +47,9 @@ class Accounts:
                 require(
                     mine == theirs[what], f"their {what} differs: {theirs[what]!r} and {mine!r}"
                 )
-            if self.meaning.get("where") != other.meaning.get("where"):
-                self.meaning = self.meaning | {"where": "(not the same for all rows)"}
+            for name in ("truth", "where"):  # shards may well differ in these
+                if self.meaning.get(name) != other.meaning.get(name):
+                    self.meaning = self.meaning | {name: "(not the same for all rows)"}
         if None not in (self.negative, other.negative):
             same = self.negative == other.negative
             require(same, "one has 0 as its negative label, and one has -1")

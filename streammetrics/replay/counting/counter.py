@@ -183,7 +183,7 @@ def _first_bad_row(parsed: Parsed, refusals: Sequence[Refusal]) -> BadRowError:
     else:
         assert reject is not None
         place, reason = parsed.describe_reject(reject), reject.reason
-    if reason == NOT_A_NUMBER and _DOUBTFUL_NUMBER.search(place):
+    if reason.startswith((NOT_A_NUMBER, "weights")) and _DOUBTFUL_NUMBER.search(place):
         reason += ", and the log does not show if this mark is for thousands or decimals"
     advice = "" if "--" in reason else "; --skip-bad-rows leaves such rows out"
     return BadRowError(f"{place}: {reason}{advice}")

@@ -11,7 +11,7 @@ import numpy as np
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels.columns import Coded, Label, LabelColumn
 from streammetrics.replay.counting.plan import NO_ANSWER, Plan
-from streammetrics.replay.reading.spelling import label_named, why_not_a_label
+from streammetrics.replay.reading.spelling import is_fraction, is_missing, label_named
 
 MAX_LABELS = 250_000
 _FRACTION = 0.5  # stands for any, as a message quotes the cell itself
@@ -66,8 +66,9 @@ def _value(text: str, listed: frozenset[Any]) -> Label | float | None:
     label = label_named(text)
     if isinstance(label, int) or label in listed:
         return label
-    problem = why_not_a_label(label, ())
-    return label if problem is None else None if "missing" in problem else _FRACTION
+    if is_missing(label):
+        return None
+    return _FRACTION if is_fraction(label) else label
 
 
 def look(label: Label) -> str:

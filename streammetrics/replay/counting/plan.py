@@ -182,12 +182,14 @@ class Plan:
         edges = {
             name: ", ".join(f"{x:.15g}" for x in xs) for name, xs in options.band_edges.items()
         }
+        truth = [each if isinstance(each, str) else "a table" for each in options.truth_files]
         facts = {
             "scale": options.scale if self.has_score else None,
             "pos_label": self.positive if self.one_score else None,
             "threshold": self.threshold,
             "multilabel": 1 if self.multilabel else None,
             "confidence": 1 if options.score_is_confidence else None,
+            "truth": ", ".join(truth) or None,
             "where": options.where,
             "slicings": json.dumps(slicings) if len(slicings) > 1 else None,
             "bands": "; ".join(f"{name} at {edges[name]}" for name in sorted(edges)) or None,

@@ -34,7 +34,7 @@ def reason_for(error: BadValueError, plan: Plan) -> str:
         return "the label is missing" + advice * (error.argument == "y_pred")
     if is_label and isinstance(error.value, float):
         return "a label cannot be a fraction (scores go in --score; such a class, in --labels)"
-    if error.value != error.value:
+    if error.argument == "y_score" and error.value != error.value:
         return NOT_A_NUMBER
     if error.reason.startswith("it is not in labels="):
         if plan.options.labels:

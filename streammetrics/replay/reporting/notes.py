@@ -55,7 +55,9 @@ def remedy_flags(result: Result) -> str:
 
 def _meaning(accounts: Accounts) -> Iterator[Note]:
     meaning = accounts.meaning
-    yield from ((name, str(meaning[name])) for name in ("where", "bands") if name in meaning)
+    for name in ("truth", "where", "bands"):
+        if name in meaning:
+            yield name, shorten(str(meaning[name]))
     if "tz" in meaning:
         yield "zone", f"periods are in {meaning['tz']}; a time with no offset is read as UTC"
     if meaning.get("scale", "probability") != "probability":
@@ -91,7 +93,7 @@ def doubts_about(state: State, slices: Slices) -> dict[str, str]:
             "even negative predictions all score over 0.5; "
             "if the score is the winner's confidence, pass --score-is-confidence"
         )
-    confusion = slices.overall().get("confusion")
+    confusion: Any = slices.overall().get("confusion")
     labels = getattr(confusion, "labels", ())
     if NO_ANSWER in labels and (missing := confusion[NO_ANSWER].fp):
         weighed = "weight" in accounts.columns
