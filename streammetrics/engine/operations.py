@@ -43,7 +43,8 @@ class Operations(Configured, Contract, Generic[R_co]):
 
         The call forms are `update(y_true, y_pred_or_score, sample_weight=None)`; the same by
         keyword, with `y_pred=` or `y_score=`; and `update(batch)`, with a tuple of the same or a
-        mapping or data frame of named columns. `by=` is for `Grouped` and `step=` for `Window`.
+        mapping or data frame of named columns. `by=` is for `Grouped`, `step=` for `Window` and
+        `unit=` for `Jackknife`.
 
         Raises:
             ValueError: The batch is refused, and nothing has changed. A bad value in tensors on a
