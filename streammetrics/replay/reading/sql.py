@@ -1,10 +1,7 @@
-"""SQL text: names and values made safe, and the expressions that read a cell."""
+"""SQL text: names and values made safe."""
 
 import re
-from collections.abc import Iterable, Sequence
-
-# Up to here, comparing with each spelling is quicker than looking it up.
-_MOST_COMPARED = 8
+from collections.abc import Iterable
 
 
 def literal(text: str) -> str:
@@ -32,15 +29,3 @@ def field(path: Iterable[str]) -> str:
 
 def is_number(type_: str) -> bool:
     return bool(re.fullmatch(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)|FLOAT|DOUBLE", type_))
-
-
-def code(text: str, spellings: Sequence[str]) -> str:
-    """0 for NULL, the place from 1 of a known spelling, or else -1."""
-    other = f"CASE WHEN {text} IS NULL THEN 0 ELSE -1 END"
-    if len(spellings) > _MOST_COMPARED:
-        # Not TRY_CAST: for each cell that fails, it builds a message that lists every spelling.
-        known = ", ".join(map(literal, spellings))
-        place = f"enum_code({text}::ENUM({known}))::SMALLINT + 1"
-        return f"CASE WHEN {text} IN ({known}) THEN {place} ELSE {other} END::SMALLINT"
-    cases = (f"WHEN {text} = {literal(s)} THEN {i}::TINYINT " for i, s in enumerate(spellings, 1))
-    return f"CASE {''.join(cases)}WHEN {text} IS NULL THEN 0::TINYINT ELSE -1::TINYINT END"

@@ -72,6 +72,13 @@ class _Arrangement:
         for role in reversed(OUTCOME_ROLES):  # scores may name the classes for the others
             if role in named:
                 spreads[role] = self._spread(role, named[role], stars.get(role), spreads)
+        labelled = [role for role in ("true", "pred") if role in spreads]
+        if any(len(spreads[role].columns) > 1 for role in labelled):
+            # The other role may have had one label in each of its first lists only by chance.
+            model = spreads.get("score") or max(map(spreads.__getitem__, labelled), key=_size)
+            for role in labelled:
+                if _size(spreads[role]) == 1 and self._holds_several(named[role][0]):
+                    spreads[role] = self._spread_labels(role, named[role][0], model, several=True)
         multilabel = self._is_multilabel(spreads)
         classes = None
         if multilabel or len(spreads.get("score", _Spread([])).columns) > 1:
@@ -162,19 +169,21 @@ class _Arrangement:
         columns = [replace(column, entry=ClassScore(name, len(names), fields)) for name in names]
         return self._spread("score", columns, names, {})
 
-    def _spread_labels(self, role: str, column: Column, scores: _Spread | None) -> _Spread:
+    def _spread_labels(
+        self, role: str, column: Column, scores: _Spread | None, *, several: bool = False
+    ) -> _Spread:
         lists = self._samples.lists(column)
         labels = [[label_named(str(item)) for item in each] for each in lists]
         lengths = {len(each) for each in labels}
         known = self._options.labels or (scores and scores.names)
         count = len(scores.columns) if scores else len(known or ())
-        if lengths == {1} and (count < 2 or not self._options.labels):
+        if lengths == {1} and not several:
             return _Spread([replace(column, entry=Element(0, 1))])
         length = _usual_length(lists)
         usual = [each for each in labels if len(each) == length]
         are_marks = all({0, 1}.issuperset(each) for each in usual) and count in (0, length)
         if length > 1 and are_marks and 10 * len(usual) >= 9 * len(labels):
-            if any(sum(map(int, each)) != 1 for each in usual):
+            if several or any(sum(map(int, each)) != 1 for each in usual):
                 return _elements(column, length)
             in_order = self._options.labels or (scores and scores.is_ordered and scores.names)
             return _Spread([replace(column, entry=OneHot(_texts(in_order or range(length))))])
@@ -209,6 +218,10 @@ class _Arrangement:
             return tuple(range(count))
         # Sorted, so that logs whose columns are in another order still merge.
         return tuple(first.names if first.is_ordered else sort_labels(first.names))
+
+
+def _size(spread: _Spread) -> int:
+    return len(spread.columns)
 
 
 def _leading(spreads: dict[str, _Spread]) -> tuple[str, _Spread]:
