@@ -263,7 +263,9 @@ def cases(rows=10_000_000):
         flags = ["--where", "model = 'v2' AND amount > 10"]
         yield from compared("CSV with --where", rows, path, flags, load="where")
         path = folder / "days"
-        frame.with_columns(day=np.arange(rows) * 30 // rows).write_parquet(path, partition_by="day")
+        days = frame.to_pandas().assign(day=np.arange(rows) * 30 // rows)
+        days.to_parquet(path, partition_cols=["day"], index=False)
+        del days
         title = "a folder of 30 Parquet partitions with --by"
         yield from compared(title, rows, path, ["--by", "day"], load="folder", by="day")
         yield from joins(folder, frame.head(rows // 2))

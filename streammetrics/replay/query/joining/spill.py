@@ -107,5 +107,5 @@ class Buckets:
 
 def take(records: Array, rows: Array) -> Array:
     """As plain bytes, which NumPy copies much faster than fields."""
-    taken: Array = records.view(f"V{records.itemsize}").take(rows)
-    return taken.view(records.dtype)
+    taken: Array = records.view(f"V{records.itemsize}").take(rows).view(records.dtype)
+    return taken
