@@ -10,7 +10,7 @@ from streammetrics.inputs.arrays import Array, chunks
 from streammetrics.replay.query.statement import Arrays, Finish, NeedsCareError, Statement, trimmed
 from streammetrics.replay.reading import sql
 
-PROBLEMS = (
+ID_PROBLEMS = (
     "the id is missing",
     "the id has been through a floating-point number, and may have lost digits",
 )
@@ -39,7 +39,7 @@ class Texts(NamedTuple):
 class Ids(NamedTuple):
     high: Array
     low: Array
-    problems: Array  # 0, or the place from 1 of one of PROBLEMS
+    problems: Array  # 0, or the place from 1 of one of ID_PROBLEMS
     texts: Texts | None = None
 
 

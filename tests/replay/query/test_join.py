@@ -205,8 +205,10 @@ def test_a_solution_has_columns_of_its_own():
     assert (counts(report), report["roc"].auc) == ({"rows": 2, "filtered": 2}, 1)
     with pytest.raises(ValueError, match="--by 'site' is a column neither"):
         joined(submission, solution, by="site")
-    with pytest.raises(ValueError, match="'site' is not a column"):
+    with pytest.raises(ValueError, match="--where 'site' is a column neither"):
         joined(submission, solution, where="site = 1")
+    with pytest.raises(ValueError, match="mixes the columns"):
+        joined("id,score\n1,0.5\n", solution, where="score > 0 OR usage = 'Public'")
 
 
 def test_times_and_bands_may_come_with_the_labels():
@@ -235,6 +237,17 @@ def test_multilabel_truth():
     report = joined(log, "b_true,a_true,id\n1,0,2\n0,1,1\n", true="*_true", pred="*_pred")
     whole = "a_true,b_true,a_pred,b_pred\n1,0,1,0\n0,1,1,1\n"
     assert report.accumulator == replayed(whole, true="*_true", pred="*_pred").accumulator
+    other = write("other.csv", "id,a_true,c_true\n3,1,1\n")
+    with pytest.raises(ValueError, match="columns for other labels"):
+        replay("log.csv", truth=["truth.csv", other], id="id", true="*_true", pred="*_pred")
+
+
+def test_every_log_has_the_same_columns():
+    logs = [write("a.csv", "id,pred,g\n1,1,a\n"), write("b.csv", "id,pred\n2,1\n")]
+    truth = write("truth.csv", "id,label,g\n1,1,a\n2,0,b\n")
+    for flag, value in (("by", "g"), ("where", "g = 'a'")):
+        with pytest.raises(ValueError, match=f"only some of the logs .* --{flag}"):
+            replay(logs, truth=truth, id="id", **{flag: value})
 
 
 def test_frames_join_too():

@@ -8,6 +8,7 @@ from streammetrics.replay.reading import sql
 
 _SPREADSHEET_1970 = 25_569
 _ISO = sql.literal(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-](0\d|1[0-4])(:?[0-5]\d)?)?")
+_COMPACT = sql.literal(r"\d{8}T\d{6}Z?")
 _CLOCK_CODES = re.compile(r"%-?[HITXc]")
 _YEAR_CODES = re.compile(r"%-?[YyGcx]")
 
@@ -50,10 +51,12 @@ class Instants:
         # A bare cast would take 01-02-24 for the year 1, and BST for Bangladesh.
         cast = f"epoch(TRY_CAST({text} AS TIMESTAMPTZ))"
         date = self._midnight(f"TRY_CAST({text} AS DATE)")
+        compact = f"epoch(try_strptime(rtrim({text}, 'Z'), '%Y%m%dT%H%M%S'))"
         return (
             f"CASE WHEN {text} LIKE '____-__-_____:__:__Z' THEN {cast} "
             f"WHEN regexp_full_match({text}, {_ISO}) THEN {cast} "
-            f"WHEN {text} LIKE '____-__-__' THEN {date} END"
+            f"WHEN {text} LIKE '____-__-__' THEN {date} "
+            f"WHEN regexp_full_match({text}, {_COMPACT}) THEN {compact} END"
         )
 
     def number(self, value: str) -> str:

@@ -10,13 +10,15 @@ from streammetrics.replay.options import Options
 from streammetrics.replay.query.clock.instants import Instants
 from streammetrics.replay.query.filtering.predicates import Predicate, Use
 from streammetrics.replay.query.filtering.syntax import Node, Syntax, column_name, operands, walk
+from streammetrics.replay.query.joining.supply import Supply
 from streammetrics.replay.query.statement import Arrays, Finish, Statement
-from streammetrics.replay.reading.choosing.names import MissingColumnError
+from streammetrics.replay.reading.choosing.names import MissingColumnError, named
 from streammetrics.replay.reading.columns import Column
 from streammetrics.replay.reading.table import Table
 
 _FALSE, _TRUE = 0, 2  # NULL is between them, so that AND is the least and OR the greatest
 _SAMPLED = 500
+_QUOTES = "Text goes in single quotes, and a name with spaces in double quotes"
 
 
 class Verdict(NamedTuple):
@@ -35,11 +37,15 @@ class Condition:
     """A cell that does not fit its predicate is a fault only if the row's fate depends on it.
 
     Args:
-        settled: The parts, by number, that the other side of a join has seen to.
+        logs: For a truth file, what the logs have. It takes only the other parts.
     """
 
     def __init__(
-        self, table: Table, database: duckdb.DuckDBPyConnection, options: Options, settled: set[int]
+        self,
+        table: Table,
+        database: duckdb.DuckDBPyConnection,
+        options: Options,
+        logs: Supply | None,
     ) -> None:
         assert options.where is not None
         self.columns: list[Column] = []  # to be scanned after those that the table uses
@@ -49,26 +55,32 @@ class Condition:
         self._predicates: list[Predicate] = []
         self._logic = _Logic("CONJUNCTION_AND", [])
         for number, part in enumerate(self._syntax.parts(options.where)):
-            if number not in settled and self._has_columns(part):
+            if not (logs and number in logs.parts) and self._has_columns(part, logs):
                 self.parts.add(number)
                 self._logic.operands.append(self._bound(part))
 
-    def _has_columns(self, part: Node) -> bool:
-        side = self._table.columns.side
-        try:
-            for name in filter(None, map(column_name, walk(part))):
+    def _has_columns(self, part: Node, logs: Supply | None) -> bool:
+        """Only a log with a truth file may lack them."""
+        lacking = []
+        for name in filter(None, map(column_name, walk(part))):
+            try:
                 self._table.column(name, "--where")
-        except MissingColumnError as error:
-            if side == "log":
-                return False
-            hint = "Text goes in single quotes, and a name with spaces in double quotes"
-            if side == "truth":
-                hint = (
-                    "Nor does the log have every column of "
-                    f"{self._syntax.text(part)}; between two ANDs, use the columns of one side"
-                )
-            raise ValueError(f"{error}. {hint}") from None
-        return True
+            except MissingColumnError as error:
+                if self._table.columns.side == "both":
+                    raise ValueError(f"{error}. {_QUOTES}") from None
+                lacking.append(name)
+        if not lacking or logs is None:
+            return not lacking
+        for name in lacking:
+            try:
+                named(logs.columns, name, "--where")
+            except MissingColumnError:
+                neither = logs.in_neither(f"--where {name!r}", self._table)
+                raise ValueError(f"{neither}. {_QUOTES}") from None
+        raise ValueError(
+            f"--where {self._syntax.text(part)} mixes the columns of this file and of the log. "
+            "Each side is filtered before the join, so only AND can join their conditions"
+        )
 
     def _bound(self, node: Node) -> "_Logic | Predicate":
         if node["type"] in ("CONJUNCTION_AND", "CONJUNCTION_OR", "OPERATOR_NOT"):

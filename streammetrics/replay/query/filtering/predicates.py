@@ -77,6 +77,8 @@ class Use:
             return f"CASE WHEN regexp_full_match({cell}, '{_IS_WHOLE}') THEN {cell}::HUGEINT END"
         if self.type == TIME and not self.own_type.startswith("TIMESTAMP"):
             return f"try(to_timestamp({self.instants.any_way(cell, self.own_type)}))"
+        if self.type == TEXT:  # it is compared with ''
+            return f"coalesce({cell}, '')"
         return f"TRY_CAST({cell} AS {self.type})" if self.type else cell
 
 
@@ -108,7 +110,7 @@ class Predicate:
     @property
     def reason(self) -> str:
         """Why a row for which the test has no outcome is bad."""
-        expected = dict.fromkeys(_EXPECTED[use.type] for use in self.uses if use.type)
+        expected = dict.fromkeys(_EXPECTED[use.type] for use in self.uses if use.type in _EXPECTED)
         needs = f"needs {' and '.join(expected)}" if expected else "fails on this row"
         return f"--where {self._written} {needs}; TRY_CAST takes a cell that does not fit as empty"
 
@@ -139,7 +141,7 @@ class Predicate:
         function = node.get("function_name")
         if not uses or node["class"] == "CAST":
             return
-        if "COMPARE" in node["type"] or "COALESCE" in node["type"] or function in _OF_ONE_TYPE:
+        if _is_of_one_type(node):
             type_ = self._common_type(node, uses)
             for use in uses:
                 if use.is_text or (type_ == TIME and use.own_type != "DATE"):
@@ -148,7 +150,7 @@ class Predicate:
             self._try_types(node, texts, function)
 
     def _common_type(self, node: Node, uses: Sequence[Use]) -> str | None:
-        others = [each for each in operands(node) if not column_name(each)]
+        others = [each for each in _compared(node) if not column_name(each)]
         strings = [text for each in others if (text := constant(each, "STRING")) is not None]
         types = [*map(self._type_of, others), *(use.own_type for use in uses)]
         cells = [cell for use in uses for cell in use.sample]
@@ -160,10 +162,13 @@ class Predicate:
             return BOOLEAN
         # A quoted value is text, except that `ts > '2024-01-31'` and `n > '9'` mean no alphabet.
         is_ordering = any(word in node["type"] for word in _ORDERINGS)
-        if strings and is_ordering and all(map(_IS_DATE.fullmatch, strings)):
+        are_dates = strings and all(map(_IS_DATE.fullmatch, strings))
+        if are_dates and (is_ordering or ":" in strings[0]):
             return TIME
         if any(sql.is_number(type_) or type_.startswith(("DECIMAL", WHOLE)) for type_ in types):
             return number
+        if "" in strings:
+            return TEXT
         if strings:
             return number if is_ordering and all(map(looks_like_number, strings)) else None
         if len(uses) > 1 and not others:
@@ -188,9 +193,26 @@ class Predicate:
 
     def _in_their_words(self, error: duckdb.Error) -> str:
         message = str(error).partition("\n")[0].partition(" Error: ")[2]
+        if re.search(r"\bTRY\b", message):
+            return "a condition must depend on its own row alone, and be the same in every run"
         return re.sub(
             r"\w+", lambda x: self._uses[x[0]].column.name if x[0] in self._uses else x[0], message
         )
+
+
+def _is_of_one_type(node: Node) -> bool:
+    is_comparison = "COMPARE" in node["type"] or _compared(node) != operands(node)
+    return is_comparison or "COALESCE" in node["type"] or node.get("function_name") in _OF_ONE_TYPE
+
+
+def _compared(node: Node) -> list[Node]:
+    """The operands, where those of `x IN [1, 2]` are x, 1 and 2."""
+    first, *rest = operands(node)
+    is_in_list = (node.get("function_name"), first.get("function_name")) == (
+        "contains",
+        "list_value",
+    )
+    return [*(operands(first) if is_in_list else [first]), *rest]
 
 
 def _most(cells: Sequence[str], test: Callable[[str], object]) -> bool:

@@ -6,7 +6,7 @@ they are of. So the chunks come back in their order, each still knowing its file
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Self
@@ -19,7 +19,8 @@ from streammetrics.replay.query.joining import records
 from streammetrics.replay.query.joining.lines import require_same_witness
 from streammetrics.replay.query.joining.side import BUCKETS, NONE, Side
 from streammetrics.replay.query.joining.spill import Buckets, Spill, take
-from streammetrics.replay.query.parsed import Cell, Parsed
+from streammetrics.replay.query.joining.supply import Supply
+from streammetrics.replay.query.parsed import Parsed
 
 BYTES_AT_ONCE = 4 << 20
 _THREADS = min(os.cpu_count() or 1, 4)
@@ -33,30 +34,13 @@ class Join:
         self._spill = Spill()
         self._log = Side(self._spill, options, is_truth=False)
         self._truth = Side(self._spill, options, is_truth=True)
-        self.supplied: Set[Cell] = frozenset()  # by the logs: roles, and parts of --where
+        self.supply = Supply(options)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._spill.close()
-
-    def admit(self, supplies: Set[Cell], *, is_truth: bool) -> None:
-        """Each column must come from every log, or else from every truth file."""
-        options = self._options
-        flags = {("by", n): f"--by {name!r}" for n, name in enumerate(options.by_columns)}
-        for role in ("weight", "time"):
-            if name := getattr(options, role):
-                flags[role, 0] = f"--{role} {name!r}"
-        if is_truth:
-            for cell in flags.keys() - self.supplied - supplies:
-                raise ValueError(f"{flags[cell]} is a column neither here nor in the log")
-        elif self.supplied:
-            for cell in self.supplied ^ supplies:
-                flag = flags.get(cell, f"--{cell[0]}")
-                raise ValueError(f"only some of the logs have the columns for {flag}")
-        else:
-            self.supplied = supplies
 
     def add(self, parsed: Parsed) -> None:
         """Keep a chunk's rows. Its rejects and its accounts are the caller's."""

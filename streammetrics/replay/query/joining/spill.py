@@ -102,7 +102,8 @@ class Buckets:
         for start, size in spans:
             self._spill.read_into(data[done : done + size], start)
             done += size
-        return data.view(self.dtype)
+        records: Array = data.view(self.dtype)
+        return records
 
 
 def take(records: Array, rows: Array) -> Array:
