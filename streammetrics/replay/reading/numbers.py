@@ -69,12 +69,14 @@ class Spelling:
 
 def decimal_marks(cells: Iterable[str]) -> str:
     """Which of "," and "." the cells show to be a decimal mark: `0,5` does, and `1,200` not."""
-    marks = set()
-    for cell in cells:
-        fitting = [mark for mark, grammar in _GRAMMARS.items() if grammar.fullmatch(cell)]
-        if len(fitting) == 1:
-            marks.add(fitting[0])
-    return "".join(sorted(marks))
+    marked = [cell for cell in cells if "," in cell or "." in cell]
+
+    def is_shown(mark: str) -> bool:
+        fits, other_fits = _GRAMMARS[mark].fullmatch, _GRAMMARS[_OTHER_MARK[mark]].fullmatch
+        likely = (cell for cell in marked if mark in cell or cell.count(_OTHER_MARK[mark]) > 1)
+        return any(fits(cell) and not other_fits(cell) for cell in likely)
+
+    return "".join(filter(is_shown, ",."))
 
 
 def plain_number(value: str, type_: str) -> str:

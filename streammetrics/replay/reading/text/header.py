@@ -18,6 +18,7 @@ from streammetrics.replay.reading.text.lines import BYTE_ORDER_MARK
 _SEPARATORS = "\t;|, "
 HEADER_LINES = 100  # how far down the header may be
 _MOST_LINE_ENDS_IN_A_NAME = 3
+_COMMENT_MARK = re.compile(rb"# +(?![\t;|,])")  # as numpy.savetxt marks its header
 _OTHER_FORMATS = {
     r"(?im)^@relation\b": "it is ARFF; save it as CSV",
     r'(?m)^[^{\n"]+\{\s*"[^\n]*\}\s*$': (
@@ -51,12 +52,13 @@ def find_header(
     no_header: bool,
 ) -> tuple[Header, Roles]:
     """The first row that names the columns needed. Above it, all is title."""
-    starts = list(islice(_line_starts(head), HEADER_LINES))
+    lines = list(islice(_filled_lines(head), HEADER_LINES))
+    starts = [line.start() for line in lines]
     if not starts:
         raise ColumnError("it has no header and no rows")
-    rows = {
-        mark: [_row_at(head, start, mark) for start in starts] for mark in separator or _SEPARATORS
-    }
+    top = head[: lines[-1].end()]
+    marks = separator or [mark for mark in _SEPARATORS if mark == "," or mark.encode() in top]
+    rows = {mark: [_row_at(head, start, mark) for start in starts] for mark in marks}
     likeliest = _likeliest(rows)
     if no_header:
         # Without names to go by, a title cannot be told from a bad row.
@@ -85,11 +87,11 @@ def names_in(line: bytes, separator: str) -> list[str]:
     return _row_at(line, 0, separator).names
 
 
-def _line_starts(head: bytes) -> Iterator[int]:
+def _filled_lines(head: bytes) -> Iterator[re.Match[bytes]]:
     first = len(BYTE_ORDER_MARK) * head.startswith(BYTE_ORDER_MARK)
     for line in re.compile(rb"[^\r\n]+").finditer(head, first):
         if line[0].strip(_SEPARATORS.encode() + b'"'):
-            yield line.start()
+            yield line
 
 
 @cache
@@ -101,7 +103,7 @@ def _cell_pattern(separator: str) -> re.Pattern[bytes]:
 
 
 def _row_at(head: bytes, start: int, separator: str) -> Header:
-    marked = re.compile(rb"# +(?![\t;|,])").match(head, start)  # as numpy.savetxt marks its header
+    marked = _COMMENT_MARK.match(head, start)
     names, end = [], start
     for cell in _cell_pattern(separator).finditer(head, marked.end() if marked else start):
         text = cell[2] if cell[1] is None else cell[1].replace(b'""', b'"')
