@@ -7,8 +7,8 @@ from typing import TypeAlias
 FilePath: TypeAlias = str | os.PathLike[str]
 
 
-def write_atomically(path: FilePath, data: bytes) -> None:
-    """Replace `path` with `data`. After a crash or a full disk, the previous file is whole."""
+def write_atomically(path: FilePath, *pieces: bytes | memoryview) -> None:
+    """Replace `path` with the pieces. After a crash or a full disk, the old file is whole."""
     target = os.path.realpath(path)  # write through a link, not over it
     existing = os.stat(target) if os.path.exists(target) else None
     if existing and not stat.S_ISREG(existing.st_mode):
@@ -19,7 +19,7 @@ def write_atomically(path: FilePath, data: bytes) -> None:
         with open(temporary, "xb") as file:
             if existing:
                 os.chmod(temporary, stat.S_IMODE(existing.st_mode))
-            file.write(data)
+            file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
         os.replace(temporary, target)

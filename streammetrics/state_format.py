@@ -17,6 +17,11 @@ _DTYPES = ("<f8", "<i8", "<u4")
 
 def encode(document: Any) -> bytes:
     """Bytes for a tree of JSON values, flat arrays, and objects that have `fields()`."""
+    return b"".join(pieces(document))
+
+
+def pieces(document: Any) -> list[bytes | memoryview]:
+    """What `encode` joins. They share the arrays' memory, so writing them needs no copy."""
     arrays: list[NDArray[Any]] = []
 
     def describe(value: Any) -> Any:
@@ -30,8 +35,11 @@ def encode(document: Any) -> bytes:
     )
     header = text.encode("utf-8", "surrogatepass")
     prefix = _PREFIX.pack(MAGIC, VERSION, len(header), sum(array.nbytes for array in arrays))
-    body = b"".join([prefix, header, *(array.data for array in arrays)])
-    return body + _CHECKSUM.pack(zlib.crc32(body))
+    body: list[bytes | memoryview] = [prefix, header, *(array.data for array in arrays)]
+    checksum = 0
+    for piece in body:
+        checksum = zlib.crc32(piece, checksum)
+    return [*body, _CHECKSUM.pack(checksum)]
 
 
 def decode(data: bytes) -> Any:

@@ -48,8 +48,10 @@ class State:
             "flags": flags,
         }
         del entry["accumulator"]
-        document = state_format.decode(self.accumulator.to_bytes())
-        write_atomically(path, state_format.encode(document | {"replay": entry}))
+        # Not by way of `to_bytes`, as copies of a large state would double a replay's memory.
+        document = state_format.decode(self.accumulator.empty().to_bytes())
+        document |= {"state": self.accumulator.state(), "replay": entry}
+        write_atomically(path, *state_format.pieces(document))
 
 
 def read(path: str) -> State:
@@ -77,6 +79,8 @@ def _state(accumulator: Accumulator[Any], entry: Any) -> State:
     require(version <= VERSION, "a newer release wrote it; upgrade streammetrics")
     if version == 1:
         entry = _upgraded(entry)
+    require(isinstance(entry.get("accounts"), dict), _DAMAGED)
+    entry["accounts"] = vars(Accounts()) | entry["accounts"]  # an account that is newer is empty
     state = State(accumulator, **_fields(entry, State, but_for="accumulator"))
     parts: list[Accounts | Source] = [state.accounts, *state.sources]
     require(all(part.is_consistent() for part in parts), _DAMAGED)
@@ -92,7 +96,7 @@ def _upgraded(entry: dict[str, Any]) -> dict[str, Any]:
             source.pop(name, None)
         source |= {"opening": None, "ending": None, "samples": [], "partition": {}}
     added: dict[str, Any] = {"copies": {}, "waiting": [], "focus": []}
-    return {"accounts": vars(Accounts()) | entry, "sources": sources, "flags": flags} | added
+    return {"accounts": entry, "sources": sources, "flags": flags} | added
 
 
 def _fields(value: Any, class_: Any, but_for: str = "") -> dict[str, Any]:

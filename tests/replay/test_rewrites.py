@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from streammetrics.replay import replay
-from streammetrics.replay.sources import following, tracking
+from streammetrics.replay.sources import following, homes
 from tests.replay.helpers import HEADER, append, lines, state_of, write
 from tests.replay.scripts import followed
 from tests.replay.test_overlaps import edited, label_lines
@@ -121,7 +121,7 @@ def test_a_copy_that_stalls_counts_once(body, name):
 @pytest.mark.parametrize("most_open", [1, 8])
 @pytest.mark.parametrize("rotate", [shutil.copy, os.rename])
 def test_rows_written_just_before_a_rotation_are_found(rotate, most_open, monkeypatch):
-    monkeypatch.setattr(tracking, "MOST_OPEN", most_open)
+    monkeypatch.setattr(homes, "MOST_OPEN", most_open)
     write("app.log", HEADER + lines(3, 1))
     write("other.log", HEADER + lines(3, 2))
 
@@ -177,7 +177,7 @@ def test_a_parquet_file_that_is_written_again_is_refused(put):
 
 @pytest.mark.parametrize("compress", [gzip.compress, bytes])
 def test_more_files_than_descriptors_are_followed(compress, monkeypatch):
-    monkeypatch.setattr(tracking, "MOST_OPEN", 8)
+    monkeypatch.setattr(homes, "MOST_OPEN", 8)
     for number in range(120):
         write(f"log.{number}", compress(f"{HEADER}1,1,0.5\n".encode()))
 

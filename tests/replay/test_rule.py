@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from streammetrics.replay import BadRowError, replay
-from streammetrics.replay.sources import following, logs, tracking
+from streammetrics.replay.sources import following, homes, logs
 from streammetrics.replay.sources.streams import zstd
 from tests.replay.helpers import append, write
 from tests.replay.scripts import followed
@@ -174,7 +174,7 @@ def test_logs_that_are_rotated_and_resumed(seed, monkeypatch):
     rng = random.Random(seed)
     cut_at_random(monkeypatch, rng)
     monkeypatch.setattr(following, "SETTLING_SECONDS", 1e9)
-    monkeypatch.setattr(tracking, "MOST_OPEN", rng.choice([1, 128]))
+    monkeypatch.setattr(homes, "MOST_OPEN", rng.choice([1, 128]))
     writer = Writer(rng, damage=rng.choice([0, 0.05]))
     rotator = Rotator(rng, writer)
     options = OPTIONS | {"skip_bad_rows": True, "checkpoint": "checkpoint"}

@@ -1,10 +1,13 @@
-"""Checkpoints that release 0.1.0 wrote, of `log(200)` as /logs/log.csv, still resume."""
+"""Files that earlier releases wrote still resume and merge."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
-from streammetrics.replay import replay
+from streammetrics import state_format
+from streammetrics.replay import merge, replay
+from tests.replay import saved_files
 from tests.replay.helpers import FIXTURES, write
 
 OPTIONS = {
@@ -16,6 +19,7 @@ OPTIONS = {
 
 
 def log(rows):
+    """The checkpoints of release 0.1.0 have counted `log(200)`."""
     lines = (
         f"{i % 3 == 0:d},{i * 7919 % 10007 / 10007:.5f},g{i % 17},{1_700_000_000 + 60 * i}\n"
         for i in range(rows)
@@ -31,3 +35,20 @@ def test_a_checkpoint_of_the_first_release_resumes(name):
         fresh = replay("log.csv", **OPTIONS[name])
         assert resumed.to_dict() == fresh.to_dict()
         assert rows == 200 or resumed.accumulator == fresh.accumulator
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_files_of_every_version_resume_and_merge(version):
+    for path in (FIXTURES / f"version-{version}").iterdir():
+        shutil.copy(path, ".")
+    assert state_format.decode(Path("saved.sm").read_bytes())["replay"]["version"] == version
+    logs, options = saved_files.LOGS, saved_files.OPTIONS
+    saved_files.rotate()
+    assert merge("checkpoint.sm").to_dict()["held_back"] == 1
+    write("app.log", saved_files.text(400, 700))
+    resumed, fresh = replay(logs, checkpoint="checkpoint.sm", **options), replay(logs, **options)
+    assert (resumed.rows, resumed.to_dict()) == (784, fresh.to_dict())
+    replay(["app.log", "table.parquet"], save="rest.sm", **options)
+    assert merge(["saved.sm", "rest.sm"]).to_dict() == fresh.to_dict()
+    with pytest.raises(ValueError, match="count twice"):
+        merge(["saved.sm", "checkpoint.sm"])

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from streammetrics.replay.reading.table import Request
+from streammetrics.replay.sources.homes import Home, Predecessor
 from streammetrics.replay.sources.identity import names
 from streammetrics.replay.sources.identity.fingerprints import Source
 from streammetrics.replay.sources.logs import TextLog
-from streammetrics.replay.sources.paths import identity, identity_of, stamp_of
+from streammetrics.replay.sources.paths import Stamp, identity, identity_of, stamp_of
 from streammetrics.replay.sources.streams import CutShortError
-from streammetrics.replay.sources.tracking import Home, Logs, Predecessor, Tracker
+from streammetrics.replay.sources.tracking import Logs, Tracker
 
 SETTLING_SECONDS = 1.0  # how long a rotated log's last line is given to get its line end
 PATIENCE_SECONDS = 60.0  # how long a half-written file may stand still before it counts as damaged
@@ -28,8 +29,7 @@ class Follower(Tracker):
 
     def __init__(self, request: Request, sources: list[Source]) -> None:
         super().__init__(request, sources, growing=True)
-        self._passed: dict[str, tuple[int, ...]] = {}  # the stamps of files that had nothing new
-        self._strays: list[str] = []  # files that may have the rows of a log that was just lost
+        self._passed: dict[str, Stamp] = {}  # the stamps of files that had nothing new
         self._unverified: dict[Home, None] = {}  # those that have changed since their checksum
         self._next_verification = 0.0
         self._vacated: dict[Home, str] = {}  # the paths that open logs were moved from
@@ -41,18 +41,15 @@ class Follower(Tracker):
     def changed(self, paths: Sequence[str]) -> Logs:
         """The logs that have more rows than at the last call, of those known and those named."""
         listed = {identity(path): path for path in paths}
-        for home in list(self._homes.values()):
+        for home in self._homes:
             yield from self._catch_up(home, listed)
         self._verify()
-        while self._strays:
-            if identity(path := self._strays.pop()) not in self._homes:
-                with suppress(OSError, ValueError):  # nobody named it, so it need not be a log
-                    self._place(path, only_known=True, fresh=True)
+        self._look_for_lost()
         for key, path in listed.items():
-            if key not in self._homes:
+            if key not in self._homes.at:
                 with self._patient(path):
                     self._consider(path)
-            if (new := self._homes.get(key)) and not new.stamp and self._reopen(new):
+            if (new := self._homes.at.get(key)) and not new.stamp and self._homes.reopen(new):
                 yield from self._read(new)
         present = set(map(os.path.abspath, paths))
         for path in (self.copies.keys() | self.waiting | self._passed.keys()) - present:
@@ -64,14 +61,14 @@ class Follower(Tracker):
         where, stamp = os.path.abspath(path), stamp_of(os.stat(path))
         if self._passed.get(where) == stamp:
             return
-        before = self._predecessors.get(where)
+        before = self._homes.predecessors.get(where)
         try:
             if not self._place(path, fresh=True):
                 self._passed[where] = stamp
         except CutShortError:
             raise
         except ValueError as error:
-            if before is None or before.source in self._home_of:
+            if before is None or before.source in self._homes.of:
                 raise
             before.source.rotated = False
             raise ReplacedError(*error.args) from error
@@ -85,31 +82,31 @@ class Follower(Tracker):
             except CutShortError:
                 status = os.stat(path)
                 still = time.time() - max(status.st_mtime, status.st_ctime)
-                if still > PATIENCE_SECONDS or identity_of(status) in self._homes:
+                if still > PATIENCE_SECONDS or identity_of(status) in self._homes.at:
                     raise
                 self.waiting.add(os.path.abspath(path))
 
     def _rest(self, home: Home) -> None:
         if isinstance(home.log, TextLog) and home.log.growing:
-            self._hold_open(home, home.log)
+            self._homes.hold_open(home, home.log)
         else:
-            self._close(home)
+            self._homes.close(home)
 
-    def _release(self, home: Home) -> None:
-        super()._release(home)
-        home.source.rotated = True
-        self._unverified.pop(home, None)
-        self._vacated.pop(home, None)
-        self._passed.clear()  # one of those may be all that is left of it
-        if not home.source.marks:
-            self.sources.remove(home.source)
-        elif home.path and home.can_grow and home.stamp:
-            written = home.stamp[2]
-            self._strays += [
-                path
-                for path, status in _neighbours(home.path)
-                if status.st_mtime_ns >= written and names.is_rotated(path, home.path)
-            ]
+    def _look_for_lost(self) -> None:
+        """A log that was just rotated may have gone on in a file that no pattern names."""
+        while self._homes.lost:
+            home = self._homes.lost.pop()
+            self._unverified.pop(home, None)
+            self._vacated.pop(home, None)
+            self._passed.clear()  # one of those may be all that is left of it
+            if not (home.path and home.can_grow and home.stamp):
+                continue
+            for path, status in _neighbours(home.path):
+                is_recent = status.st_mtime_ns >= home.stamp.written
+                is_free = identity_of(status) not in self._homes.at
+                if is_recent and is_free and names.is_rotated(path, home.path):
+                    with suppress(OSError, ValueError):  # it need not be a log at all
+                        self._place(path, only_known=True, fresh=True)
 
     def _verify(self) -> None:
         """An edit in the middle of an open log shows only in the checksum of all of it."""
@@ -119,9 +116,9 @@ class Follower(Tracker):
                     continue
                 self._next_verification = time.monotonic() + home.source.size / _VERIFIED_PER_SECOND
             del self._unverified[home]
-            is_there = home.path and identity(home.path) == home.key
-            if is_there and not self._starts_with(home, home.source):
-                self._release(home)
+            is_there = self._homes.at.get(identity(home.path or "")) is home
+            if is_there and not self._homes.starts_with(home, home.source):
+                self._homes.release(home)
 
     def _catch_up(self, home: Home, listed: Mapping[object, str]) -> Logs:
         if home.path is None or identity(home.path) != home.key:
@@ -129,22 +126,24 @@ class Follower(Tracker):
         log = home.log
         status = log.stream.status() if log else _status(home.path)
         if status is None or identity_of(status) != home.key:
-            self._release(home)
+            self._homes.release(home)
             return
         if self._has_been_left(home, status) and isinstance(log, TextLog):
-            log.growing, home.stamp = False, ()
+            log.growing, home.stamp = False, None
         if stamp_of(status) != home.stamp:
             # A compressed file that has changed is looked at anew, as it may be half written.
             may_go_on = home.can_grow or not home.stamp
             with suppress(FileNotFoundError):
-                may_go_on = may_go_on and (log.stream.is_intact() if log else self._reopen(home))
+                may_go_on = may_go_on and (
+                    log.stream.is_intact() if log else self._homes.reopen(home)
+                )
             if not may_go_on or home.log is None:
-                self._release(home)
+                self._homes.release(home)
                 return
             self._unverified[home] = None
             yield from self._read(home)
         if not status.st_nlink:
-            self._release(home)
+            self._homes.release(home)
 
     def _trace(self, home: Home, listed: Mapping[object, str]) -> None:
         """Note where a file has gone, if it has been renamed."""
@@ -155,17 +154,16 @@ class Follower(Tracker):
         new = listed.get(home.key) or near.get(home.key)
         if home.log is None:  # once a closed file is deleted, another may get its identity
             status = _status(new)
-            if status is None or stamp_of(status)[:3] != home.stamp[:3]:
+            if not (status and home.stamp and stamp_of(status).has_content_of(home.stamp)):
                 return
             home.stamp = stamp_of(status)
         home.path, home.source.rotated = new, True
         if old:
-            self._predecessors[os.path.abspath(old)] = Predecessor(home.source, home, True)
+            self._homes.predecessors[os.path.abspath(old)] = Predecessor(home.source, home, True)
             self._vacated.setdefault(home, old)
         if new:
-            self._rename(home.source, new)
-            self._predecessors.pop(home.source.path, None)
-            self._index.add(home.source)
+            self._homes.rename(home.source, new)
+            self._homes.predecessors.pop(home.source.path, None)
 
     def _has_been_left(self, home: Home, status: os.stat_result) -> bool:
         """Whether the writer has moved on from a renamed log, whose last line is then finished."""

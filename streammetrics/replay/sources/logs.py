@@ -129,7 +129,7 @@ class WholeFileLog(FileLog):
         with blamed(self.name):
             yield from self.table.chunks(self.source.lines)
         yield None
-        if self.stream.is_plain and stamp_of(self.stream.status())[:3] != self._stamp[:3]:
+        if self.stream.is_plain and not stamp_of(self.stream.status()).has_content_of(self._stamp):
             raise ValueError(f"{self.name} was changed while it was being read")
 
     def advance(self, chunk: Any, lines: int, sampled: Any) -> None:

@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from streammetrics.files import FilePath
 from streammetrics.replay.sources import folders
@@ -72,9 +73,20 @@ def identity_of(status: os.stat_result) -> object:
     return status.st_dev, status.st_ino
 
 
-def stamp_of(status: os.stat_result) -> tuple[int, ...]:
-    """It differs once a file has been changed."""
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+class Stamp(NamedTuple):
+    """It differs once a file has been written to or renamed."""
+
+    inode: int
+    size: int
+    written: int
+    changed: int
+
+    def has_content_of(self, other: "Stamp") -> bool:
+        return self._replace(changed=other.changed) == other
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    return Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 def require_distinct(paths: Sequence[str]) -> None:

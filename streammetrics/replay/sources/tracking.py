@@ -3,54 +3,27 @@
 import os
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
-from copy import copy
-from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from streammetrics.replay.reading.columns import Columns
 from streammetrics.replay.reading.table import Request
+from streammetrics.replay.sources.homes import Home, Homes, Predecessor
 from streammetrics.replay.sources.identity import names
-from streammetrics.replay.sources.identity.fingerprints import Excerpt, Source
-from streammetrics.replay.sources.identity.overlaps import LONG_BYTES, Index, could_share_rows
+from streammetrics.replay.sources.identity.fingerprints import Source
+from streammetrics.replay.sources.identity.overlaps import LONG_BYTES, could_share_rows
 from streammetrics.replay.sources.identity.rewrites import RewriteCheck
 from streammetrics.replay.sources.logs import FileLog, Log, TextLog, open_log, survey, text_of
-from streammetrics.replay.sources.paths import identity, identity_of, stamp_of
+from streammetrics.replay.sources.paths import identity, stamp_of
 
-MOST_OPEN = 128  # well under the usual limits on open files
 START_OVER = "To start over, delete the checkpoint"
 
 Logs = Generator[Log, None, None]
 
 
-@dataclass(eq=False)
-class Home:
-    """The file that has all of a source's rows, and any that follow them."""
-
-    source: Source
-    path: str | None  # None once it has been moved out of sight
-    key: object  # the file's identity
-    log: FileLog | None  # while it is open
-    stamp: tuple[int, ...] = ()  # the file's, when it was last read to its end
-    excerpt: Excerpt | None = None  # if it is text
-    can_grow: bool = False
-    is_first: bool = False  # whether the source was first counted at this path
-    is_new: bool = False  # whether its source is of this run, and so may yet turn out to be a copy
-    same_start: Source | None = None  # a short log that it is allowed to resemble
-
-
-class Predecessor(NamedTuple):
-    """The source that was last at a path. `home` is what it had there, if that was in this run."""
-
-    source: Source
-    home: Home | None = None
-    was_renamed: bool = False
-
-
 class Tracker:
     """Gives each file's uncounted rows as a log, which is counted before the next is asked for.
 
-    A source has one home at most. Another file with its rows is a copy, and is passed over if that
-    is beyond doubt. Any other overlap is a ValueError.
+    A file with no rows but those of another is passed over, if it is beyond doubt a copy. Any
+    other overlap is a ValueError.
 
     Attributes:
         sources: All that have been counted, in part or whole.
@@ -69,24 +42,20 @@ class Tracker:
         # With ids, repeats are dropped row by row.
         self._allow_repeats = request.options.allow_repeats or bool(request.options.id)
         self._known_copies: set[str] = set()
-        self._index = Index(sources)
-        self._homes: dict[object, Home] = {}  # by the file's identity
-        self._home_of: dict[Source, Home] = {}
-        self._open_homes: dict[Home, None] = {}  # the one that was read longest ago comes first
-        self._predecessors = {source.path: Predecessor(source) for source in sources}
+        self._homes = Homes(request, sources, growing=growing)
 
     def close(self) -> None:
-        for home in list(self._open_homes):
-            self._close(home)
+        for home in self._homes:
+            self._homes.close(home)
 
     def resume(self, paths: Sequence[str], copies: Iterable[str]) -> None:
         """Find the sources of a checkpoint, which may have been renamed or compressed since."""
         self._known_copies = set(copies)
         for path in paths:
-            if before := self._predecessors.get(os.path.abspath(path)):
+            if before := self._homes.predecessors.get(os.path.abspath(path)):
                 self._adopt(path, before.source)
         for path in paths if self._missing() else ():
-            if identity(path) not in self._homes:
+            if identity(path) not in self._homes.at:
                 self._place(path, only_known=True)
         for source in self._missing():
             if source.path not in map(os.path.abspath, paths):
@@ -96,14 +65,24 @@ class Tracker:
                 )
             raise _changed(source)
 
+    def _adopt(self, path: str, source: Source) -> Home | None:
+        former = source.path if source in self._homes.of else None
+        if home := self._homes.adopt(path, source):
+            self._known_copies.discard(source.path)
+            if former:
+                self.copies[former] = source.path
+            if home.stamp:
+                self._rest(home)
+        return home
+
     def _missing(self) -> list[Source]:
-        return [x for x in self.sources if x not in self._home_of and not x.rotated]
+        return [x for x in self.sources if x not in self._homes.of and not x.rotated]
 
     def unread(self, path: str) -> Logs:
         """The log at a path, unless it is empty, a copy, or known to have nothing new."""
-        home = self._homes.get(identity(path)) or self._place(path)
+        home = self._homes.at.get(identity(path)) or self._place(path)
         if home and not home.stamp:
-            if not self._reopen(home):
+            if not self._homes.reopen(home):
                 raise _changed(home.source)
             yield from self._read(home)
 
@@ -116,7 +95,7 @@ class Tracker:
             self.sources.append(log.source)
             yield log
         self._require_new(log.source)
-        self._index.add(log.source)
+        self._homes.index.add(log.source)
 
     def _read(self, home: Home) -> Logs:
         assert home.log is not None
@@ -124,91 +103,12 @@ class Tracker:
         yield home.log
         if home.is_new:
             self._require_new(home.source, but_for=home.same_start)
-        self._index.add(home.source)
+        self._homes.index.add(home.source)
         self._rest(home)
 
     def _rest(self, home: Home) -> None:
         """For now the home has nothing more to count."""
-        self._close(home)
-
-    # Homes
-
-    def _settle(self, path: str, log: FileLog) -> Home:
-        """Make a file the home of its log's source."""
-        home = Home(log.source, path, identity_of(log.stream.status()), None)
-        home.is_first = not log.source.rotated
-        self._homes[home.key] = self._home_of[log.source] = home
-        self._predecessors.pop(os.path.abspath(path), None)
-        self._known_copies.discard(os.path.abspath(path))
-        self._hold_open(home, log)
-        return home
-
-    def _hold_open(self, home: Home, log: FileLog) -> None:
-        home.log = log
-        if isinstance(log, TextLog):
-            home.excerpt, home.can_grow = log.excerpt, log.growing
-        self._open_homes.pop(home, None)
-        self._open_homes[home] = None
-        if len(self._open_homes) > MOST_OPEN:
-            self._close(next(iter(self._open_homes)))
-
-    def _close(self, home: Home) -> None:
-        if home.log is not None:
-            home.log.close()
-            home.log, home.excerpt = None, home.excerpt and home.excerpt.shortened()
-            del self._open_homes[home]
-
-    def _reopen(self, home: Home) -> bool:
-        """Whether the home is open past its source's rows, or could be opened there."""
-        if home.log is None and home.path and (log := self._opened_past(home.path, home.source)):
-            self._hold_open(home, log)
-        return home.log is not None
-
-    def _opened_past(self, path: str, source: Source) -> FileLog | None:
-        with ExitStack() as failing:
-            log = open_log(path, self._request, growing=self._growing)
-            if log is None or not failing.enter_context(closing(log)).skip(source):
-                return None
-            failing.pop_all()
-            return log
-
-    def _adopt(self, path: str, source: Source) -> Home | None:
-        """Make a file the home of a source, if it starts with all of that."""
-        if not (log := self._opened_past(path, source)):
-            return None
-        where, old = os.path.abspath(path), self._home_of.get(source)
-        before = self._predecessors.get(where)
-        is_back = before and before.source is source and before.home and before.home.is_first
-        rotated = not is_back and (source.rotated or (old is None and source.path != where))
-        if old:
-            self._release(old)
-            self.copies[source.path] = where
-        source.rotated, former = rotated, source.path
-        self._rename(source, path)
-        self._index.add(source)
-        home = self._settle(path, log)
-        if self._predecessors.get(former) == Predecessor(source):  # it moved between two runs
-            as_counted = replace(home, excerpt=copy(home.excerpt))
-            self._predecessors[former] = Predecessor(source, as_counted)
-        if log.is_at_end():
-            home.stamp, source.held_back = stamp_of(log.stream.status()), False
-            self._rest(home)
-        return home
-
-    def _rename(self, source: Source, path: str) -> None:
-        if source.path != os.path.abspath(path):
-            source.path = os.path.abspath(path)
-            self.sources.remove(source)
-            self.sources.append(source)  # of those with one path, the last is the one still there
-
-    def _release(self, home: Home) -> None:
-        """The source has lost its home, and may turn up in another file."""
-        self._close(home)
-        del self._homes[home.key], self._home_of[home.source]
-        if home.path:
-            self._predecessors[os.path.abspath(home.path)] = Predecessor(home.source, home)
-
-    # Files that have not been seen before
+        self._homes.close(home)
 
     def _place(self, path: str, *, only_known: bool = False, fresh: bool = False) -> Home | None:
         """The home that a file is, or None if it has no rows to count.
@@ -238,7 +138,8 @@ class Tracker:
             self._require_new(seen, but_for=same_start)
             unused.pop_all()
         self.sources.append(log.source)
-        home = self._settle(path, log)
+        self._known_copies.discard(seen.path)
+        home = self._homes.settle(path, log)
         home.is_new, home.same_start = True, same_start
         return home
 
@@ -254,12 +155,12 @@ class Tracker:
         seen, is_all = log.preview()
         if is_all:
             return seen
-        if not log.stream.is_regular or not (self._growing or self._index.related(seen)):
+        if not log.stream.is_regular or not (self._growing or self._homes.index.related(seen)):
             return log.source  # which has no rows yet
         return survey(path, self._request.options.encoding, seen.start)
 
     def _candidates(self, seen: Source, *, fresh: bool) -> list[Source]:
-        related = self._index.related(seen)
+        related = self._homes.index.related(seen)
         if 0 < seen.row_bytes < LONG_BYTES and (fresh or self._is_taken_for_a_copy(seen.path)):
             # The index does not find every source that so short a file is the start of.
             longer = (x for x in self.sources if seen.size < x.size and seen.may_start(x))
@@ -276,17 +177,17 @@ class Tracker:
         short = seen if seen.size < other.size else other
         if not short.may_start(other if short is seen else seen):
             return False, None
-        is_same = self._is_same_log(seen, other, short)
-        if home := self._home_of.get(other):
+        is_same = self._is_same_log(seen, other, short, fresh=fresh)
+        if home := self._homes.of.get(other):
             being_rotated = fresh and home.can_grow and names.is_rotated(seen.path, other.path)
             if self._allow_repeats and not being_rotated:
                 return False, None
-            if (is_same or being_rotated) and self._starts_with(home, seen):
+            if (is_same or being_rotated) and self._homes.starts_with(home, seen):
                 self.copies[seen.path] = other.path
                 self._known_copies.add(seen.path)
                 return True, None
-            if fresh and (is_same or being_rotated) and not self._starts_with(home, other):
-                self._release(home)  # it was truncated or moved just now
+            if fresh and (is_same or being_rotated) and not self._homes.starts_with(home, other):
+                self._homes.release(home)  # it was truncated or moved just now
                 return self._place_as(path, seen, other, fresh=fresh)
         if is_same and short is other:
             adopted = self._adopt(path, other)
@@ -296,10 +197,10 @@ class Tracker:
             return True, None
         return False, None
 
-    def _is_same_log(self, seen: Source, other: Source, short: Source) -> bool:
+    def _is_same_log(self, seen: Source, other: Source, short: Source, *, fresh: bool) -> bool:
         """Of two that start alike, whether that is beyond doubt. Short logs may do so by chance."""
-        is_homeless, is_varied = other not in self._home_of, short.opening is not None
-        before = self._predecessors.get(seen.path)
+        is_homeless, is_varied = other not in self._homes.of, short.opening is not None
+        before = self._homes.predecessors.get(seen.path)
         if before and before.source is other and (is_homeless or self._was_short(before, seen)):
             return not self._was_short(before, seen)
         if names.are_copies(seen.path, other.path) or names.is_backup(other.path):
@@ -308,10 +209,11 @@ class Tracker:
             return True
         is_rotated = names.is_rotated(seen.path, other.path)
         if is_homeless:
-            return is_varied or is_rotated or short.row_bytes >= LONG_BYTES or not other.rotated
-        return is_varied and (
-            self._growing or is_rotated or names.is_rotated(other.path, seen.path)
-        )
+            is_long = short.row_bytes >= LONG_BYTES or short.ending is not None
+            was_moved = not fresh and names.is_moved(seen.path, other.path)
+            return is_varied or is_long or is_rotated or was_moved or not other.rotated
+        is_rotated |= names.is_rotated(other.path, seen.path)
+        return is_varied and (self._growing or is_rotated)
 
     @staticmethod
     def _was_short(before: Predecessor, seen: Source) -> bool:
@@ -320,19 +222,9 @@ class Tracker:
         is_backup = names.are_copies(seen.path, old.path)
         return before.was_renamed and old.row_bytes < LONG_BYTES and not is_backup
 
-    def _starts_with(self, home: Home, source: Source) -> bool:
-        if home.path is None:
-            return False
-        encoding = self._request.options.encoding if home.excerpt else None
-        try:
-            with closing(text_of(home.path, encoding)) as blocks:
-                return source.is_start_of(blocks)
-        except FileNotFoundError:
-            return False
-
     def _check_successor(self, path: str, log: FileLog, seen: Source) -> Source | None:
         """Refuse a rewrite of the log that was at the path. Return that log if it may be alike."""
-        before = self._predecessors.get(seen.path)
+        before = self._homes.predecessors.get(seen.path)
         if before is None or before.home is None or not before.source.marks:
             return None
         old, excerpt = before.source, before.home.excerpt
@@ -344,12 +236,14 @@ class Tracker:
             check = RewriteCheck(log.name, excerpt, is_as_long=seen.size >= 0.9 * old.size)
             check.whole(text_of(path, self._request.options.encoding), seen.start)
             log.inspect = RewriteCheck(log.name, excerpt)  # as it may be only half written yet
-        elif old not in self._home_of:
+        elif old not in self._homes.of:
             raise ValueError(f"{log.name} has been replaced, and its rows cannot be told apart")
         return None
 
     def _require_new(self, source: Source, but_for: Source | None = None) -> None:
-        for other in () if self._allow_repeats else self._index.overlapping(source, strict=False):
+        for other in (
+            () if self._allow_repeats else self._homes.index.overlapping(source, strict=False)
+        ):
             if other is not but_for:
                 both = " and ".join(dict.fromkeys((other.name, source.name)))
                 problem = "share rows" if other.path != source.path else "repeats its earlier rows"

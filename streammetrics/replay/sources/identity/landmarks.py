@@ -39,9 +39,11 @@ def first_run(head: bytes) -> list[bytes]:
     An opening alone never marks two logs as one, so a few lines with precise scores will do.
     """
     lines = head.splitlines()[: -1 if len(head) >= EXCERPT_BYTES else None]
-    few = lines[:_SCORED_LINES]
-    if len(set(few)) == _SCORED_LINES and all(map(_PRECISE_SCORE.search, few)):
-        return _unless_repeated(few, lines)
+    scored: set[bytes] = set()
+    for length, line in enumerate(lines[:_DISTINCT_LINES], 1):
+        scored.update([line] if _PRECISE_SCORE.search(line) else [])
+        if len(scored) == _SCORED_LINES:
+            return _unless_repeated(lines[:length], lines)
     return _shortest_run(lines)
 
 

@@ -26,6 +26,11 @@ def is_backup(path: str) -> bool:
     return path.lower().endswith((".bak", ".backup", ".orig", "~"))
 
 
+def is_moved(path: str, former: str) -> bool:
+    """Whether it has the same name in another folder."""
+    return path != former and os.path.basename(path) == os.path.basename(former)
+
+
 def is_rotated(path: str, live: str) -> bool:
     """Whether it is named as an older part of the live log, as app.log.1 or app-0131.log is."""
     stem = re.sub(r"\.[A-Za-z]+$", "", os.path.basename(original(live)))
