@@ -18,6 +18,7 @@ ID_PROBLEMS = (
 _WHOLE = r"^(-?(?:0|[1-9]\d*))\.0*$"
 _ROUNDED = r"-?\d(\.\d+)?[eE]\+\d+"
 _EXACT_BELOW = {"FLOAT": 1 << 24, "DOUBLE": 1 << 53}
+_LONGEST_NUMBER = 20
 _LONGEST = 255  # bytes; a longer id is replaced by its start and its SHA-256
 # Nobody knows these, so nobody can make two ids with one key. By chance, that happens to fewer
 # than one in 10**20 joins of a billion rows.
@@ -31,60 +32,80 @@ class Texts(NamedTuple):
     data: bytes
     lengths: Array
 
-    def of(self, row: int) -> str:
-        start = int(self.lengths[:row].sum())
-        return self.data[start : start + int(self.lengths[row])].decode()
-
 
 class Ids(NamedTuple):
+    """A whole number of 64 bits is its own key, with a `low` of 0. Other ids have a hash."""
+
     high: Array
     low: Array
     problems: Array  # 0, or the place from 1 of one of ID_PROBLEMS
-    texts: Texts | None = None
+    written: Texts | Array
 
 
 class IdReader:
     """`7`, `"7"` and `7.0` are one id. `007` is another, as it is a code and not a number.
 
-    The ids leave DuckDB as one long string, which is many times quicker than a string for each.
+    There are quick ways for a log whose ids are all numbers, or all text that needs no tidying.
+    Text leaves DuckDB as one long string, which is many times quicker than a string for each id.
     """
 
     def __init__(self, places: Sequence[int]) -> None:
         self._places = places
-        self._are_plain = len(places) == 1  # whether no id so far has needed tidying
+        self._may_be_numbers = self._may_be_plain = len(places) == 1
 
     def select(self, statement: Statement) -> Finish[Ids]:
         cells = [(statement.cells[place], statement.scan.types[place]) for place in self._places]
-        is_quick = self._are_plain and not statement.careful and cells[0][1] not in _EXACT_BELOW
-        if is_quick:
-            text, rounded = statement.define(f"{cells[0][0]}::VARCHAR"), None
-        else:
-            text, rounded = _select_tidy(statement, cells)
-        lengths = statement.output(f"least(coalesce(strlen({text}), 0), {_LONGEST})::UTINYINT")
-        joined = statement.output_joined(text)
+        value, type_ = cells[0]
+        if not statement.careful and type_ not in _EXACT_BELOW:
+            if self._may_be_numbers:
+                return self._select_numbers(statement, value, type_)
+            if self._may_be_plain:
+                return self._select_plain(statement, value)
+        return _select_any(statement, cells)
+
+    def _select_numbers(self, statement: Statement, value: str, type_: str) -> Finish[Ids]:
+        is_typed = type_ in ("INTEGER", "BIGINT")
+        numbers = statement.output(value if is_typed else _number(statement, f"{value}::VARCHAR"))
 
         def finish(arrays: Arrays) -> Ids:
-            texts = Texts(arrays[joined].encode(), np.asarray(arrays[lengths]))
-            if is_quick and not _are_plain(texts):
-                self._are_plain = False
+            if np.ma.is_masked(arrays[numbers]):
+                self._may_be_numbers = False
                 raise NeedsCareError
-            problems = (texts.lengths == 0).astype(np.int8)
-            if rounded:
-                problems[np.ma.filled(arrays[rounded], False)] = 2
-            high, low = _keys(texts)
-            return Ids(high, low, problems, texts)
+            return of_numbers(np.asarray(arrays[numbers]))
+
+        return finish
+
+    def _select_plain(self, statement: Statement, value: str) -> Finish[Ids]:
+        read = _select_texts(statement, statement.define(f"{value}::VARCHAR"))
+
+        def finish(arrays: Arrays) -> Ids:
+            if not _are_plain(texts := read(arrays)):
+                self._may_be_plain = False
+                raise NeedsCareError
+            return _of_texts(texts)
 
         return finish
 
 
-def of_positions(positions: Array) -> Ids:
-    """Rows that go by their place, and not by an id."""
-    high = positions.astype(np.uint64)
-    scramble(high)
-    return Ids(high, np.zeros(len(high), np.uint64), np.zeros(len(high), np.int8))
+def of_numbers(numbers: Array) -> Ids:
+    high = numbers.astype(np.int64).view(np.uint64)
+    _scramble(high)
+    return Ids(high, np.zeros(len(high), np.uint64), np.zeros(len(high), np.int8), numbers)
 
 
-def scramble(words: Array) -> None:
+def spelled(written: Texts | Array, row: int) -> str:
+    if not isinstance(written, Texts):
+        return str(written[row])
+    start = int(written.lengths[:row].sum())
+    return written.data[start : start + int(written.lengths[row])].decode()
+
+
+def _of_texts(texts: Texts) -> Ids:
+    high, low = _keys(texts)
+    return Ids(high, low | np.uint64(1), (texts.lengths == 0).view(np.int8), texts)
+
+
+def _scramble(words: Array) -> None:
     """Make every bit of each word depend on all of them, one to one, as SplitMix64 does."""
     for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         words ^= words >> np.uint64(shift)
@@ -93,8 +114,15 @@ def scramble(words: Array) -> None:
 
 
 def _are_plain(texts: Texts) -> bool:
-    has_marks = any(mark in texts.data for mark in (b" ", b".", b"+"))
-    return not has_marks and texts.lengths.max(initial=0) < _LONGEST
+    """Whether no id needs tidying or shortening, and none may be a whole number."""
+    data, lengths = texts
+    if any(mark in data for mark in (b" ", b".", b"+")) or lengths.max(initial=0) == _LONGEST:
+        return False
+    short = (lengths > 0) & (lengths <= _LONGEST_NUMBER)
+    if not short.any():
+        return True
+    starts = lengths.cumsum(dtype=np.intp) - lengths
+    return bool(np.frombuffer(data, np.uint8).take(starts[short]).min() > ord("9"))
 
 
 def _keys(texts: Texts) -> Array:
@@ -113,14 +141,25 @@ def _keys(texts: Texts) -> Array:
             if done + 8 > shortest:
                 words &= _FIRST_BYTES.take(length - done, mode="clip")
             mixed = hashes ^ words
-            scramble(mixed)
+            _scramble(mixed)
             hashes = mixed if done < shortest else np.where(length > done, mixed, hashes)
         keys[:, part] = hashes
     return keys
 
 
-def _select_tidy(statement: Statement, cells: Sequence[tuple[str, str]]) -> tuple[str, str]:
-    """The name of the id's text, and of the output that marks ids which a float has rounded."""
+def _number(statement: Statement, text: str, is_likely: str = "true") -> str:
+    """The whole number that is spelled exactly so, or NULL."""
+    cast = statement.define(f"CASE WHEN {is_likely} THEN TRY_CAST({text} AS BIGINT) END")
+    return f"CASE WHEN {cast}::VARCHAR = {text} THEN {cast} END"
+
+
+def _select_texts(statement: Statement, text: str) -> Finish[Texts]:
+    lengths = statement.output(f"least(coalesce(strlen({text}), 0), {_LONGEST})::UTINYINT")
+    joined = statement.output_joined(text)
+    return lambda arrays: Texts(arrays[joined].encode(), np.asarray(arrays[lengths]))
+
+
+def _select_any(statement: Statement, cells: Sequence[tuple[str, str]]) -> Finish[Ids]:
     texts = [statement.define(_tidy(value, type_)) for value, type_ in cells]
     rounded = (_is_rounded(text, *cell) for text, cell in zip(texts, cells, strict=True))
     text = texts[0]
@@ -131,7 +170,20 @@ def _select_tidy(statement: Statement, cells: Sequence[tuple[str, str]]) -> tupl
     text = statement.define(
         f"CASE WHEN strlen({text}) < {_LONGEST} THEN {text} ELSE {shortened} END"
     )
-    return text, statement.output(" OR ".join(rounded))
+    read = _select_texts(statement, text)
+    # A cast that fails is slow, so it is tried only on text that starts as a number does.
+    is_likely = f"{text} < ':' AND strlen({text}) <= {_LONGEST_NUMBER}"
+    numbers = statement.output(_number(statement, text, is_likely))
+    are_rounded = statement.output(" OR ".join(rounded))
+
+    def finish(arrays: Arrays) -> Ids:
+        ids, are_numbers = _of_texts(read(arrays)), ~np.ma.getmaskarray(arrays[numbers])
+        ids.high[are_numbers] = of_numbers(np.asarray(arrays[numbers])[are_numbers]).high
+        ids.low[are_numbers] = 0
+        ids.problems[np.ma.filled(arrays[are_rounded], False)] = 2
+        return ids
+
+    return finish
 
 
 def _tidy(value: str, type_: str) -> str:

@@ -12,6 +12,7 @@ from streammetrics.replay.options import Options
 from streammetrics.replay.query.filtering.condition import Verdict
 from streammetrics.replay.query.ids import ID_PROBLEMS, Ids
 from streammetrics.replay.query.joining.join import Join
+from streammetrics.replay.query.joining.lines import witness_of
 from streammetrics.replay.query.parsed import Cell, Columns, Origin, Parsed, Refused, take
 from streammetrics.replay.query.selection import Selection
 from streammetrics.replay.query.statement import NeedsCareError, Statement, only
@@ -119,7 +120,9 @@ class Parser:
             fetched.filter(judge(arrays))
         if read_ids:
             fetched.identify(read_ids(arrays), [cell for cell in self._titles if cell[0] == "id"])
-        fetched.columns = {("witness", name): read(arrays).high for name, read in witnesses.items()}
+        fetched.columns = {
+            ("witness", name): witness_of(read(arrays)) for name, read in witnesses.items()
+        }
         if not fetched.wanted.all():
             fetched.kept = kept = np.flatnonzero(fetched.wanted)
             arrays, fetched.columns = only(arrays, kept), take(fetched.columns, kept)

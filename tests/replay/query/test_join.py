@@ -134,6 +134,15 @@ def test_every_byte_of_an_id_counts(small_chunks):
     assert (counts(report), report["confusion"].accuracy) == ({"rows": len(ids)}, 1)
 
 
+@pytest.mark.parametrize("usual", ["{}", "r{}", "{:024}"])
+@pytest.mark.parametrize("late", ["0", "-5", "1e3", "+7", "x", "7 "])
+def test_an_id_does_not_depend_on_its_neighbours(usual, late, small_chunks):
+    ids = [usual.format(n) for n in range(1000, 1300)]
+    log = csv("id,pred", [(id_, 1) for id_ in [*ids, late]])
+    report = joined(log, csv("id,label", [(late.strip(), 1), (ids[0], 1), ("a.b", 1)]))
+    assert counts(report) == {"rows": 2, "unlabelled": 299, "unmatched_labels": 1}
+
+
 def test_an_id_of_several_columns():
     text = 'a,b,label,pred\n"1,2",3,1,1\n1,"2,3",0,1\n1,23,1,1\n12,3,0,0\n12.0,3,0,0\n'
     assert counts(replayed(text, id="a,b")) == {"rows": 4, "duplicates": 1}

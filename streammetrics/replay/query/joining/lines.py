@@ -3,6 +3,7 @@
 import numpy as np
 
 from streammetrics.inputs.arrays import Array
+from streammetrics.replay.query.ids import Ids
 from streammetrics.replay.query.parsed import Parsed, Refused
 
 
@@ -26,6 +27,11 @@ class Positions:
                 f"there are {self.count:,} rows of predictions and {truth.count:,} of --truth, so "
                 "they cannot be joined line by line; name a column that both have with --id"
             )
+
+
+def witness_of(ids: Ids) -> Array:
+    """A word that stands for each id. It is never 0, which is for a truth file that has none."""
+    return ids.high | np.uint64(1)
 
 
 def require_same_witness(parsed: Parsed, truth: dict[tuple[str, str], Array]) -> None:

@@ -42,7 +42,7 @@ class Side:
         self._id_texts = Shelf(spill)
 
     def add(self, parsed: Parsed) -> None:
-        found = parsed.ids or ids.of_positions(self.positions.of(parsed))
+        found = parsed.ids or ids.of_numbers(self.positions.of(parsed))
         if self._is_truth and self.cargo is None:
             self.cargo = records.Cargo(parsed.columns)
             self.rows = Buckets(self._spill, BUCKETS, records.ROW + self.cargo.fields)
@@ -53,8 +53,8 @@ class Side:
         if self.cargo:
             self.cargo.load(rows, parsed.columns)
         self.chunks.add(self._detached(parsed))
-        self._id_texts.add(found.texts)
-        if len(rows) and found.texts and self.example is None:
+        self._id_texts.add(found.written if parsed.ids else None)
+        if len(rows) and parsed.ids and self.example is None:
             self.example = self._id(len(self.chunks) - 1, 0)
         self.count += len(rows)
         self._store(self.rows, rows)
@@ -117,7 +117,7 @@ class Side:
 
     def _id(self, chunk: int, row: int) -> str:
         scanned_row = self.chunks[chunk].scanned_row(row)
-        return shorten(repr(self._id_texts[chunk].of(scanned_row)))
+        return shorten(repr(ids.spelled(self._id_texts[chunk], scanned_row)))
 
 
 def _keyed(found: ids.Ids, rows: Array | None, dtype: np.dtype) -> Array:
