@@ -54,7 +54,9 @@ def _run(arguments: dict[str, Any]) -> int:
     output = _Output(arguments)
     if output.html is not None:
         others = [arguments[name] for name in ("save", "checkpoint") if arguments.get(name)]
-        paths.check_outputs({"--html": output.html}, paths.expand(files), others)
+        patterns = [*files, *(arguments.get("truth") or ())]
+        inputs = [x for each in patterns for x in paths.matching(each, states=command != "replay")]
+        paths.check_outputs({"--html": output.html}, inputs, others)
         importlib.import_module("streammetrics.html")  # if it is missing, say so before the work
     if command == "replay":
         report = _replay(files, output, arguments)
@@ -79,6 +81,7 @@ def _replay(logs: list[str], output: "_Output", arguments: dict[str, Any]) -> "R
             arguments["stop"] = stack.enter_context(_stop_on_signals())
         catching_up = stack.enter_context(ExitStack())
         arguments["progress"] = catching_up.enter_context(_progress_bar())
+        arguments["exclude"] = [output.html] if output.html else []
         if not follows:
             return replay.replay(logs, **arguments)
 
@@ -86,8 +89,7 @@ def _replay(logs: list[str], output: "_Output", arguments: dict[str, Any]) -> "R
             catching_up.close()
             output.show(report, live=True)
 
-        exclude = [output.html] if output.html else []
-        return replay.follow(logs, refresh, exclude=exclude, **arguments)
+        return replay.follow(logs, refresh, **arguments)
 
 
 @contextmanager

@@ -114,6 +114,21 @@ def test_text_stays_text(run):
         assert run("replay", log, *other, "--html", other[-1] if other else log)[0] == 2
 
 
+def test_the_page_does_not_replace_a_file_of_labels(run):
+    log, labels = write("log.csv", "id,pred\n1,1\n"), write("labels.txt", "id,label\n1,1\n")
+    assert (
+        "is also an input" in run("replay", log, "--id=id", "--truth", labels, "--html", labels)[2]
+    )
+    assert Path(labels).read_text() == "id,label\n1,1\n"
+
+
+def test_a_folder_of_states_makes_a_page(run):
+    os.mkdir("shards")
+    run("replay", write("log.csv", HEADER + lines(20)), "--save", "shards/1.sm")
+    assert run("merge", "shards", "--html", "page.html")[0] == 0
+    assert "<svg" in Path("page.html").read_text("utf-8")
+
+
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, lambda _: parquet_bytes()])
 def test_standard_input(pack):
     finished = command("replay", "-", "--json", input=pack(EXAMPLE.read_bytes()))

@@ -4,37 +4,15 @@ Averaged over the classes that occur, a group with no positives and no false ala
 macro F1 of 1, and lead its table. Such a group says nothing of how the classes are told apart.
 """
 
-import math
 import re
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
-import numpy as np
-
 from streammetrics.results import CollectionResult, ConfusionResult, GroupedResult, Result
-from streammetrics.results.rates import AverageRates
+from streammetrics.results.confusion.one_class import OneClassConfusionResult
 
 _OVER_CLASSES = re.compile("macro|balanced_accuracy|mcc")
-
-
-class OneClassConfusionResult(ConfusionResult):
-    """Its macro averages, balanced accuracy and MCC are undefined."""
-
-    def __init__(self, result: ConfusionResult) -> None:
-        self._set(**vars(result))
-
-    @property
-    def macro(self) -> AverageRates:
-        return self._average(self._outcomes.select(slice(0)), np.ones(0))
-
-    @property
-    def balanced_accuracy(self) -> float:
-        return math.nan
-
-    @property
-    def mcc(self) -> float:
-        return math.nan
 
 
 def with_undefined_averages(grouped: GroupedResult[Any]) -> GroupedResult[Any]:
