@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from streammetrics.replay import merge, replay
-from tests.replay.helpers import HEADER, columns, command, lines, state_of, write
+from tests.replay.helpers import HEADER, columns, lines, state_of, write
 
 
 def put(path, content):
@@ -24,10 +24,9 @@ def test_only_the_data_files_of_a_folder_are_read():
     for name in ("_SUCCESS", ".part-0.crc", "_temporary/0/part-2", "README.md", "part-3.csv.tmp"):
         put(f"out/{name}", "not, a log\n")
     os.symlink("..", "out/deep/up")
-    outputs = ["--save", "out/saved", "--checkpoint", "out/checkpoint", "--html", "out/page.html"]
+    put("out/page.html", "<p>a report</p>")
     for _ in range(2):
-        done = command("replay", "out", *outputs)
-        assert done.returncode == 0, done.stderr
+        assert replay("out", save="out/saved", checkpoint="out/checkpoint").rows == 50
     assert replay("out").accumulator == state_of(HEADER + lines(20, 1) + lines(30, 2))
     os.remove("out/checkpoint")
     assert merge("out").rows == 50

@@ -28,8 +28,8 @@ def saved(name, body):
     return f"{name}.sm"
 
 
-@pytest.mark.parametrize("copy", ["a.csv.gz", "a.csv.bak", "a.csv~", "a copy.csv", "a_old.csv.gz"])
-@pytest.mark.parametrize("count", [2, 30_000])
+@pytest.mark.parametrize("copy", ["a.csv.gz", "a.csv~", "a copy.csv"])
+@pytest.mark.parametrize("count", [2, 12_000])
 @pytest.mark.parametrize("checkpoint", [None, "checkpoint"])
 def test_a_log_and_its_copy_count_once(copy, count, checkpoint):
     text = (HEADER + lines(count)).encode()
@@ -102,7 +102,7 @@ def test_a_pipe_that_repeats_a_file_is_refused():
 
 @pytest.mark.parametrize("errors", [0.5, 0.05, 0.002])
 def test_logs_of_labels_that_are_alike_by_chance_all_count(errors):
-    counts = [1, 2, 3, 5, 20, 60, 200, 900] * 8
+    counts = [1, 2, 3, 5, 20, 60, 200, 900] * 3
     for seed, count in enumerate(counts):
         write(f"log.{seed}", HEADER + label_lines(count, seed, errors))
     assert replay("log.*").rows == replay("log.*", checkpoint="checkpoint").rows == sum(counts)

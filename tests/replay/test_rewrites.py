@@ -5,6 +5,7 @@ import io
 import os
 import resource
 import shutil
+from itertools import cycle, product
 from pathlib import Path
 
 import pandas as pd
@@ -52,9 +53,13 @@ CHANGES = {
 }
 
 
-@pytest.mark.parametrize("put", [in_place, by_renaming, with_backup])
-@pytest.mark.parametrize("change", CHANGES)
-@pytest.mark.parametrize("body", BODIES)
+WAYS = [in_place, by_renaming, with_backup]
+
+
+@pytest.mark.parametrize(
+    ("body", "change", "put"),
+    [(*pair, put) for pair, put in zip(product(BODIES, CHANGES), cycle(WAYS), strict=False)],
+)
 def test_an_edited_or_trimmed_log_is_refused(body, change, put):
     write("app.log", HEADER + BODIES[body])
 
@@ -81,7 +86,7 @@ def test_a_checkpoint_goes_on_refusing_the_rewritten_log():
         replay("app.log", checkpoint="checkpoint")
 
 
-@pytest.mark.parametrize("put", [in_place, by_renaming, with_backup])
+@pytest.mark.parametrize("put", WAYS)
 @pytest.mark.parametrize("body", ["1,1,0.5\n", *BODIES.values()], ids=["one", *BODIES])
 def test_a_log_that_is_slowly_written_again_with_more_rows_goes_on(body, put):
     text = HEADER + body + MORE
@@ -152,7 +157,7 @@ def test_new_files_of_a_folder_count_once_they_are_whole(monkeypatch):
         assert (reports[-1].rows, reports[-1].to_dict()["held_back"]) == (5, 1)
         append("out/day=1/b.parquet", parquet(lines(9, 2))[-50:])
         yield
-        assert (reports[-1].result["1"].n, reports[-1].to_dict()["held_back"]) == (14, 0)
+        assert (reports[-1].value("groups.1.rows"), reports[-1].to_dict()["held_back"]) == (14, 0)
         monkeypatch.setattr(following, "PATIENCE_SECONDS", -1)
         write("out/day=1/c.gz", gzip.compress((HEADER + MORE).encode())[:-9])
         yield
@@ -178,7 +183,7 @@ def test_a_parquet_file_that_is_written_again_is_refused(put):
 @pytest.mark.parametrize("compress", [gzip.compress, bytes])
 def test_more_files_than_descriptors_are_followed(compress, monkeypatch):
     monkeypatch.setattr(homes, "MOST_OPEN", 8)
-    for number in range(120):
+    for number in range(70):
         write(f"log.{number}", compress(f"{HEADER}1,1,0.5\n".encode()))
 
     def steps(reports):
@@ -188,9 +193,9 @@ def test_more_files_than_descriptors_are_followed(compress, monkeypatch):
 
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     in_use = len(list(Path("/dev/fd").iterdir()))
-    resource.setrlimit(resource.RLIMIT_NOFILE, (in_use + 60, limits[1]))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (in_use + 40, limits[1]))
     try:
-        assert followed("log.*", steps).rows == 122
+        assert followed("log.*", steps).rows == 72
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 

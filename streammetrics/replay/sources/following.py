@@ -132,18 +132,19 @@ class Follower(Tracker):
             log.growing, home.stamp = False, None
         if stamp_of(status) != home.stamp:
             # A compressed file that has changed is looked at anew, as it may be half written.
-            may_go_on = home.can_grow or not home.stamp
-            with suppress(FileNotFoundError):
-                may_go_on = may_go_on and (
-                    log.stream.is_intact() if log else self._homes.reopen(home)
-                )
-            if not may_go_on or home.log is None:
+            if not ((home.can_grow or not home.stamp) and self._goes_on(home)):
                 self._homes.release(home)
                 return
             self._unverified[home] = None
             yield from self._read(home)
         if not status.st_nlink:
             self._homes.release(home)
+
+    def _goes_on(self, home: Home) -> bool:
+        """Whether the file is open, and still has what was read from it."""
+        with suppress(FileNotFoundError):
+            return home.log.stream.is_intact() if home.log else self._homes.reopen(home)
+        return False
 
     def _trace(self, home: Home, listed: Mapping[object, str]) -> None:
         """Note where a file has gone, if it has been renamed."""

@@ -241,9 +241,9 @@ class Tracker:
         return None
 
     def _require_new(self, source: Source, but_for: Source | None = None) -> None:
-        for other in (
-            () if self._allow_repeats else self._homes.index.overlapping(source, strict=False)
-        ):
+        if self._allow_repeats:
+            return
+        for other in self._homes.index.overlapping(source, strict=False):
             if other is not but_for:
                 both = " and ".join(dict.fromkeys((other.name, source.name)))
                 problem = "share rows" if other.path != source.path else "repeats its earlier rows"
