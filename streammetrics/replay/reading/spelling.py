@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Container
 from decimal import Decimal
 
 from streammetrics.inputs.labels.columns import Label, twin
@@ -40,17 +39,6 @@ def is_missing(text: str) -> bool:
 
 def is_fraction(text: str) -> bool:
     return bool(_FRACTION.fullmatch(text))
-
-
-def why_not_a_label(label: Label, listed: Container[object]) -> str | None:
-    """What is wrong with a cell that reads as `label`, unless the user has listed it."""
-    if isinstance(label, int) or label in listed:
-        return None
-    if is_missing(label):
-        return "the label is missing"
-    if is_fraction(label):
-        return "a label cannot be a fraction (scores go in --score; such a class, in --labels)"
-    return None
 
 
 def group_named(text: str) -> Label:
