@@ -3,7 +3,7 @@
 import os
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -78,6 +78,17 @@ class Pass:
         return State(
             counter.accumulator, counter.accounts, tracker.sources, tracker.copies, waiting
         )
+
+    def state_of_header(self) -> State | None:
+        """What to show while a header is all there is. The first rows may still change it."""
+        counter = Counter(self._options, Accounts(), None)
+        if self.tracker.empty is None:
+            return None
+        with suppress(ValueError):
+            counter.admit(*self.tracker.empty)
+        if counter.accumulator is None:
+            return None
+        return State(counter.accumulator, counter.accounts, waiting=sorted(self.tracker.waiting))
 
     def admit_empty(self) -> None:
         """If no log has rows, go by a header alone, though that cannot show what cells hold."""

@@ -10,6 +10,7 @@ from typing import Any
 
 from streammetrics.accumulators.binning import MAX_FOCUS, checked_focus
 from streammetrics.files import FilePath
+from streammetrics.inputs.settings import shown
 from streammetrics.replay import checkpoints
 from streammetrics.replay.options import Options
 from streammetrics.replay.passes import Pass
@@ -150,21 +151,25 @@ class Run:
 
     def follow(self, refresh: Callable[[Report], None] | None) -> Report:
         """Count the logs as they grow, until told to stop."""
-        refreshes, shown = _Pace(REFRESH_SECONDS), None
+        refreshes, last_shown = _Pace(REFRESH_SECONDS), None
         with self._started(self._options) as only:
 
             def show() -> None:
-                report = self._saved(self._sensible(only, finished=False))
-                if refresh:
-                    refresh(report)
+                has_rows = only.state() is not None
+                state = self._sensible(only, finished=False) if has_rows else only.state_of_header()
+                if state is not None:
+                    report = self._saved(state)
+                    if refresh:
+                        refresh(report)
 
             self._drive(only, only.count(self._logs))
             pause = POLL_SECONDS
             while not self._stop.is_set():
                 self._checkpoints.run(lambda: self._write_checkpoint(only))
                 version = self._version(only)
-                if only.state() and shown != version and refreshes.run(show):
-                    shown = version
+                has_columns = only.state() or only.tracker.empty
+                if has_columns and last_shown != version and refreshes.run(show):
+                    last_shown = version
                 if not self._wait(pause):
                     break
                 start, chunks = time.monotonic(), self._chunks
@@ -259,7 +264,7 @@ def _as_log(given: Any) -> Any:
     if not is_table_object(given):
         raise ValueError(
             "a log is a path, a pandas or Polars frame, a DuckDB relation or an Arrow stream, "
-            f"got a {type(given).__name__}"
+            f"got {shown(given)}"
         )
     return given
 

@@ -141,6 +141,17 @@ def test_rows_written_just_before_a_rotation_are_found(rotate, most_open, monkey
     assert followed("*.log", steps).accumulator == expected
 
 
+def test_a_header_alone_gives_a_report_and_binds_nothing():
+    write("app.log", "label,score\n")
+
+    def steps(reports):
+        assert reports[-1].rows == 0
+        append("app.log", '2,"[0.1, 0.2, 0.7]"\n')
+        yield
+
+    assert followed("app.log", steps, checkpoint="checkpoint")["confusion"].labels == (0, 1, 2)
+
+
 def parquet(body):
     return pd.read_csv(io.StringIO(HEADER + body)).to_parquet()
 

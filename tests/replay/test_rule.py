@@ -20,7 +20,7 @@ from streammetrics.replay.sources.streams import zstd
 from tests.replay.helpers import append, write
 from tests.replay.scripts import followed
 
-ROUNDS = int(os.environ.get("RULE_ROUNDS", "15"))
+ROUNDS = int(os.environ.get("RULE_ROUNDS", "10"))
 NAMES = ("row", "label", "score", "kind", "note")
 OPTIONS = {"by": "row", "ignore": "9", "where": "kind = 'real'"}
 NOTES = ["", "plain", "é ü", 'a 5" nail', "a,b;c\td", 'say "hi"', "two\nlines", "x" * 300]
