@@ -143,6 +143,8 @@ def merged(paths: Sequence[str], *, allow_repeats: bool) -> State:
         for source in state.sources:
             index.add(source)
             saved_in[source] = path
+        if "id" in state.accounts.columns and total.sources and state.sources:
+            total.accounts.meaning["ids_by_shard"] = 1  # for the report, as states keep no ids
         total.sources += state.sources
         total.copies |= state.copies
         total.waiting += state.waiting
