@@ -12,6 +12,7 @@ from streammetrics.inputs.settings import whole_number
 from streammetrics.integrations import templates
 from streammetrics.integrations.outputs import OutputReader
 from streammetrics.results.base import Result
+from streammetrics.results.labelling import Names
 
 R = TypeVar("R", bound=Result)
 
@@ -31,6 +32,7 @@ class MetricsCallback(keras.callbacks.Callback, Generic[R]):  # type: ignore[mis
             `validation_data`. Models with several outputs need it, and so does a template that
             reads other columns, as `Grouped` and `Jackknife` do.
         scalars: Picks the numbers to log from a result. By default, `result.scalars()`.
+        names: Names for the classes in the keys and in `result`, as in `compute(names=)`.
         batch_size: How many samples of `(x, y)` to predict at once.
         prefix: What the logged keys begin with.
 
@@ -45,6 +47,7 @@ class MetricsCallback(keras.callbacks.Callback, Generic[R]):  # type: ignore[mis
         extract: Callable[[Any, Any], Any] | None = None,
         *,
         scalars: templates.Scalars[R] | None = None,
+        names: Names | None = None,
         batch_size: int = 32,
         prefix: str = "val",
     ) -> None:
@@ -58,6 +61,7 @@ class MetricsCallback(keras.callbacks.Callback, Generic[R]):  # type: ignore[mis
         )
         self._extract = extract
         self._scalars = scalars
+        self._names = templates.checked_names(names)
         self._prefix = prefix
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
@@ -89,7 +93,7 @@ class MetricsCallback(keras.callbacks.Callback, Generic[R]):  # type: ignore[mis
             else:
                 templates.add_batch(accumulator, self._extract(outputs, batch))
         reader.outputs.confirm()
-        return accumulator.compute()
+        return accumulator.compute(names=self._names)
 
 
 class _BatchReader:
@@ -125,7 +129,7 @@ class _BatchReader:
             if kept is not None:
                 kept = _per_row(kept, rows)
                 weights = kept if weights is None else np.where(kept, weights, 0)
-        return columns | {"sample_weight": weights}
+        return {**columns, "sample_weight": weights}
 
     def _mask(self, inputs: Any) -> Any:
         """The time steps that are no padding, as `Embedding(mask_zero=True)` marks them."""

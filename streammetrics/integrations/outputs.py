@@ -1,5 +1,6 @@
 """A model's raw outputs and their truth as a batch, by shapes alone, so that no device waits."""
 
+from collections.abc import Mapping
 from math import prod
 from typing import Any
 
@@ -31,7 +32,7 @@ class OutputReader:
         self._one_hot_rows: Any = 0  # both counts stay on the device
         self._blank_rows: Any = 0
 
-    def columns(self, truth: Any, outputs: Any) -> dict[str, Any]:
+    def columns(self, truth: Any, outputs: Any) -> Mapping[str, Any]:
         """The batch for `update`. Rows of one-hot truth that are all padding are masked."""
         columns = {"y_true": truth, "y_pred": outputs, "y_score": outputs}
         if self._may_be_one_hot(truth, outputs):
@@ -41,14 +42,7 @@ class OutputReader:
             labelled = self._count_rows(shares)
             if self._as_one_hot:
                 columns |= {"y_true": shares.argmax(self._axis), "sample_weight": labelled}
-        shape = np.shape(outputs)
-        if (
-            self._margin
-            and _classes(shape, self._axis) == 2
-            and shape != np.shape(columns["y_true"])
-        ):
-            columns["y_score"] = _margin(outputs, self._axis)
-        return columns
+        return with_margin(columns, self._axis) if self._margin else columns
 
     def confirm(self) -> None:
         """Refuse truth whose values belie how it was read. It waits for the device."""
@@ -87,6 +81,24 @@ class OutputReader:
         return total != 0
 
 
+def with_margin(columns: Mapping[str, Any], axis: int) -> Mapping[str, Any]:
+    """The batch with one score for each row, if it had two. Those still predict the label."""
+    scores = columns["y_score"] if "y_score" in columns else columns["y_pred"]
+    if getattr(scores, "ndim", 0) < 2 or not (is_tensor(scores) or isinstance(scores, np.ndarray)):
+        return columns
+    shape, rows = tuple(scores.shape), _without_ones(np.shape(columns["y_true"]))
+    for candidate in (axis, 1):  # a binary ROC has no class_axis to say that channels come first
+        if _classes(shape, candidate) == 2:
+            place = candidate % len(shape)
+            if _without_ones(shape[:place] + shape[place + 1 :]) == rows:
+                return {"y_pred": scores, **columns, "y_score": _margin(scores, place)}
+    return columns
+
+
+def _without_ones(shape: tuple[int, ...]) -> list[int]:
+    return [length for length in shape if length != 1]
+
+
 def _classes(shape: tuple[int, ...], axis: int) -> int:
     """The length of the class axis, or 0 if the shape has no room for one."""
     return shape[axis] if len(shape) > 1 and -len(shape) <= axis < len(shape) else 0
@@ -106,6 +118,7 @@ def _margin(outputs: Any, axis: int) -> Any:
     guessed from their values.
     """
     if is_tensor(outputs):
+        outputs = outputs.detach()
         wide = outputs.float() if outputs.device.type == "mps" else outputs.double()
         return wide.select(axis, 1) - wide.select(axis, 0)
     first, second = np.moveaxis(outputs, axis, 0)

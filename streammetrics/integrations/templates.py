@@ -7,6 +7,7 @@ from streammetrics import (
     CalibrationAccumulator,
     ConfusionAccumulator,
     Grouped,
+    MeanAccumulator,
     MulticlassROCAccumulator,
     MultilabelConfusionAccumulator,
     MultilabelROCAccumulator,
@@ -17,6 +18,8 @@ from streammetrics.accumulators.base import Accumulator
 from streammetrics.inputs.arguments import TRUTH_AND_PREDICTIONS, column_names
 from streammetrics.inputs.labels.columns import Label
 from streammetrics.results.base import Result
+from streammetrics.results.labelling import Names
+from streammetrics.results.labelling.changes import Naming
 from streammetrics.results.metrics.names import logger_keys
 
 A = TypeVar("A", bound=Accumulator[Any])
@@ -44,6 +47,13 @@ def checked_template(template: A) -> A:
             f"template must be an accumulator, such as ConfusionAccumulator(), got {template!r}"
         )
     return template.empty()
+
+
+def checked_names(names: Names | None) -> Names | None:
+    """Refuse bad names now, and not at the end of the first epoch."""
+    if names is not None:
+        Naming(names)
+    return names
 
 
 def leaves(template: Accumulator[Any]) -> list[Accumulator[Any]]:
@@ -102,6 +112,8 @@ def ranks_by_margin(template: Accumulator[Any]) -> bool:
 
 def _accepts_margin(leaf: Accumulator[Any]) -> bool:
     settings = leaf.settings
+    if isinstance(leaf, MeanAccumulator):
+        return settings["column"] != "y_score"
     if isinstance(leaf, ConfusionAccumulator):
         return settings.get("threshold") is None  # then it reads y_pred
     one_logit = isinstance(leaf, CalibrationAccumulator) and settings.get("scale") == "logit"

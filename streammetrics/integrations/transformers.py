@@ -15,6 +15,7 @@ from streammetrics.inputs.settings import one_label
 from streammetrics.integrations import gathered, templates
 from streammetrics.integrations.outputs import OutputReader
 from streammetrics.results.base import Result
+from streammetrics.results.labelling import Names
 
 R = TypeVar("R", bound=Result)
 
@@ -30,8 +31,9 @@ class ComputeMetrics(Generic[R]):
     Args:
         template: Any accumulator. Only its settings are used.
         extract: Turns an `EvalPrediction` into a batch for `update`. By default the truth is
-            `label_ids` and the scores are the model's first output.
+            `label_ids`, the scores are the model's first output, and "loss" is the step's loss.
         scalars: Picks the numbers to log from a result. By default, `result.scalars()`.
+        names: Names for the classes in the keys and in `result`, as in `compute(names=)`.
         ignore: The label that marks padding, or None if there is none. A regression has padding
             only if each sample has a sequence of targets.
 
@@ -45,6 +47,7 @@ class ComputeMetrics(Generic[R]):
         extract: Callable[[EvalPrediction], Any] | None = None,
         *,
         scalars: templates.Scalars[R] | None = None,
+        names: Names | None = None,
         ignore: int | None = -100,
     ) -> None:
         template = templates.checked_template(template)
@@ -54,8 +57,10 @@ class ComputeMetrics(Generic[R]):
         self._template = template
         self._extract = extract
         self._scalars = scalars
+        self._names = templates.checked_names(names)
         self._masked_label = None if templates.can_ignore(template) else ignore
         self._multilabel = templates.is_multilabel(template)
+        self._reads_loss = "loss" in templates.other_columns(template)
         self._unfinished: _Evaluation[R] | None = None
 
     def __call__(self, prediction: EvalPrediction, compute_result: bool = True) -> dict[str, float]:
@@ -74,7 +79,7 @@ class ComputeMetrics(Generic[R]):
         if within_loop:
             gathered.require_every_sample(evaluation.samples)
         evaluation.reader.confirm()
-        return self._publish(evaluation.accumulator.compute())
+        return self._publish(evaluation.accumulator.compute(names=self._names))
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_unfinished": None}  # its weak reference cannot be pickled
@@ -82,6 +87,8 @@ class ComputeMetrics(Generic[R]):
     def _batch(self, prediction: EvalPrediction, reader: OutputReader) -> Any:
         if self._extract is None:
             batch = reader.columns(*_truth_and_outputs(prediction))
+            if self._reads_loss:
+                batch = {**batch, "loss": _losses(prediction)}
         else:
             batch = self._extract(prediction)
         if self._masked_label is None:
@@ -123,6 +130,15 @@ def _truth_and_outputs(prediction: EvalPrediction) -> tuple[Any, Any]:
             "template, extract=lambda p: (p.label_ids[0], p.predictions[0]))"
         )
     return truth, outputs[0] if isinstance(outputs, tuple) else outputs
+
+
+def _losses(prediction: EvalPrediction) -> Any:
+    if prediction.losses is None:
+        raise ValueError(
+            "the template reads the loss, which Trainer passes on only with "
+            'TrainingArguments(include_for_metrics=["loss"])'
+        )
+    return prediction.losses
 
 
 def mask_padding(columns: Mapping[str, Any], label: int, *, multilabel: bool) -> Mapping[str, Any]:

@@ -57,8 +57,29 @@ def test_scalar_keys_are_unique_ascii():
     labels = ["猫", "狗", "u732b", "a b", "a_b", "a/b"]
     scalars = confusion(labels, labels).scalars()
     assert sum(key.startswith("f1_") for key in scalars) == len(labels)
-    assert all(key.isascii() and "/" not in key for key in scalars)
-    assert {"n", "accuracy", "macro_f1", "f1_u72d7"} <= scalars.keys()
+    assert all(key.isascii() for key in scalars)
+    assert {"n", "accuracy", "macro_f1", "f1_u72d7", "f1_a/b"} <= scalars.keys()
+
+
+@pytest.mark.parametrize(
+    ("label", "key"),
+    [
+        ("N/A", "f1_N/A"),
+        ("/m/01g317", "f1_/m/01g317"),
+        ("(50, 80]", "f1_50_to_80"),
+        ("[-0.5, inf)", "f1_-0.5_to_inf"),
+        ("age (18, 30]", "f1_age_18_to_30"),
+        ("(a, b)", "f1_u0028au002c_bu0029"),
+        # As paths, these would not be what they seem.
+        ("a//b", "f1_au002f/b"),
+        ("a/../b", "f1_au002f..u002fb"),
+        ("a/", "f1_au002f"),
+    ],
+)
+def test_scalar_keys_keep_slashes_and_bands_readable(label, key):
+    both = sm.Collection(own=sm.ConfusionAccumulator()).update([label, "z"], [label, label])
+    result = both.compute()
+    assert result["own"].scalars()[key] == result.scalars()[f"own_{key}"] == result["own"][label].f1
 
 
 def test_to_dict_is_keyed_by_attribute_with_null_for_nan():

@@ -1,8 +1,12 @@
 """A tiny Lightning classifier, its data, and what scikit-learn says of it."""
 
+from functools import partial
+
 import lightning
+import pytorch_lightning
 import torch
 from sklearn import metrics
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch.utils.data import DataLoader, TensorDataset
 
 from streammetrics import Collection, ConfusionAccumulator, ROCAccumulator
@@ -28,7 +32,7 @@ def unchanged(outputs, batch):
     return outputs
 
 
-class Classifier(lightning.LightningModule):
+class Steps:
     """`returns(outputs, batch)` may change what each evaluation step returns."""
 
     def __init__(self, returns=unchanged):
@@ -58,6 +62,14 @@ class Classifier(lightning.LightningModule):
         return torch.optim.SGD(self.parameters(), lr=0.05)
 
 
+class Classifier(Steps, lightning.LightningModule):
+    pass
+
+
+class OldClassifier(Steps, pytorch_lightning.LightningModule):
+    pass
+
+
 class Crash(lightning.Callback):
     """Fails at one batch of the first epoch, as a lost machine would."""
 
@@ -75,7 +87,7 @@ class Crash(lightning.Callback):
             raise RuntimeError("crash")
 
 
-def trainer(*callbacks, **options):
+def trainer(*callbacks, package=lightning, **options):
     checkpoints = any(
         isinstance(each, lightning.pytorch.callbacks.Checkpoint) for each in callbacks
     )
@@ -88,7 +100,20 @@ def trainer(*callbacks, **options):
         "enable_progress_bar": False,
         "enable_model_summary": False,
     }
-    return lightning.Trainer(callbacks=list(callbacks), **defaults | options)
+    return package.Trainer(callbacks=list(callbacks), **defaults | options)
+
+
+old_trainer = partial(trainer, package=pytorch_lightning)
+
+
+def events_of(logger):
+    return EventAccumulator(logger.log_dir, {"images": 0, "scalars": 0}).Reload()
+
+
+def figures_in(logger):
+    """The steps at which a TensorBoardLogger has each picture."""
+    events = events_of(logger)
+    return {tag: [image.step for image in events.Images(tag)] for tag in events.Tags()["images"]}
 
 
 def logged(trainer):

@@ -6,6 +6,7 @@ import warnings
 import torch
 import torch.distributed as dist
 from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint, OnExceptionCheckpoint
+from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.utilities import CombinedLoader
 from torch.utils.data import (
     DataLoader,
@@ -16,8 +17,9 @@ from torch.utils.data import (
     random_split,
 )
 
-from streammetrics import Grouped
+from streammetrics import Grouped, ROCAccumulator
 from streammetrics.integrations.lightning import MetricsCallback
+from streammetrics.integrations.pytorch_lightning import MetricsCallback as OldCallback
 from streammetrics.integrations.torch import UnpaddedSampler
 from tests.training import lightning_models as models
 from tests.training.lightning_models import Classifier, dataset, loader, logged, template
@@ -184,6 +186,28 @@ def extra_columns():
     return [(*key, group.n) for key, group in callback.results["val"].items()]
 
 
+def running(folder):
+    """Each running value with the rows behind it, and the figures that this rank wrote."""
+    model, seen = Classifier(), []
+
+    def note(*_):
+        if "train_running" in callback.results:
+            seen.append([logged(run), rows_trained_on(model.trained_on)])
+
+    model.on_train_batch_end = note
+    callback = MetricsCallback(template(), every_n_steps=2, figures=True)
+    logger = TensorBoardLogger(folder, version=f"rank {dist.get_rank()}")
+    run = trainer(callback, logger=logger)
+    run.fit(model, loader(101, 13, shuffle=True))
+    return {"seen": seen, "figures": models.figures_in(logger) if run.is_global_zero else None}
+
+
+def under_pytorch_lightning():
+    run = models.old_trainer(OldCallback(template()), strategy="ddp", devices=RANKS)
+    data = DataLoader(dataset(101), 8, sampler=list(range(101)), collate_fn=noisy_collate)
+    return run.validate(models.OldClassifier(), data, verbose=False)[0]
+
+
 def random_numbers_after(callbacks):
     torch.manual_seed(0)
     trainer(*callbacks).validate(
@@ -197,6 +221,12 @@ def scenarios(folder):
     backwards = list(range(101))[::-1]
     return {
         "fit": fit(folder),
+        "running": running(folder),
+        "pytorch_lightning": under_pytorch_lightning(),
+        "own templates": validate(
+            [loader(101), loader(41), DataLoader(Stream(), 8)],
+            callback=MetricsCallback([template(), ROCAccumulator(), None]),
+        ),
         "resume": resume(folder),
         "exception": resume_after_exception(folder),
         **{f"batches of {size}": validate(loader(101, size)) for size in (1, 7, 50, 500)},

@@ -8,7 +8,7 @@ from lightning.fabric.utilities.distributed import DistributedSamplerWrapper
 from torch.utils.data import DataLoader, DistributedSampler
 
 from streammetrics import ConfusionAccumulator
-from streammetrics.integrations.repeats import find_padding
+from streammetrics.integrations.lightning_common.repeats import find_padding
 from tests.training.lightning_models import (
     Classifier,
     assert_logged,
@@ -52,6 +52,17 @@ def test_a_shuffled_training_epoch_is_counted_once(ranks):
         assert_logged(seen["fit"]["logged"], of_rows(rows))
 
 
+def test_running_values_have_every_ranks_rows_so_far(ranks):
+    first, second = (seen["running"]["seen"] for seen in ranks)
+    assert [found["train_running_roc_n"] for found, _ in first] == [52, 52, 101]
+    for step in (0, 2):
+        rows = (first[step][1] + second[step][1])[:101]  # the second rank's last is a repeat
+        _, truth, scores = np.array(rows).T
+        assert first[step][0] == second[step][0]
+        assert_logged(first[step][0], expected("train_running", truth, scores))
+    assert ranks[0]["running"]["figures"]["train_labels_matrix"] == [3]
+
+
 def test_a_resumed_epoch_has_each_ranks_earlier_batches_once(ranks):
     rows = ranks[0]["resume"]["rows"] + ranks[1]["resume"]["rows"]
     assert len(rows) == 2 * 6 * 10  # the loader starts again, and does not reach its short batch
@@ -77,6 +88,7 @@ def test_a_checkpoint_written_on_an_exception_yields_no_part_of_an_epoch(ranks):
         "sorting collate, unpadded",
         "sorting collate, lone repeat",
         "ordered collate",
+        "pytorch_lightning",
     ],
 )
 def test_equals_scikit_learn_on_the_whole_set(ranks, scenario):
@@ -91,6 +103,7 @@ def test_equals_scikit_learn_on_the_whole_set(ranks, scenario):
         ("limited", {"val_roc_n": 40}),
         ("one sample", {"val_roc_n": 1}),
         ("two loaders", {"val_0_roc_n": 101, "val_1_roc_n": 40}),
+        ("own templates", {"val_0_roc_n": 101, "val_1_n": 41}),
         ("idle rank", {"val_roc_n": 1}),
         ("idle rank, kept", {"val_roc_n": 1}),
         ("idle rank, fit", {"val_roc_n": 1}),

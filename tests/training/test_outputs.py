@@ -13,9 +13,9 @@ from transformers import EvalPrediction
 
 import streammetrics as sm
 from streammetrics.integrations import gathered
+from streammetrics.integrations.lightning_common.reordering import StepOrder
+from streammetrics.integrations.lightning_common.repeats import Padding
 from streammetrics.integrations.outputs import OutputReader
-from streammetrics.integrations.reordering import StepOrder
-from streammetrics.integrations.repeats import Padding
 from streammetrics.integrations.transformers import mask_padding
 
 

@@ -1,6 +1,5 @@
 """The keys of groups, kept as columns because there may be millions."""
 
-import re
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
@@ -14,7 +13,6 @@ Key: TypeAlias = Label | tuple[Label, ...]
 
 # A dict of all the keys takes as long to build as about this many scans.
 _SCANS_BEFORE_INDEX = 16
-_BAND = re.compile(r"^[(\[](-?(?:inf|\d\S*)), (-?(?:inf|\d\S*))[)\]]$")
 
 
 class GroupKeys:
@@ -83,5 +81,5 @@ def key_text(key: Any) -> str:
 
 
 def key_prefix(key: Any) -> str:
-    """For `scalars()`. A band reads "50_to_80", as a logger's key has no brackets or commas."""
-    return "".join(_BAND.sub(r"\1_to_\2", str(part)) + "_" for part in key_parts(key))
+    """For `scalars()`."""
+    return "".join(f"{part}_" for part in key_parts(key))

@@ -13,11 +13,15 @@ from streammetrics.inputs.labels.columns import Label
 # These hold numbers, but the numbers are classes or scores, or depend on which classes occur.
 _NOT_METRICS = ("matrix", "cells", "label", "labels", "crowded")
 _EXCLUDING = "\0excluding "
+_EDGE = r"-?(?:inf|\d[^\s,()\[\]]*)"
+_BAND = re.compile(rf"[(\[]({_EDGE}), ({_EDGE})[)\]]")
+# MLflow stores a key as a path, so a slash may not begin or end it, or touch a dot or a slash.
+_UNSAFE = re.compile(r"[^A-Za-z0-9_./-]|/(?:(?<![^.]/)|(?![^./]))")
 
 
 def logger_key(name: str) -> str:
-    """A key that every logger keeps whole: 猫 becomes u732b."""
-    return re.sub(r"[^A-Za-z0-9_.-]", _escape, name)
+    """A key that every logger keeps whole: 猫 becomes u732b, and (50, 80] becomes 50_to_80."""
+    return _UNSAFE.sub(_escape, _BAND.sub(r"\1_to_\2", name) if ", " in name else name)
 
 
 def _escape(match: re.Match[str]) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from lightning.fabric.utilities.distributed import DistributedSamplerWrapper
 from torch.utils.data import BatchSampler, DataLoader, DistributedSampler, IterableDataset, Subset
 
+from streammetrics.integrations.lightning_common.packages import sampler_wrappers
 from streammetrics.integrations.torch import UnpaddedSampler
 
 
@@ -75,8 +75,8 @@ def sampler_of(loader: DataLoader[Any]) -> Any:
 def own_sampler(loader: DataLoader[Any]) -> Any:
     """The user's sampler, which Lightning may have wrapped to split it among the ranks."""
     sampler = sampler_of(loader)
-    if isinstance(sampler, DistributedSamplerWrapper):
-        return sampler.dataset._sampler  # type: ignore[attr-defined]
+    if isinstance(sampler, sampler_wrappers()):
+        return sampler.dataset._sampler  # nothing public leads to it
     return sampler
 
 
@@ -102,7 +102,7 @@ def find_padding(loader: Any, rank: int, world_size: int) -> Padding | None:
 
 def _require_known_split(loader: DataLoader[Any], rank: int, world_size: int) -> None:
     sampler = sampler_of(loader)
-    known = DistributedSampler, DistributedSamplerWrapper, UnpaddedSampler
+    known = DistributedSampler, UnpaddedSampler, *sampler_wrappers()
     if not any(type(sampler).__iter__ is kind.__iter__ for kind in known):
         raise cannot_tell(f"the loader's sampler is a {type(sampler).__name__}")
     if (sampler.rank, sampler.num_replicas) != (rank, world_size):

@@ -1,14 +1,19 @@
 """One rank's rows from one pass over a Lightning loader, and how the ranks fail together."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 from streammetrics.accumulators.base import Accumulator
-from streammetrics.integrations import repeats, templates
-from streammetrics.integrations.coverage import StandInLoader
-from streammetrics.integrations.reordering import StepOrder, require_ordered_collate
-from streammetrics.integrations.torch import from_each_rank
+from streammetrics.integrations import templates
+from streammetrics.integrations.lightning_common import repeats
+from streammetrics.integrations.lightning_common.coverage import StandInLoader
+from streammetrics.integrations.lightning_common.reordering import (
+    StepOrder,
+    require_ordered_collate,
+)
+from streammetrics.integrations.lightning_common.tasks import Task
+from streammetrics.integrations.torch import all_merge, from_each_rank
 from streammetrics.results.base import Result
 
 R = TypeVar("R", bound=Result)
@@ -37,9 +42,12 @@ class Ranks:
 
 
 class Pass(Generic[R]):
-    def __init__(self, template: Accumulator[R], prefix: str, loader: Any = None) -> None:
-        self.accumulator = template.empty()
-        self.prefix = prefix
+    """`place` is the stage, and the loader's name if there are several."""
+
+    def __init__(self, task: Task[R], place: tuple[str, ...], loader: Any = None) -> None:
+        self.task = task
+        self.accumulator = task.template.empty()
+        self.place = place
         self.loader = loader
         self.has_outputs = False
         self.has_skipped = False
@@ -58,7 +66,8 @@ class Pass(Generic[R]):
             require_ordered_collate(self.loader)
             self._step_order = StepOrder()
 
-    def add(self, columns: Mapping[str, Any], batch: Any, index: int, step: int) -> None:
+    def add(self, outputs: Any, batch: Any, index: int, step: int) -> None:
+        columns = self.task.columns(outputs, batch, self.place[0])
         self.has_outputs = True
         if isinstance(self.loader, StandInLoader):
             return
@@ -76,6 +85,10 @@ class Pass(Generic[R]):
         order = repeats.describe_order(self.loader) if self._is_split else None
         repeats.require_one_order(list(filter(None, ranks.gather(order))))
 
+    def merged(self, ranks: Ranks) -> Accumulator[R]:
+        """Every rank's rows. Reading them also raises for a bad value that a device still held."""
+        return all_merge(self.accumulator) if ranks.size > 1 else self.accumulator.copy()
+
     def require_no_failure(self, ranks: Ranks) -> None:
         with ranks.failing_together():
             if self.failure is not None:
@@ -87,13 +100,15 @@ class Pass(Generic[R]):
 class TrainingPass(Pass[R]):
     """`earlier` has all ranks' rows from before a resume, or is None if they are lost."""
 
-    def __init__(
-        self, template: Accumulator[R], earlier: Accumulator[R] | None, next_batch: int
-    ) -> None:
-        super().__init__(template, "train")
+    def __init__(self, task: Task[R], earlier: Accumulator[R] | None, next_batch: int) -> None:
+        super().__init__(task, ("train",))
         self.earlier = earlier
         self.next_batch = next_batch
         self.has_outputs = next_batch > 0
         self.started = False
         self.first_batch = 0  # the number that Lightning gives to the loader's first batch
         self.step = 0
+
+    def total(self, ranks: Ranks) -> Accumulator[R] | None:
+        """The epoch so far on all ranks, if it is known."""
+        return None if self.earlier is None else self.earlier.copy().merge(self.merged(ranks))

@@ -1,14 +1,16 @@
 """Whether Lightning's evaluation loaders give every sample, and every rank a batch."""
 
 from collections.abc import Callable, Sized
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from lightning.fabric.utilities.data import sized_len
-from lightning.pytorch import Trainer
 from torch.utils.data import DataLoader, DistributedSampler, IterableDataset
 
-from streammetrics.integrations.repeats import own_sampler, sampler_of
+from streammetrics.integrations.lightning_common.packages import sized_len
+from streammetrics.integrations.lightning_common.repeats import own_sampler, sampler_of
 from streammetrics.integrations.torch import from_each_rank
+
+if TYPE_CHECKING:
+    from lightning.pytorch import Trainer
 
 
 def require_whole_set(loader: Any, batches_run: float) -> None:
@@ -51,7 +53,7 @@ class StandInLoader(DataLoader[Any]):
     """One sample that does not count, for a rank that has none of its own."""
 
 
-def give_each_rank_a_batch(trainer: Trainer) -> None:
+def give_each_rank_a_batch(trainer: "Trainer") -> None:
     """A rank with no batches would skip evaluation, hooks and all, and leave the others waiting.
 
     No callback hook runs between making the loaders and that choice, but this method does.
@@ -66,7 +68,7 @@ def give_each_rank_a_batch(trainer: Trainer) -> None:
     vars(strategy)["process_dataloader"] = process_dataloader
 
 
-def restore_strategy(trainer: Trainer) -> None:
+def restore_strategy(trainer: "Trainer") -> None:
     vars(trainer.strategy).pop("process_dataloader", None)
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from lightning.pytorch.utilities.seed import isolate_rng
 from torch.utils.data import DataLoader, default_collate
 
-from streammetrics.integrations.repeats import cannot_tell, own_sampler, sampler_of
+from streammetrics.integrations.lightning_common.packages import isolate_rng
+from streammetrics.integrations.lightning_common.repeats import cannot_tell, own_sampler, sampler_of
 
 _TRIAL_SAMPLES = 16
 

@@ -1,0 +1,1 @@
+"""The callback that `lightning` and `pytorch_lightning` share. Nothing here imports either."""
