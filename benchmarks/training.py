@@ -1,10 +1,13 @@
 """The time that metrics add to a Lightning validation epoch: updates, compute and logging.
 
-The steps' outputs are made ahead of time and replayed within one real `Trainer.validate`, so that
-no model or loader is in anybody's time. Both sides still pay for starting the Trainer, the floor.
+The steps' outputs are made ahead of time and replayed within a real Trainer, so that no model or
+loader is in anybody's time. Both sides still pay for starting the Trainer, the floor. The epoch is
+timed within `fit`, where it recurs, and under `validate`, where each key goes through `self.log`.
 """
 
 import logging
+import warnings
+from functools import partial
 
 import lightning
 import torch
@@ -48,6 +51,13 @@ class Replay(lightning.LightningModule):
     def __init__(self, outputs):
         super().__init__()
         self.outputs = outputs
+        self.automatic_optimization = False
+
+    def configure_optimizers(self):
+        return None
+
+    def training_step(self, batch):
+        return None
 
     def validation_step(self, batch, batch_idx):
         trainer = self.trainer
@@ -57,29 +67,25 @@ class Replay(lightning.LightningModule):
         return self.outputs[-1]
 
 
-def epoch(outputs, device, *callbacks):
+def epoch(outputs, device, call, *callbacks):
     trainer = lightning.Trainer(
         accelerator=device,
         devices=1,
         callbacks=list(callbacks),
+        max_epochs=0,
+        num_sanity_val_steps=0,
         logger=False,
         enable_checkpointing=False,
         enable_progress_bar=False,
         enable_model_summary=False,
     )
     module, one_batch = Replay(outputs), torch.utils.data.DataLoader([0])
-    return lambda: trainer.validate(module, one_batch, verbose=False)
 
+    def fit():
+        trainer.fit_loop.max_epochs += 1
+        trainer.fit(module, one_batch, one_batch)
 
-def same_three(result):
-    """What the peer logs. The default is every average and class, and average precision too."""
-    labels, roc = result["labels"], result["roc"]
-    binary = len(labels.matrix) == 2
-    return {
-        "accuracy": labels.accuracy,
-        "f1": labels.macro.f1,
-        "auc": roc.auc if binary else roc.macro.auc,
-    }
+    return fit if call == "fit" else partial(trainer.validate, module, one_batch, verbose=False)
 
 
 def validation(rows, classes, batch, device):
@@ -91,20 +97,21 @@ def validation(rows, classes, batch, device):
         template = Collection(labels=ConfusionAccumulator(), roc=MulticlassROCAccumulator())
     tensors = sliced(*(torch.from_numpy(column).to(device) for column in columns), batch=batch)
     outputs = [{"y_true": truth, "y_score": scores} for truth, scores in tensors]
-    peers = {"torchmetrics MetricCollection": epoch(outputs, device, TorchMetrics(classes))}
-    unchecked = TorchMetrics(classes, validate_args=False)
-    others = {
-        "torchmetrics, validate_args=False": epoch(outputs, device, unchecked),
-        "floor: no metrics": epoch(outputs, device),
-    }
-    title = f"Lightning on {device}, {rows:,} rows of {classes:,} classes in batches of {batch}"
-    for logged, scalars in (("all scalars", None), ("the same three", same_three)):
-        ours = epoch(outputs, device, MetricsCallback(template, scalars=scalars))
-        yield Case(f"{title}, logging {logged}", rows, ours, peers, 5, others)
+    for call in ("fit", "validate"):
+        job = partial(epoch, outputs, device, call)
+        peers = {"torchmetrics MetricCollection": job(TorchMetrics(classes))}
+        others = {
+            "torchmetrics, validate_args=False": job(TorchMetrics(classes, validate_args=False)),
+            "floor: no metrics": job(),
+        }
+        title = f"Lightning's {call} on {device}, {rows:,} rows of {classes:,} classes"
+        ours = job(MetricsCallback(template))
+        yield Case(f"{title} in batches of {batch}", rows, ours, peers, 5, others)
 
 
 def cases():
     logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", module="lightning")
     for device in ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]:
         yield from validation(100_000, 2, 64, device)
         yield from validation(100_000, 2, 256, device)

@@ -113,7 +113,7 @@ def ranks_by_margin(template: Accumulator[Any]) -> bool:
 def _accepts_margin(leaf: Accumulator[Any]) -> bool:
     settings = leaf.settings
     if isinstance(leaf, MeanAccumulator):
-        return settings["column"] != "y_score"
+        return "y_score" not in leaf.columns_needed
     if isinstance(leaf, ConfusionAccumulator):
         return settings.get("threshold") is None  # then it reads y_pred
     one_logit = isinstance(leaf, CalibrationAccumulator) and settings.get("scale") == "logit"

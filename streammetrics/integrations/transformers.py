@@ -85,12 +85,14 @@ class ComputeMetrics(Generic[R]):
         return vars(self) | {"_unfinished": None}  # its weak reference cannot be pickled
 
     def _batch(self, prediction: EvalPrediction, reader: OutputReader) -> Any:
-        if self._extract is None:
-            batch = reader.columns(*_truth_and_outputs(prediction))
-            if self._reads_loss:
-                batch = {**batch, "loss": _losses(prediction)}
-        else:
-            batch = self._extract(prediction)
+        if self._extract is not None:
+            return self._without_padding(self._extract(prediction))
+        batch = self._without_padding(reader.columns(*_truth_and_outputs(prediction)))
+        if not self._reads_loss:
+            return batch
+        return {**batch, "loss": _losses(prediction, batch.get("sample_weight"))}
+
+    def _without_padding(self, batch: Any) -> Any:
         if self._masked_label is None:
             return batch
         columns = dict(templates.named_columns(self._template, batch))
@@ -132,13 +134,18 @@ def _truth_and_outputs(prediction: EvalPrediction) -> tuple[Any, Any]:
     return truth, outputs[0] if isinstance(outputs, tuple) else outputs
 
 
-def _losses(prediction: EvalPrediction) -> Any:
-    if prediction.losses is None:
+def _losses(prediction: EvalPrediction, mask: Any) -> Any:
+    """Trainer gives each sample its batch's loss. With a mask of tokens, each token gets it."""
+    losses: Any = prediction.losses
+    if losses is None:
         raise ValueError(
             "the template reads the loss, which Trainer passes on only with "
             'TrainingArguments(include_for_metrics=["loss"])'
         )
-    return prediction.losses
+    if mask is None:
+        return losses
+    spread = torch.broadcast_to if isinstance(losses, torch.Tensor) else np.broadcast_to
+    return spread(losses.reshape(-1, *[1] * (mask.ndim - 1)), mask.shape)
 
 
 def mask_padding(columns: Mapping[str, Any], label: int, *, multilabel: bool) -> Mapping[str, Any]:

@@ -80,6 +80,16 @@ FORMS = {
 }
 
 
+def test_names_go_into_the_keys():
+    model, names = network(3, "softmax", "sparse_categorical_crossentropy"), ["cat", "dog", "N/A"]
+    callback = MetricsCallback(ConfusionAccumulator(), (X, CLASSES), names=names)
+    logs = last_logs(model, X, CLASSES, callback)
+    f1 = metrics.f1_score(CLASSES, model.predict(X, verbose=0).argmax(1), average=None)
+    assert_found(logs, **{f"f1_{name}": value for name, value in zip(names, f1, strict=True)})
+    with pytest.raises(ValueError, match="names must map labels"):
+        MetricsCallback(ConfusionAccumulator(), (X, CLASSES), names="cat")
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_of_data_equals_scikit_learn(form):
     template = Collection(roc=ROCAccumulator(), labels=ConfusionAccumulator(threshold=0.5))

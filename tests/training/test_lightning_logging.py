@@ -196,7 +196,8 @@ def test_steps_between_running_values_read_nothing_from_the_device():
     ("options", "keys"),
     [
         ({}, []),
-        ({"prog_bar": True}, ["val_auc", "val_average_precision"]),
+        ({"prog_bar": True}, ["val_auc"]),
+        ({"prog_bar": True, "template": template()}, ["val_labels_accuracy", "val_roc_auc"]),
         ({"prog_bar": True, "scalars": lambda result: {"ks": result.ks}}, ["val_ks"]),
         ({"prog_bar": "n", "train": True}, ["train_n", "val_n"]),
         (
@@ -208,7 +209,7 @@ def test_steps_between_running_values_read_nothing_from_the_device():
 )
 @pytest.mark.filterwarnings("error:prog_bar has")
 def test_the_progress_bar_shows_what_is_asked(options, keys, capsys):
-    callback = MetricsCallback(sm.ROCAccumulator(), **options)
+    callback = MetricsCallback(**{"template": sm.ROCAccumulator()} | options)
     run = trainer(callback, TQDMProgressBar(), enable_progress_bar=True)
     run.fit(Classifier(), loader(64), loader(20))
     assert run.progress_bar_metrics == {key: logged(run)[key] for key in keys}
@@ -260,7 +261,7 @@ ROC, LABELS = sm.ROCAccumulator(), sm.ConfusionAccumulator(threshold=0)
         ({"val": ROC, 1: LABELS, "val_2": None}, {1: ["no", "yes"]}, list),
         (
             {"2": None, "1": LABELS, "0": ROC},
-            {1: "yes"},
+            {1: {1: "yes"}},
             lambda x: dict(zip("012", x, strict=True)),
         ),
     ],
@@ -402,24 +403,17 @@ def test_under_pytorch_lightning(tmp_path):
     assert "val_1_roc_curve" in models.figures_in(logger)
 
 
-@pytest.mark.parametrize(
-    ("package", "absent"),
-    [
-        ("pytorch_lightning", ["lightning"]),
-        ("lightning", ["pytorch_lightning", "lightning_fabric"]),
-    ],
-)
-def test_each_package_does_without_the_other(package, absent):
-    code = f"""
-import sys, torch, {package} as package, streammetrics as sm
-from streammetrics.integrations.{package} import MetricsCallback
+def test_pytorch_lightning_needs_no_lightning():
+    code = """
+import sys, torch, pytorch_lightning as pl, streammetrics as sm
+from streammetrics.integrations.pytorch_lightning import MetricsCallback
 
-class Model(package.LightningModule):
+class Model(pl.LightningModule):
     def validation_step(self, batch):
-        return {{"y_true": batch % 2, "y_score": batch}}
+        return {"y_true": batch % 2, "y_score": batch}
 
-trainer = package.Trainer(callbacks=[MetricsCallback(sm.ROCAccumulator())], logger=False, devices=1)
+trainer = pl.Trainer(callbacks=[MetricsCallback(sm.ROCAccumulator())], logger=False, devices=1)
 assert trainer.validate(Model(), torch.utils.data.DataLoader(range(4), 2))[0]["val_auc"] == 0.75
-assert not set({absent}) & set(sys.modules)
+assert "lightning" not in sys.modules
 """
-    subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -22,7 +22,7 @@ TOKENS = logits(padded(PREDICTED, 0)), padded(TRUTH)
 
 class Echo(torch.nn.Module):
     def forward(self, outputs, labels):
-        return {"loss": outputs.mean(), "logits": outputs}
+        return {"loss": outputs[labels != -100].mean(), "logits": outputs}
 
 
 def trimmed(samples):
@@ -49,6 +49,24 @@ def test_trainer_scores_spans(each_batch, tmp_path):
     logged = evaluated(ComputeMetrics(both), *TOKENS, tmp_path, batch_eval_metrics=each_batch)
     assert logged["eval_spans_micro_f1"] == pytest.approx(F1)
     assert logged["eval_spans_token_accuracy"] == logged["eval_tokens_accuracy"]
+
+
+@pytest.mark.parametrize("each_batch", [False, True])
+def test_trainer_gives_its_loss_to_a_mean_beside_spans_or_errors(each_batch, tmp_path):
+    options = {"batch_eval_metrics": each_batch, "include_for_metrics": ["loss"]}
+    truth, tokens = np.random.default_rng(0).normal(size=(21, 3)), sum(map(len, TRUTH))
+    numbers = padded(PREDICTED, 0) * 1.0, padded(TRUTH) * 1.0
+    for own, (outputs, labels), rows in (
+        (sm.SpanAccumulator(TAGS), TOKENS, tokens),
+        (sm.RegressionAccumulator(), (truth / 2, truth), 21),
+        (sm.RegressionAccumulator(outputs=1), numbers, tokens),
+    ):
+        metrics = ComputeMetrics(sm.Collection(own=own, loss=sm.MeanAccumulator("loss")))
+        logged = evaluated(metrics, outputs, labels, tmp_path, **options)
+        values = outputs[labels != -100] if rows == tokens else outputs
+        assert (logged["eval_loss_n"], logged["eval_loss_mean"]) == pytest.approx(
+            (rows, values.mean())
+        )
 
 
 def test_trainer_takes_lists_of_tags_from_extract(tmp_path):

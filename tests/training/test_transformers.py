@@ -470,3 +470,28 @@ def test_memory_does_not_grow_in_batch_mode():
         return most
 
     assert peak(500) < 1.25 * peak(100)
+
+
+def test_names_and_the_loss_beside_a_binary_roc(tmp_path, mode):
+    model = bert("Sequence", 2, id2label={0: "negative", 1: "positive"})
+    members = {"labels": ConfusionAccumulator(), "roc": ROCAccumulator()}
+    template = Collection(loss=MeanAccumulator("loss"), **members)
+    compute = ComputeMetrics(template, names=model.config.id2label)
+    data = sequences(lambda row: int(row[0] % 2))
+    run = trainer(tmp_path, model, data, compute, include_for_metrics=["loss"], **mode)
+    found, (truth, logits) = run.evaluate(), joined(run)
+    assert_found(
+        found,
+        labels_f1_positive=metrics.f1_score(truth, logits.argmax(1)),
+        roc_auc=metrics.roc_auc_score(truth, logits.softmax(1)[:, 1]),
+        loss_n=ROWS,
+    )
+    assert found["eval_loss_mean"] == pytest.approx(metrics.log_loss(truth, logits.softmax(1)))
+    assert compute.result["labels"].labels == ("negative", "positive")
+    with pytest.raises(ValueError, match="include_for_metrics"):
+        trainer(tmp_path, model, data, compute, **mode).evaluate()
+
+
+def test_bad_names_are_refused_at_once():
+    with pytest.raises(ValueError, match="id2label and not label2id"):
+        ComputeMetrics(ConfusionAccumulator(), names={"negative": 0, "positive": 1})

@@ -71,8 +71,8 @@ class MetricsHooks(Generic[R]):
             train: Whether to log `train_...` too, from what `training_step` returns.
             every_n_steps: Also log the training epoch so far, as `train_running_...`, after every
                 so many optimizer steps. It implies `train`.
-            prog_bar: Whether the progress bar shows the headline metrics, or all that `scalars`
-                picks. It may list keys, such as "auc" for every stage or "val_auc" for one.
+            prog_bar: Whether the progress bar shows each member's main metric, or all that
+                `scalars` picks. It may list keys: "auc" for every stage, or "val_auc" for one.
             name: Goes into the keys, as in `val_name_auc`, to tell two callbacks apart.
             separator: What follows the stage, the loader and `name` in a key: "/" gives `val/auc`.
             drop_repeats: Whether to drop the samples that a distributed sampler repeats, and refuse
@@ -144,7 +144,7 @@ class MetricsHooks(Generic[R]):
         stage, loaders = _stage(trainer), Loaders(trainer)
         tasks = self._tasks.of_loaders(stage, [name for name, _ in loaders.streams])
         self._evaluation = [
-            task and Pass(task, (stage, name) if tasks[1:] else (stage,), loader)
+            None if task is None else Pass(task, (stage, name) if tasks[1:] else (stage,), loader)
             for task, (name, loader) in zip(tasks, loaders.streams, strict=True)
         ]
         self._evaluation_step = trainer.global_step

@@ -67,7 +67,8 @@ class Publisher:
     def start_run(self, trainer: "Trainer") -> None:
         self.step, self._logged, self._unsent = None, {}, []
         self._unseen = set() if isinstance(self._bar, bool) else set(self._bar)
-        if self._draws and not trainer.fast_dev_run and not _tensorboards(trainer):
+        is_trial = trainer.fast_dev_run  # type: ignore[attr-defined]
+        if self._draws and not is_trial and not _tensorboards(trainer):
             warn(trainer, "figures are not drawn, as the Trainer has no TensorBoardLogger")
 
     def start_training_batch(self, trainer: "Trainer") -> None:
@@ -142,7 +143,7 @@ class Publisher:
             if report.task.scalars is not None:
                 return list(report.scalars)
         keys = []
-        for name in report.result.headline() if self._bar is True else self._bar:
+        for name in _first_metrics(report.result) if self._bar is True else self._bar:
             for key in filter(report.scalars.__contains__, (logger_key(report.stem + name), name)):
                 self._unseen.discard(name)
                 keys.append(key)
@@ -179,6 +180,14 @@ def _log_by_module(
             rank_zero_only=True,
             add_dataloader_idx=False,
         )
+
+
+def _first_metrics(result: Result) -> list[str]:
+    """One for each member, as a bar has little room."""
+    first: dict[Any, str] = {}
+    for record in result.headline_records():
+        first.setdefault(record.member, record.name)
+    return list(first.values())
 
 
 def _bar_keys(prog_bar: Any) -> bool | tuple[str, ...]:

@@ -102,7 +102,7 @@ def find_padding(loader: Any, rank: int, world_size: int) -> Padding | None:
 
 def _require_known_split(loader: DataLoader[Any], rank: int, world_size: int) -> None:
     sampler = sampler_of(loader)
-    known = DistributedSampler, UnpaddedSampler, *sampler_wrappers()
+    known: Any = DistributedSampler, UnpaddedSampler, *sampler_wrappers()
     if not any(type(sampler).__iter__ is kind.__iter__ for kind in known):
         raise cannot_tell(f"the loader's sampler is a {type(sampler).__name__}")
     if (sampler.rank, sampler.num_replicas) != (rank, world_size):
