@@ -16,7 +16,7 @@ from streammetrics.replay.query.clock.instants import Instants
 from streammetrics.replay.query.clock.periods import Periods
 from streammetrics.replay.query.clock.written import UnknownZoneError, WrittenTimes
 from streammetrics.replay.query.parsed import Columns, faulty
-from streammetrics.replay.query.statement import Arrays, Finish, NeedsCareError, Statement
+from streammetrics.replay.query.statement import Arrays, Finish, NeedsCareError, Statement, trimmed
 from streammetrics.replay.reading import sql
 
 _REASONS = (
@@ -41,10 +41,10 @@ _OTHER_MEANINGS = {
     r"\d\d(0[1-9]|1[0-2])[0-3]\d": ("dates", "'%y%m%d'"),
     r"(19|20)\d\d[0-3]\d\d": ("days of a year", "'%Y%j'"),
 }
-# Without its minutes and seconds, a log has only 24 spellings a day for Python to read.
-_CLOCK = sql.literal(
-    r"^((?:[^:]*[ T]|[^:]*/\d{4}:)?\d\d?):([0-5]\d)(?::([0-5]\d|60)(?:[.,]\d+)?)?([^\d:].*)?$"
+_HAS_CLOCK = sql.literal(
+    r"([^:]*[ T]|\d\d/\w{3}/\d{4}:)?\d\d?:[0-5]\d(:([0-5]\d|60)([.,]\d+)?)?([^\d:].*)?"
 )
+_SECONDS = sql.literal(r"^:\d\d([.,]\d+)?")
 
 
 class TimeReader:
@@ -87,13 +87,12 @@ class TimeReader:
         return finish
 
     def _select_others(self, statement: Statement, quick: str, text: str) -> list[str]:
-        any_way = self._instants.any_way(text, "VARCHAR")
+        # The other ways in SQL all start with four digits or have no colon.
+        may_fit = f"NOT contains({text}, ':') OR regexp_matches({text}, '^ *\\d{{4}}')"
+        any_way = f"CASE WHEN {may_fit} THEN {self._instants.any_way(text, 'VARCHAR')} END"
         seconds = statement.define(f"coalesce({quick}, {any_way})")
-        left = statement.define(f"CASE WHEN {seconds} IS NULL THEN coalesce(trim({text}), '') END")
-        parts = statement.define(f"regexp_extract({left}, {_CLOCK}, ['hour', 'm', 's', 'rest'])")
-        on_the_hour = f"{parts}.hour || ':00' || {parts}.rest"
-        hour = f"CASE WHEN {parts}.hour = '' THEN {left} ELSE {on_the_hour} END"
-        past = f"('0' || {parts}.m)::INTEGER * 60 + least(('0' || {parts}.s)::INTEGER, 59)"
+        left = f"CASE WHEN {seconds} IS NULL THEN coalesce({trimmed(text)}, '') END"
+        hour, past = _split_at_hour(statement, statement.define(left))
         return [statement.output(each) for each in (seconds, hour, past)]
 
     def _with_written(self, known: Any, hours: Any, past_the_hour: Any) -> Columns:
@@ -123,6 +122,24 @@ class TimeReader:
             ("time", "period"): periods,
             ("fault", "time"): faulty(faults, _REASONS, "time"),
         }
+
+
+def _split_at_hour(statement: Statement, text: str) -> tuple[str, str]:
+    """A time's text with its clock set back to the hour, and the seconds that this took off.
+
+    That leaves Python only 24 spellings a day to read. Slicing is far quicker than capturing.
+    """
+    first = f"CASE WHEN {text} LIKE '__/___/____:%' THEN 15 ELSE strpos({text}, ':') END"
+    colon = statement.define(f"CASE WHEN regexp_full_match({text}, {_HAS_CLOCK}) THEN {first} END")
+    after = statement.define(f"substr({text}, {colon} + 3)")
+    has_seconds = f"prefix({after}, ':')"
+    rest = f"CASE WHEN strlen({after}) = 3 THEN '' ELSE regexp_replace({after}, {_SECONDS}, '') END"
+    rest = f"CASE WHEN {has_seconds} THEN {rest} ELSE {after} END"
+    seconds = f"CASE WHEN {has_seconds} THEN least(substr({after}, 2, 2)::INTEGER, 59) ELSE 0 END"
+    return (
+        f"coalesce(substr({text}, 1, {colon}) || '00' || {rest}, {text})",
+        f"coalesce(substr({text}, {colon} + 1, 2)::INTEGER * 60 + {seconds}, 0)",
+    )
 
 
 def _require_epoch(numbers: Sequence[str]) -> None:
