@@ -56,8 +56,6 @@ def open_text(head: bytes, request: Request, more: More | None = None) -> TextTa
             "it is binary, and not CSV, JSON, Parquet, Arrow or a workbook. "
             "If it is UTF-16 text, pass --encoding utf-16-le"
         )
-    if is_json(head) and head.lstrip().startswith(b"["):
-        raise ValueError("a JSON array must be UTF-8")
     return JsonLines(head, request, more) if is_json(head) else Delimited(head, request)
 
 

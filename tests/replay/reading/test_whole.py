@@ -45,6 +45,7 @@ LOGS = {
     "array": lambda: json.dumps(RECORDS),
     "indented array": lambda: json.dumps(RECORDS, indent=2).replace("\n", "\r\n"),
     "array with a mark": lambda: "\ufeff" + json.dumps(RECORDS),
+    "array in utf-16": lambda: json.dumps(RECORDS).encode("utf-16"),
     "under a key": lambda: json.dumps({"model": "v2", "tags": [{"a": 1}], "outputs": RECORDS}),
     "under two keys": lambda: json.dumps({"run": {"outputs": RECORDS}}, indent=1),
     "indented records": lambda: "\n".join(json.dumps(record, indent=2) for record in RECORDS),

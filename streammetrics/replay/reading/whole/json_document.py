@@ -21,7 +21,7 @@ from streammetrics.replay.reading.text.json_lines import (
     field_paths,
     structs_of,
 )
-from streammetrics.replay.reading.text.lines import BYTE_ORDER_MARK, MAX_LINE_BYTES
+from streammetrics.replay.reading.text.lines import MAX_LINE_BYTES
 from streammetrics.replay.reading.whole.converted import Converted
 
 MAX_OBJECT_BYTES = 256 << 20  # unlike an array, an object has to be in memory as a whole
@@ -32,7 +32,7 @@ _RECORDS_SAMPLED = 1000
 
 def is_document(start: bytes, options: Options) -> bool:
     """Whether the text is JSON, but not JSON Lines."""
-    text = start.removeprefix(BYTE_ORDER_MARK).strip()
+    text = start.decode(_encoding(start, options), errors="ignore").encode().strip()
     if re.match(rb'\[\s*(\{\s*["}]|\]\Z)', text):
         return True
     if not re.match(rb'\{\s*"', text):
@@ -54,13 +54,19 @@ def is_document(start: bytes, options: Options) -> bool:
 def open_json_document(file: IO[bytes], request: Request) -> RowTable:
     start = file.read(MAX_LINE_BYTES)
     under = ""
-    if start.startswith(BYTE_ORDER_MARK) or _is_one_object(start):
-        under, lines = _loaded(file, request)
+    encoding = _encoding(start, request.options)
+    if encoding != "utf-8" or _is_one_object(start):
+        under, lines = _loaded(file, encoding, request)
     else:
         lines = _streamed(file, request, is_array=start.lstrip().startswith(b"["))
     return Converted(
         lines, lambda head, more: JsonLines(head, request, more, under), request, "record"
     )
+
+
+def _encoding(start: bytes, options: Options) -> str:
+    own = json.detect_encoding(start)
+    return own if own != "utf-8" else options.encoding or own
 
 
 def _is_one_object(start: bytes) -> bool:
@@ -87,7 +93,7 @@ def _streamed(file: IO[bytes], request: Request, *, is_array: bool) -> Iterator[
             yield from (record or b"null" for (record,) in records)
 
 
-def _loaded(file: IO[bytes], request: Request) -> tuple[str, Iterator[bytes]]:
+def _loaded(file: IO[bytes], encoding: str, request: Request) -> tuple[str, Iterator[bytes]]:
     """The key that the records are under, and their lines."""
     if file.seek(0, os.SEEK_END) > MAX_OBJECT_BYTES:
         raise ValueError(
@@ -96,7 +102,7 @@ def _loaded(file: IO[bytes], request: Request) -> tuple[str, Iterator[bytes]]:
         )
     file.seek(0)
     try:
-        document = json.load(file)
+        document = json.loads(file.read().decode(encoding))
     except (ValueError, RecursionError) as error:
         raise ValueError(f"it is not valid JSON: {error}") from None
     under, records = ("", document) if isinstance(document, list) else _records(document, request)
