@@ -104,6 +104,15 @@ def test_repeats_that_disagree_name_the_id_and_both_places(id_, small_chunks):
     assert [matrix[1].tolist() for matrix in matrices] == [[0, 101], [1, 100]]
 
 
+def test_repeats_must_agree_on_their_group_and_period():
+    text = "id,label,pred,g,t\n1,1,1,a,2024-01-31T10:00Z\n1,1,1,b,2024-01-31T11:00Z\n"
+    assert replayed(text, id="id", time="t", every="1d").rows == 1
+    with pytest.raises(ValueError, match=r"line 3, column 't' \(in '2024-01-31T11:00:00Z'\)"):
+        replayed(text, id="id", time="t", every="1h")
+    with pytest.raises(ValueError, match=r"line 2, column 'g' \(in 'a'\), but .* \(in 'b'\)"):
+        replayed(text, id="id", by="g")
+
+
 def test_labels_that_disagree():
     with pytest.raises(ValueError, match=r"truth.csv, line 2, .* 'cat', but truth.csv, line 4"):
         joined("id,pred\n1,cat\n", "id,label\n1,cat\n2,dog\n1,dog\n")

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -106,14 +106,28 @@ class Side:
             return
         later, earlier = min(self.disagreements)
         pair = [(self.chunks[chunk], row) for chunk, row in (earlier, later)]
-        role, column = _first_difference(pair)
-        if role == "by":
-            column = self._options.by_columns.index(column)
-        first, second = (parsed.describe(row, role, column) for parsed, row in pair)
+        key = _first_difference(pair)
+        first, second = (self._describe(parsed, row, key) for parsed, row in pair)
         raise ValueError(
             f"the id {self._id(*later)} is on rows that disagree: {first}, but {second}. "
             "Say which counts with --keep first or --keep last"
         )
+
+    def _describe(self, parsed: Parsed, row: int, key: tuple[str, str]) -> str:
+        kind, name = key
+        if kind in ("label", "number"):
+            return parsed.describe(row, name)
+        if kind == "fault":
+            return parsed.describe(row)
+        # The cell's text is gone, but its group or period is known.
+        if kind == "key":
+            place, keys = (
+                parsed.describe(row, "by", self._options.by_columns.index(name)),
+                parsed.keys[name],
+            )
+        else:
+            place, keys = parsed.describe(row, "time"), parsed.columns["time", "period"]
+        return f"{place} (in {shorten(repr(keys.values[keys.codes[row]]))})"
 
     def _id(self, chunk: int, row: int) -> str:
         scanned_row = self.chunks[chunk].scanned_row(row)
@@ -137,14 +151,11 @@ def _ends(numbers: Array, count: int, keep: str | None) -> Array:
     return ends
 
 
-def _first_difference(pair: list[tuple[Parsed, int]]) -> tuple[str, Any]:
-    """The role in which two rows differ, and for a group, its column."""
+def _first_difference(pair: list[tuple[Parsed, int]]) -> tuple[str, str]:
+    """The column in which two rows differ."""
     one, other = (take_columns(parsed.columns, np.array([row])) for parsed, row in pair)
-    kind, name = next(
+    return next(
         key
         for key in one
         if records.digests({key: one[key]}, 1) != records.digests({key: other[key]}, 1)
     )
-    if kind == "key" or name.startswith("by "):
-        return "by", name if kind == "key" else name.removeprefix("by ")
-    return "time" if kind == "time" else name, None
