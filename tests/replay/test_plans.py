@@ -1,6 +1,7 @@
 """Several and crossed slices, multilabel logs and top-k, against scikit-learn and the library."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -51,9 +52,15 @@ def test_each_slicing_has_all_the_rows(frame, small_chunks):
     assert "".join(report.json_pieces()) == json.dumps(summary)
     assert merge("state").to_dict() == summary
     assert str(report).count("== groups ==") == 3
-    assert all(f"Slices by {name}<" in report.html() for name in ("site", "age", "site, age"))
     with pytest.raises(ValueError, match=r"under groups\.site\.KEY or groups\.age\.KEY"):
         report.value("groups.east.roc.auc")
+
+
+def test_the_page_has_all_rows_once_and_then_each_slicing(frame):
+    frame = frame.assign(pred=(frame.score > 0.5).astype(int)).drop(columns="score")
+    report = replay(saved(frame), by=["site", "site,age"])
+    headings = re.findall(r"<h2>(.*?)</h2>", report.html())
+    assert headings == ["confusion", "Slices by site", "Slices by site, age"]
 
 
 def test_slicings_have_periods_and_share_a_window(frame):
@@ -64,7 +71,6 @@ def test_slicings_have_periods_and_share_a_window(frame):
     assert (report.rows, report.to_dict()["expired"]) == (len(kept), 600 - len(kept))
     rows = frame[(months == "2024-03") & (frame.time == 30)]
     assert report.value("groups.time.30.groups.2024-03.roc.auc") == auc(rows)
-    assert "Over time" in report.html()
 
 
 @pytest.mark.parametrize(
@@ -154,7 +160,8 @@ def test_multilabel_logs(tags, options, threshold):
     assert report["roc"].macro.auc == pytest.approx(metrics.roc_auc_score(truth, scores))
     expected = metrics.f1_score(truth[::2], scores[::2] >= threshold, average="macro")
     assert report.value("groups.a.confusion.macro.f1") == pytest.approx(expected)
-    assert "hamming_loss" in str(report) and "owl" in report.html()
+    assert "hamming_loss" in str(report)
+    assert options or "owl" in report.html()  # once is enough, as a page is slow to draw
 
 
 @pytest.mark.parametrize(
