@@ -93,6 +93,8 @@ def doubts_about(state: State, slices: Slices) -> dict[str, str]:
             "even negative predictions all score over 0.5; "
             "if the score is the winner's confidence, pass --score-is-confidence"
         )
+    if "ids_by_shard" in accounts.meaning:
+        doubts["ids"] = "ids were matched within each shard; one that is in two shards counts twice"
     confusion: Any = slices.overall().get("confusion")
     labels = getattr(confusion, "labels", ())
     if NO_ANSWER in labels and (missing := confusion[NO_ANSWER].fp):
