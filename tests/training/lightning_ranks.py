@@ -17,7 +17,14 @@ from torch.utils.data import (
     random_split,
 )
 
-from streammetrics import Grouped, ROCAccumulator
+from streammetrics import (
+    Collection,
+    Grouped,
+    MeanAccumulator,
+    RegressionAccumulator,
+    ROCAccumulator,
+    SpanAccumulator,
+)
 from streammetrics.integrations.lightning import MetricsCallback
 from streammetrics.integrations.pytorch_lightning import MetricsCallback as OldCallback
 from streammetrics.integrations.torch import UnpaddedSampler
@@ -202,6 +209,17 @@ def running(folder):
     return {"seen": seen, "figures": models.figures_in(logger) if run.is_global_zero else None}
 
 
+def as_tags(outputs, batch):
+    """Sequences of many lengths, with one span each. The first sample, which is repeated, fails."""
+    truth = [["B-A"] + ["O"] * (number % 3) for number in batch[2].tolist()]
+    predicted = [tags if number else ["O"] for tags, number in zip(truth, batch[2], strict=True)]
+    return {"y_true": truth, "y_pred": predicted, "loss": batch[2] * 1.0}
+
+
+def as_targets(outputs, batch):
+    return {"y_true": batch[0], "y_pred": batch[0].double() + batch[2][:, None]}
+
+
 def under_pytorch_lightning():
     run = models.old_trainer(OldCallback(template()), strategy="ddp", devices=RANKS)
     data = DataLoader(dataset(101), 8, sampler=list(range(101)), collate_fn=noisy_collate)
@@ -223,6 +241,14 @@ def scenarios(folder):
         "fit": fit(folder),
         "running": running(folder),
         "pytorch_lightning": under_pytorch_lightning(),
+        "spans": validate(
+            loader(101, 8),
+            Classifier(as_tags),
+            MetricsCallback(Collection(spans=SpanAccumulator(), loss=MeanAccumulator("loss"))),
+        ),
+        "regression": validate(
+            loader(101, 8), Classifier(as_targets), MetricsCallback(RegressionAccumulator())
+        ),
         "own templates": validate(
             [loader(101), loader(41), DataLoader(Stream(), 8)],
             callback=MetricsCallback([template(), ROCAccumulator(), None]),

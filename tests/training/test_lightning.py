@@ -132,6 +132,12 @@ def test_several_loaders_are_kept_apart(wrap, prefixes):
     assert_logged(logged(run), expected_of(model, prefixes[1], dataset(31, seed=2)))
 
 
+def test_a_validation_after_a_fit_goes_by_its_own_loaders():
+    run = trainer(MetricsCallback(ROCAccumulator()))
+    run.fit(Classifier(), loader(64), [loader(50), loader(31)])
+    assert run.validate(Classifier(), loader(9), verbose=False)[0]["val_n"] == 9
+
+
 def test_loaders_combined_into_one_batch_are_one_stream():
     class Pairs(Classifier):
         def validation_step(self, batch, batch_idx):

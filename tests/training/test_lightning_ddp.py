@@ -104,6 +104,8 @@ def test_equals_scikit_learn_on_the_whole_set(ranks, scenario):
         ("one sample", {"val_roc_n": 1}),
         ("two loaders", {"val_0_roc_n": 101, "val_1_roc_n": 40}),
         ("own templates", {"val_0_roc_n": 101, "val_1_n": 41}),
+        ("spans", {"val_spans_micro_recall": 100 / 101, "val_loss_mean": 50}),
+        ("regression", {"val_n": 101, "val_mae": 50}),
         ("idle rank", {"val_roc_n": 1}),
         ("idle rank, kept", {"val_roc_n": 1}),
         ("idle rank, fit", {"val_roc_n": 1}),
