@@ -71,6 +71,29 @@ def test_an_edited_or_trimmed_log_is_refused(body, change, put):
         followed("app.log", steps)
 
 
+CYCLES = [lines(100) * 12, "1,1,1\n0,1,1\n0,0,0\n" * 400]
+
+
+@pytest.mark.parametrize("body", CYCLES, ids=["scores", "labels"])
+@pytest.mark.parametrize("start", [0, 7])
+def test_a_monotonous_log_is_told_from_its_rewrite_by_how_it_came(body, start):
+    rows = body.splitlines(keepends=True)
+    write("app.log", HEADER + body)
+
+    def rotate(reports):
+        os.rename("app.log", "older")
+        write("app.log", HEADER + "".join(rows[start:]))
+        yield
+
+    def trim(reports):
+        by_renaming(HEADER + "".join(rows[start + 601 :]))
+        yield
+
+    assert followed("app.log", rotate).rows == 2400 - start
+    with pytest.raises(ValueError, match="edited or trimmed"):
+        followed("app.log", trim)
+
+
 def test_a_checkpoint_goes_on_refusing_the_rewritten_log():
     write("app.log", HEADER + lines(40))
 

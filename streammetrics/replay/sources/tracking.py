@@ -201,8 +201,8 @@ class Tracker:
         """Of two that start alike, whether that is beyond doubt. Short logs may do so by chance."""
         is_homeless, is_varied = other not in self._homes.of, short.opening is not None
         before = self._homes.predecessors.get(seen.path)
-        if before and before.source is other and (is_homeless or self._was_short(before, seen)):
-            return not self._was_short(before, seen)
+        if before and before.source is other and (is_homeless or self._was_set_aside(before, seen)):
+            return not self._was_set_aside(before, seen)
         if names.are_copies(seen.path, other.path) or names.is_backup(other.path):
             return True
         if seen.size <= other.size and self._is_taken_for_a_copy(seen.path):
@@ -216,11 +216,12 @@ class Tracker:
         return is_varied and (self._growing or is_rotated)
 
     @staticmethod
-    def _was_short(before: Predecessor, seen: Source) -> bool:
-        """Whether a short log was renamed aside, so that the next is new though it starts alike."""
+    def _was_set_aside(before: Predecessor, seen: Source) -> bool:
+        """Whether a short or monotonous log was renamed, so the next is new if it starts alike."""
         old = before.source
         is_backup = names.are_copies(seen.path, old.path)
-        return before.was_renamed and old.row_bytes < LONG_BYTES and not is_backup
+        may_recur = old.row_bytes < LONG_BYTES or old.is_monotonous
+        return before.was_renamed and may_recur and not is_backup
 
     def _check_successor(self, path: str, log: FileLog, seen: Source) -> Source | None:
         """Refuse a rewrite of the log that was at the path. Return that log if it may be alike."""
@@ -228,14 +229,19 @@ class Tracker:
         if before is None or before.home is None or not before.source.marks:
             return None
         old, excerpt = before.source, before.home.excerpt
-        if self._was_short(before, seen) and (old.may_start(seen) or seen.may_start(old)):
+        if self._was_set_aside(before, seen) and (old.may_start(seen) or seen.may_start(old)):
             return old
         if self._allow_repeats:
             return None
         if excerpt and isinstance(log, TextLog):
-            check = RewriteCheck(log.name, excerpt, is_as_long=seen.size >= 0.9 * old.size)
-            check.whole(text_of(path, self._request.options.encoding), seen.start)
-            log.inspect = RewriteCheck(log.name, excerpt)  # as it may be only half written yet
+            was_rotated = before.was_renamed or old in self._homes.of
+            was_rotated &= not (names.is_backup(old.path) or names.are_copies(old.path, seen.path))
+            is_suspect = not was_rotated and seen.row_bytes >= old.row_bytes / 4
+            if is_suspect or not old.is_monotonous:
+                check = RewriteCheck(log.name, excerpt, is_suspect=is_suspect)
+                check.whole(text_of(path, self._request.options.encoding), seen.start)
+            if not old.is_monotonous:
+                log.inspect = RewriteCheck(log.name, excerpt)  # as it may be only half written yet
         elif old not in self._homes.of:
             raise ValueError(f"{log.name} has been replaced, and its rows cannot be told apart")
         return None

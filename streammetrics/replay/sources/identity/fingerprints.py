@@ -19,6 +19,7 @@ def _offsets() -> list[int]:
 
 MARK_OFFSETS = _offsets()
 _SHORT_BYTES = 4096
+_MANY_LINES = 24
 
 
 @dataclass(eq=False)
@@ -59,6 +60,11 @@ class Source:
     @property
     def row_bytes(self) -> int:
         return self.size - self.start
+
+    @property
+    def is_monotonous(self) -> bool:
+        """Whether many lines vary so little, or in such a cycle, that another log may have them."""
+        return self.opening is None and self.ending is None and self.lines > _MANY_LINES
 
     def extend(self, data: bytes) -> None:
         rest = memoryview(data)

@@ -18,12 +18,13 @@ _ENOUGH_BITS = 16  # so that chance gives a false alarm at under one rotation in
 class RewriteCheck:
     """Call it with the new file's rows, block by block. It raises if the old log had them too.
 
-    `is_as_long` says that the file is as long as the old log already, as a new log seldom is.
+    `is_suspect` says that the file came as a rewrite does: long from the start, with the old log
+    gone. Lines that hardly vary then count as evidence too.
     """
 
-    def __init__(self, name: str, old: Excerpt, *, is_as_long: bool = False) -> None:
+    def __init__(self, name: str, old: Excerpt, *, is_suspect: bool = False) -> None:
         self._name = name
-        self._is_as_long = is_as_long
+        self._is_suspect = is_suspect
         self._old_first = old.head.splitlines()[:_LINES_COMPARED]
         self._old_last = old.tail.splitlines()[-_LINES_COMPARED:]
         self._old_ending = b"\n".join(landmarks.last_run(old.tail))
@@ -44,7 +45,9 @@ class RewriteCheck:
             self._head += rows[:room]
             first = self._head.splitlines()[:_LINES_COMPARED]
             is_rewrite |= _is_edit(self._old_first, first) or _is_trim(self._old_last, first)
-            is_rewrite |= self._is_as_long and _are_nearly_equal(self._old_first, first)
+            if self._is_suspect:
+                is_rewrite |= _are_nearly_equal(self._old_first, first)
+                is_rewrite |= _is_within(self._old_last, first[: _LINES_COMPARED // 2])
         if is_rewrite:
             raise ValueError(
                 f"{self._name} has been edited or trimmed since it was counted, so its old rows "
@@ -56,6 +59,10 @@ def _are_nearly_equal(old: Sequence[bytes], new: Sequence[bytes]) -> bool:
     """Even if they hardly vary, so that `_is_edit` would put it down to chance."""
     compared = min(len(old), len(new))
     return compared >= _FEW_LINES and sum(map(operator.ne, old, new)) <= 1 + compared // 100
+
+
+def _is_within(old: Sequence[bytes], new: Sequence[bytes]) -> bool:
+    return len(new) >= _FEW_LINES and b"\n".join(new) in b"\n".join(old)
 
 
 def _is_edit(old: Sequence[bytes], new: Sequence[bytes]) -> bool:
