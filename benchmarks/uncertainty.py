@@ -80,12 +80,13 @@ def simulate(design, trials, seed=0, population=_POPULATION):
             sm.Jackknife(TEMPLATE).update(truth, scores, weights, unit=units).compute()
             for scores in models
         )
+        plain = TEMPLATE.empty().update(truth, models[0], weights).compute()
         for name, (path, _) in METRICS.items():
             low, high = a.interval(path)
             counts[name, "coverage"] += low <= true[name] <= high
             counts[name, "false alarms"] += sm.compare(a, b, path).p_value < 0.05
             if not path.startswith("calibration"):
-                low, high = a.overall.interval(path, weights="counts")
+                low, high = plain.interval(path, weights="counts")
                 counts[name, "as independent rows"] += low <= true[name] <= high
     return {key: count / trials for key, count in counts.items()}
 

@@ -41,7 +41,6 @@ def reliability(
         ValueError: The scores of a ROC result are not probabilities, and `scale` is not "logit".
     """
     source = "a CalibrationAccumulator or ROCAccumulator"
-    has_units = isinstance(result, JackknifeResult)
     plain = canvas.require(result, (CalibrationResult, ROCResult), "reliability", source)
     if isinstance(plain, ROCResult):
         table = plain.quantiles(10 if bands is None else bands, scale=scale)
@@ -59,7 +58,7 @@ def reliability(
     elif isinstance(plain, ROCResult):
         color = _draw_bands(ax, table, canvas.entry(summary, label))
         # Wilson's intervals would be too narrow for weights, or for units of several rows.
-        if plain._weighting() is Weighting.NONE and not has_units and len(table) <= MOST_LISTED:
+        if plain._weighting() is Weighting.NONE and len(table) <= MOST_LISTED:
             _draw_intervals(ax, table, color)
     else:
         frequency, forecast = plain.reliability_curve()

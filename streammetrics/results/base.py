@@ -70,6 +70,8 @@ class Result(Frozen, ABC):
     """
 
     n: int
+    # Why its rows are not independent, if that is known. Its classes and points inherit this.
+    _dependence: "Weighting | None" = None
 
     def __init__(self, n: int, **attributes: Any) -> None:
         self._set(n=int(n), **attributes)
@@ -153,7 +155,7 @@ class Result(Frozen, ABC):
 
     def _weighting(self) -> "Weighting | None":
         """What the rows' weights were; None for a kind that cannot resample its rows."""
-        return None
+        return self._dependence
 
     def _has_intervals(self) -> bool:
         """Whether its records come with intervals."""

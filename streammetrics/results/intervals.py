@@ -21,12 +21,13 @@ class NoIntervalError(ValueError):
 
 
 class Weighting(Enum):
-    """What the weights of some rows were."""
+    """What the weights of some rows were, or else why the rows are not independent."""
 
     NONE = auto()
     WHOLE = auto()
     FRACTIONAL = auto()
-    IN_UNITS = auto()  # read through a Jackknife, so not to be taken for independent rows
+    IN_UNITS = auto()  # counted in a Jackknife
+    POOLED = auto()  # each row is there once for every class
 
     @classmethod
     def of(cls, tally: Tally, rows: int) -> "Weighting":
@@ -41,9 +42,14 @@ class Weighting(Enum):
         if self is Weighting.IN_UNITS:
             raise NoIntervalError(
                 "this interval would ignore the units; ask the Jackknife's result itself, as in "
-                'result.interval("recall_1") or result.interval(lambda r: r.at(top=0.1).recall)'
+                'result.interval("auc") or result.interval(lambda r: r.at(top=0.1).recall)'
             )
         remedy = "count them with Jackknife(accumulator) and update(batch, unit=ids)"
+        if self is Weighting.POOLED:
+            raise NoIntervalError(
+                "the micro average holds each row once for every class, and those scores are not "
+                f'independent; {remedy}, and ask that result for interval("micro.auc")'
+            )
         if self is Weighting.FRACTIONAL:
             raise NoIntervalError(
                 f"this interval needs counts of rows, but some weights were fractional; {remedy}"

@@ -51,7 +51,8 @@ class MultilabelConfusionResult(ClassificationResult):
 
     @cached_property
     def _row_weighting(self) -> Weighting:
-        return Weighting.of(self._tally.between(self._tally.size - 2, self._tally.size), self.n)
+        rows = self._tally.between(self._tally.size - 2, self._tally.size)
+        return self._dependence or Weighting.of(rows, self.n)
 
     def _accuracy_line(self) -> None:
         return None

@@ -36,7 +36,7 @@ class TopKResult(Result):
         return {"n": float(self.n), **{f"top_{k}": self[k] for k in self.k}}
 
     def _weighting(self) -> Weighting:
-        return Weighting.of(self._tally, self.n)
+        return self._dependence or Weighting.of(self._tally, self.n)
 
     def _fields(self) -> dict[str, Any]:
         return {"n": self.n, "k": self.k, "accuracy": self.accuracy}

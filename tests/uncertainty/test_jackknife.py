@@ -220,7 +220,7 @@ def test_recall_at_a_false_positive_rate_has_the_error_of_theory():
     recall, slope = stats.norm.sf(cut - 1.2), stats.norm.pdf(cut - 1.2) / stats.norm.pdf(cut)
     expected = math.sqrt(recall * (1 - recall) / rows[1] + slope**2 * 0.05 * 0.95 / rows[0])
     result = jackknife(sm.ROCAccumulator(), truth, scores)
-    for each in (result, result.overall):
+    for each in (result, sm.ROCAccumulator().update(truth, scores).compute()):
         interval = each.interval(lambda r: r.at(max_fpr=0.05).recall)
         assert interval.standard_error == approx(expected, rel=0.2)
 
@@ -252,6 +252,7 @@ def test_each_group_has_the_degrees_of_freedom_of_its_own_units():
 def test_nothing_read_through_a_jackknife_ignores_its_units():
     result = jackknife(PAIR, TRUTH, SCORES, unit=UNITS)
     classes = jackknife(sm.MulticlassROCAccumulator(), CLASSES, TABLE, unit=UNITS)
+    sites = jackknife(sm.Grouped(sm.ROCAccumulator()), TRUTH, SCORES, by=UNITS % 2, unit=UNITS)
     assert result["roc"].auc_interval(0.9) == result.interval("roc.auc", 0.9)
     assert result["at"].accuracy_interval() == result.interval("at.accuracy")
     alone = jackknife(sm.ROCAccumulator(), CLASSES == 2, TABLE[:, 2], unit=UNITS)
@@ -260,10 +261,32 @@ def test_nothing_read_through_a_jackknife_ignores_its_units():
         lambda: result["at"][1].interval("recall"),
         lambda: result["roc"].at(max_fpr=0.1).interval("recall"),
         lambda: classes.micro.interval("auc"),
+        lambda: classes.micro.at(top=0.5).interval("recall"),
+        lambda: classes.overall.without(0)[1].auc_interval(),
+        lambda: result.overall.interval("roc.auc"),
+        lambda: result["at"].overall.accuracy_interval(),
+        lambda: result["at"].overall[1].interval("recall"),
+        lambda: sites.overall.interval("auc"),
+        lambda: sites.overall.intervals("auc"),
+        lambda: sm.compare(sites.overall, sites.overall, "auc"),
     ):
         with pytest.raises(sm.NoIntervalError, match="would ignore the units"):
             ask()
-    assert result["at"].overall[1].interval("recall")[0] < result["at"][1].recall
+
+
+@pytest.mark.parametrize("truth", [CLASSES, np.eye(3)[CLASSES]], ids=["classes", "labels"])
+def test_the_scores_of_one_row_are_not_taken_for_independent_rows(truth):
+    kind = sm.MulticlassROCAccumulator if truth.ndim == 1 else sm.MultilabelROCAccumulator
+    result = kind().update(truth, TABLE).compute()
+    for ask in (
+        lambda: result.micro.interval("auc"),
+        lambda: result.micro.auc_interval(),
+        lambda: result.micro.best_threshold().interval("recall"),
+    ):
+        with pytest.raises(sm.NoIntervalError, match="once for every class"):
+            ask()
+    alone = sm.ROCAccumulator().update(CLASSES == 1, TABLE[:, 1]).compute()
+    assert result[1].auc_interval() == alone.auc_interval()
 
 
 def test_records_dicts_and_printouts_carry_the_intervals():

@@ -120,7 +120,7 @@ class ConfusionResult(ClassificationResult):
 
     @cached_property
     def _row_weighting(self) -> Weighting:
-        return Weighting.of(self._cells.tally, self.n)
+        return self._dependence or Weighting.of(self._cells.tally, self.n)
 
     def _weighting(self) -> Weighting:
         return self._row_weighting

@@ -12,6 +12,7 @@ from streammetrics.results import crowding, text
 from streammetrics.results.base import MOST_LISTED, Frozen, PerLabel, Reader, UnknownKeyError
 from streammetrics.results.caching import cached_property
 from streammetrics.results.crowding import Bounds, Remedy
+from streammetrics.results.intervals import Weighting
 from streammetrics.results.metrics.names import split_label_key
 from streammetrics.results.rates import AVERAGES
 from streammetrics.results.records import UndefinedError
@@ -121,7 +122,7 @@ class ClassROCResult(PerLabel[ROCResult]):
         if positive == negative:
             raise ValueError(f"a pair needs two classes, got {settings.shown(positive)} twice")
         first, second = (np.array([self._indices[label]]) for label in (positive, negative))
-        return ROCResult(self._pairs().bins(first, second))
+        return ROCResult(self._pairs().bins(first, second), self._dependence)
 
     def _pairs(self) -> PairRanking:
         if self._classes.pairs is None:
@@ -135,13 +136,14 @@ class ClassROCResult(PerLabel[ROCResult]):
         return {x: getattr(self, x) for x in PAIR_AVERAGES if self._by_class is not None}
 
     def _part(self, index: int) -> ROCResult:
-        return ROCResult(self._classes.bins.between(index, index + 1))
+        return ROCResult(self._classes.bins.between(index, index + 1), self._dependence)
 
     @cached_property
     def micro(self) -> ROCResult:
         """Every score of every class in one ranking."""
         bins, averaged = self._classes.bins, self._classes.averaged
-        return ROCResult((bins if averaged.all() else bins.take(averaged.nonzero()[0])).pooled())
+        pooled = (bins if averaged.all() else bins.take(averaged.nonzero()[0])).pooled()
+        return ROCResult(pooled, self._dependence or Weighting.POOLED)
 
     @cached_property
     def crowded(self) -> tuple[float, ...]:

@@ -32,13 +32,14 @@ class ROCResult(Result):
     _bins: Bins
     _ranking: ranking.Ranking
 
-    def __init__(self, bins: Bins) -> None:
+    def __init__(self, bins: Bins, dependence: Weighting | None = None) -> None:
         bins.tally.require_finite()
         self._set(n=bins.n, exact=bins.exact, _bins=bins, _ranking=ranking.Ranking(bins))
+        self._set(_dependence=dependence)
 
     @cached_property
     def _thresholds(self) -> Thresholds:
-        return Thresholds(self._bins, self._ranking)
+        return Thresholds(self._bins, self._ranking, self._weighting())
 
     @cached_property
     def _curve(self) -> Curve:
@@ -93,7 +94,7 @@ class ROCResult(Result):
         return delong(negatives, positives, self.auc, self.auc_bounds, confidence)
 
     def _weighting(self) -> Weighting:
-        return Weighting.of(self._bins.tally, self.n)
+        return self._dependence or Weighting.of(self._bins.tally, self.n)
 
     def roc_curve(self) -> tuple[Array, Array, Array]:
         """`fpr, tpr, thresholds`, by falling threshold."""

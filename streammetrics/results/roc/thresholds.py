@@ -24,12 +24,11 @@ _ROUNDING = 2.0**-50  # so that 3 rows of 10, each of weight 0.1, are within 0.3
 class Thresholds:
     """Point 0 predicts nothing positive. Each later point takes in one more bin from the top."""
 
-    def __init__(self, bins: Bins, ranking: Ranking) -> None:
-        self._bins, self._ranking = bins, ranking
+    def __init__(self, bins: Bins, ranking: Ranking, weighting: Weighting) -> None:
+        self._bins, self._ranking, self._weighting = bins, ranking, weighting
         # No number is above an infinite score, but `score >= nan` is never true.
         nothing = math.nan if len(bins.high) and bins.high[-1] == math.inf else math.inf
         self.values = np.append(nothing, bins.low[::-1])
-        self._weighting = Weighting.of(bins.tally, bins.n)
 
         def outcomes(limb: Array) -> Array:
             tp, fp = np.append(0, limb[::-2].cumsum()), np.append(0, limb[-2::-2].cumsum())

@@ -1,10 +1,8 @@
 """The result of a Jackknife."""
 
 from collections.abc import Iterable, Iterator
-from copy import copy
-from functools import partial, wraps
+from functools import partial
 from operator import attrgetter, itemgetter
-from types import MethodType
 from typing import Any, Generic, Self, TypeVar
 
 from streammetrics.results import text
@@ -16,9 +14,8 @@ from streammetrics.results.intervals import Weighting
 from streammetrics.results.metrics import facts
 from streammetrics.results.metrics.lookup import Metric
 from streammetrics.results.metrics.names import label_keys
-from streammetrics.results.rates import ClassRates
 from streammetrics.results.records import LongTable, Member, Reading, Record
-from streammetrics.results.roc import ClassROCResult, ROCResult
+from streammetrics.results.roc import ClassROCResult
 from streammetrics.results.uncertainty.estimate import Interval, digits_for
 from streammetrics.results.uncertainty.replicates import Replicates
 from streammetrics.results.uncertainty.samples import named_label
@@ -32,7 +29,7 @@ class JackknifeResult(Result, Generic[R]):
 
     Metrics have the template's names, and its attributes can be read here too. If the template is
     a container, `result[key]` is the JackknifeResult of that member or group, and likewise
-    for a class of a multiclass or multilabel ROC.
+    for a class of a multiclass or multilabel ROC. `overall` itself gives no intervals.
 
     >>> import streammetrics as sm
     >>> rows = sm.Jackknife(sm.MeanAccumulator()).update([2, 4, 6, 8], unit=[1, 2, 3, 4])
@@ -47,6 +44,7 @@ class JackknifeResult(Result, Generic[R]):
     def __init__(
         self, overall: R, replicates: Replicates | None, inside: Result | None = None
     ) -> None:
+        overall._set(_dependence=Weighting.IN_UNITS)
         self._set(n=overall.n, overall=overall, _replicates=replicates, _inside=inside)
 
     @classmethod
@@ -69,9 +67,7 @@ class JackknifeResult(Result, Generic[R]):
         found = getattr(self._parts, name)
         if name in ("auc_interval", "accuracy_interval"):  # those take rows to be independent
             return lambda confidence=0.95: self.interval(name.removesuffix("_interval"), confidence)
-        if self._inside is None and isinstance(found, MethodType):
-            return wraps(found)(lambda *given, **named: _in_units(found(*given, **named)))
-        return _in_units(found)
+        return found
 
     @property
     def _parts(self) -> Any:
@@ -80,7 +76,7 @@ class JackknifeResult(Result, Generic[R]):
     def __getitem__(self, key: Any) -> Any:
         part = self._parts[key]
         if self._replicates is None or not self._has_curves():
-            return _in_units(part)
+            return part
         return JackknifeResult(part, self._replicates.of_class(self._parts._indices[key]))
 
     def _has_curves(self) -> bool:
@@ -198,17 +194,6 @@ class JackknifeResult(Result, Generic[R]):
         lines = [[text.printable(name), str(interval)] for name, interval in self._headline.items()]
         units = f"units in {len(buckets.parents):,} of {buckets.count:,} buckets"
         return f"{self.overall}\n\nJackknife over {units}:\n{text.grid(lines, text_columns=2)}"
-
-
-def _in_units(value: Any) -> Any:
-    """Anything that has intervals for independent rows, as a copy that refuses to give them."""
-    if isinstance(value, ClassRates):
-        value = copy(value)
-        value._set(_weighting=Weighting.IN_UNITS)
-    elif isinstance(value, ROCResult):
-        value = copy(value)
-        value._set(_weighting=partial(Weighting, Weighting.IN_UNITS))
-    return value
 
 
 def _label_key(result: Any, record: Record) -> str:
