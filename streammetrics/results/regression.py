@@ -71,12 +71,12 @@ class Fit:
         shares[self._rows < 2] = np.nan
         return shares
 
-    def average(self, metric: str, outputs: Any = slice(None)) -> Array:
-        """The mean over all the outputs or some, in each slot."""
-        table = getattr(self, metric.removeprefix("variance_weighted_"))[:, outputs]
+    def average(self, metric: str) -> Array:
+        """The mean over the outputs, in each slot."""
+        table = getattr(self, metric.removeprefix("variance_weighted_"))
         weights = np.ones(table.shape)
         if metric == "variance_weighted_r2":
-            variances = self._variances[:, outputs]
+            variances = self._variances
             weights = np.where(variances.any(1, keepdims=True), variances, weights)
             weights = ratio(weights, weights.max(1, keepdims=True, initial=0))
         with np.errstate(all="ignore"):
@@ -130,15 +130,13 @@ class RegressionResult(PerLabel[Errors]):
     explained_variance = _Average()
     variance_weighted_r2 = _Average()
     _fit: Fit
-    _ignore: Sequence[Label] = ()  # the outputs that averages leave out
 
     def __init__(self, n: int, labels: Sequence[Label], fit: Fit) -> None:
         own = _METRICS if len(labels) > 1 else ()
         super().__init__(n, labels=tuple(labels), _fit=fit, _label_metrics=own)
 
     def _average(self, metric: str) -> float:
-        outputs = [index for index, label in enumerate(self.labels) if label not in self._ignore]
-        return float(self._fit.average(metric, outputs).item()) if self.n else math.nan
+        return float(self._fit.average(metric).item()) if self.n else math.nan
 
     def _part(self, index: int) -> Errors:
         return Errors(

@@ -137,3 +137,22 @@ def test_spans_take_names_and_leave_types_out():
     assert result._fast_column("micro_recall").tolist() == [1, 0]
     assert result._fast_column("recall_place").tolist() == [0, 1]
     assert result.overall.micro.f1 == result.overall["person"].f1 == 2 / 3
+
+
+def test_the_outputs_of_a_regression_are_no_classes():
+    members = sm.Collection(classes=sm.ConfusionAccumulator(), fit=sm.RegressionAccumulator())
+    by_half = sm.Grouped(members).update(TRUTH, PREDICTED, by=np.arange(len(TRUTH)) % 2).compute()
+    changed = by_half.without(0)
+    assert changed.overall["fit"].mae == pytest.approx(np.abs(TRUTH - PREDICTED).mean())
+    assert changed.column("fit_mae").tolist() == by_half.column("fit_mae").tolist()
+    fit = sm.RegressionAccumulator().update(TAGS * 1.0, SCORES)
+    assert fit.compute(names=NAMES).scalars() == fit.compute().scalars()
+    with pytest.raises(TypeError, match="no classes"):
+        fit.compute().without(0)
+
+
+def test_a_list_of_tags_names_the_tokens_and_leaves_the_spans():
+    tags = ["O", "B-PER", "I-PER"]
+    members = sm.Collection(spans=sm.SpanAccumulator(tags), tokens=sm.ConfusionAccumulator())
+    result = members.update([[1, 2, 0]], [[1, 2, 1]]).compute(names=tags).without("O")
+    assert result["spans"]["PER"].precision == result["tokens"]["B-PER"].precision == 0.5

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
@@ -10,6 +10,7 @@ from streammetrics.results.base import PerLabel, Result, UnknownKeyError
 from streammetrics.results.containers import CollectionResult, GroupedResult
 from streammetrics.results.labelling.changes import Change, Labelled, LeavingOut, Naming
 from streammetrics.results.metrics.names import logger_key
+from streammetrics.results.regression import RegressionResult
 from streammetrics.results.uncertainty.jackknife import JackknifeResult
 from streammetrics.results.uncertainty.replicates import Replicates, replicate_of, split_replicate
 
@@ -37,10 +38,15 @@ def without(result: R, given: Sequence[Any]) -> R:
     return changed
 
 
+def _has_classes(result: Result) -> TypeGuard[Labelled]:
+    """The outputs of a regression are no classes, though they may be numbered alike."""
+    return isinstance(result, PerLabel) and not isinstance(result, RegressionResult)
+
+
 def _labelled(result: Result, *, with_groups: bool = True) -> Iterator[Labelled]:
     """The results with labels inside this one. Of groups, it has only the first few."""
     parts: Any = ()
-    if isinstance(result, PerLabel):
+    if _has_classes(result):
         yield result
     elif isinstance(result, CollectionResult):
         parts = result.values()
@@ -53,7 +59,7 @@ def _labelled(result: Result, *, with_groups: bool = True) -> Iterator[Labelled]
 
 
 def _changed(change: Change, result: Any) -> Any:
-    if isinstance(result, PerLabel):
+    if _has_classes(result):
         return change.applied(result)
     if isinstance(result, CollectionResult):
         return CollectionResult(result.n, {x: _changed(change, part) for x, part in result.items()})
@@ -100,7 +106,7 @@ class _Columns:
 def _column_name(change: Change, result: Result, metric: str) -> str | None:
     if metric in ("n", "crowded"):
         return metric
-    if isinstance(result, PerLabel):
+    if _has_classes(result):
         return change.column_name(result, metric)
     if isinstance(result, GroupedResult | JackknifeResult):
         return _column_name(change, result.overall, metric)

@@ -17,6 +17,7 @@ from streammetrics.results.metrics.names import (
     split_excluded,
     split_label_key,
 )
+from streammetrics.results.spans import SpanResult
 
 Names: TypeAlias = Mapping[Any, str] | Sequence[str]
 Labelled: TypeAlias = PerLabel[Any]
@@ -71,7 +72,7 @@ class Naming(Change):
     def applied(self, result: Labelled) -> Labelled:
         labels = self._named(result.labels)
         _require_distinct(result.labels, labels)
-        if self._is_sequence:
+        if self._is_sequence and not isinstance(result, SpanResult):  # whose types are never ids
             self._require_name_for_each(result)
         ignore = self._named([label for label in result._ignore if label in result])
         return _copy(
