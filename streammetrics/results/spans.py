@@ -29,7 +29,7 @@ class SpanCounts:
     def __init__(
         self, pairs: Pairs, tokens: Totals, fractional: bool = False, left_out: Sequence[int] = ()
     ) -> None:
-        self.types, self._slots, self._tokens = pairs.labels[1:], tokens.slots, tokens
+        self.types, self._slots, self.tokens = pairs.labels[1:], tokens.slots, tokens
         self.without = partial(SpanCounts, pairs, tokens, fractional)  # some types, by index
         slots, true, predicted = pairs.coordinates()
         is_counted = ~np.isin(np.maximum(true, predicted) - 1, [-1, *left_out])
@@ -69,7 +69,7 @@ class SpanCounts:
 
     @cached_property
     def token_accuracy(self) -> Array:
-        right, every = self._tokens.floats().reshape(-1, 2).T
+        right, every = self.tokens.floats().reshape(-1, 2).T
         accuracy: Array = ratio(right, every)
         return accuracy
 

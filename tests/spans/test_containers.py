@@ -71,3 +71,15 @@ def test_a_jackknife_resamples_units_and_compares_taggers():
 def test_a_loss_counts_once_for_each_sequence(convert):
     both = sm.Collection(spans=sm.SpanAccumulator(TAGS), loss=sm.MeanAccumulator("loss"))
     assert both.update(convert(TRUTH), convert(PREDICTED), loss=0.5).compute()["loss"].sum == 150
+
+
+def test_a_rare_type_has_as_wide_an_interval_as_a_rare_class():
+    truth = ["B-PER"] * 500 + ["B-LOC"] * 3
+    predicted, unit = ["O", *truth[1:]], np.arange(503)
+    spans = sm.Jackknife(sm.SpanAccumulator())
+    result = spans.update([[x] for x in truth], [[x] for x in predicted], unit=unit).compute()
+    assert result.interval("recall_LOC") == pytest.approx((0.44, 1), abs=0.005)  # Wilson's
+    tokens = sm.Jackknife(sm.ConfusionAccumulator()).update(truth, predicted, unit=unit).compute()
+    expected = tokens.without("O").interval("macro_recall")
+    assert result.interval("macro_recall") == pytest.approx(expected) and expected.low < 0.75
+    assert result.without("LOC").interval("macro_recall") == result.interval("recall_PER")

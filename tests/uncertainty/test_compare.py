@@ -117,7 +117,7 @@ def test_the_same_users_with_other_rows_are_paired_on_request():
     assert not sm.compare(a, b, "auc").paired
     assert sm.compare(a, b, "auc", paired=True).verdict == "better"
     with pytest.raises(ValueError, match="cannot be paired: pairing needs a Jackknife"):
-        sm.compare(a, b.overall, "auc", paired=True)
+        sm.compare(a, sm.ROCAccumulator().update(TRUTH, SECOND), "auc", paired=True)
 
 
 def test_two_proportions_have_newcombes_interval():

@@ -11,6 +11,7 @@ from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.scores.logits import sigmoid
 from streammetrics.results import text
 from streammetrics.results.base import Frozen, fraction, ratio, read_only
+from streammetrics.results.caching import cached_property
 from streammetrics.results.rates import weighted_mean
 from streammetrics.results.records import import_pandas
 
@@ -92,7 +93,7 @@ class QuantileTable(Frozen):
     def __len__(self) -> int:
         return len(self.rows)
 
-    @property
+    @cached_property
     def ece(self) -> float:
         """The mean gap between `mean_score` and `positive_rate`, by rows; NaN without rows.
 

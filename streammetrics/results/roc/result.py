@@ -11,10 +11,11 @@ from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.scores.checks import SCALES
 from streammetrics.results import crowding, text
-from streammetrics.results.base import Result, fraction
+from streammetrics.results.base import Reader, Result, fraction
 from streammetrics.results.caching import cached_property
 from streammetrics.results.crowding import Bounds, Remedy
 from streammetrics.results.intervals import Weighting, delong
+from streammetrics.results.records import Reading
 from streammetrics.results.roc import ranking
 from streammetrics.results.roc.curve import Curve
 from streammetrics.results.roc.merit import PointMetric
@@ -244,6 +245,16 @@ class ROCResult(Result):
 
     def scalars(self) -> dict[str, float]:
         return crowding.with_bounds({"n": float(self.n), **self.headline()}, self.bounds())
+
+    def _reader(self, name: str) -> Reader | None:
+        if name not in ("ks", "eer"):
+            return super()._reader(name)
+
+        def read(result: ROCResult) -> Reading:  # far cheaper than all the fields
+            bounds = getattr(result, f"{name}_bounds") if result.crowded else ()
+            return Reading(getattr(result, name), *bounds)
+
+        return Reader(name, read)
 
     def _fields(self) -> dict[str, Any]:
         from_curve = ("ks", "ks_bounds", "eer", "eer_bounds")

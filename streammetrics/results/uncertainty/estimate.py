@@ -112,7 +112,7 @@ class Estimate:
     standard_error: float = math.nan
     degrees: float = math.nan
     slack: float = 0.0  # how far the metric moves on the coarser bins that were resampled
-    bias: float = 0.0  # how much noise alone may have added to it
+    bias: float = 0.0  # how much noise alone may have added to it; negative if that lowers it
     # Given a number of units, how far that many more could make the metric fall and rise.
     reach: Callable[[float], tuple[float, float]] | None = None
 
@@ -127,7 +127,8 @@ class Estimate:
         """How far below and above the value the interval should start, for binning and bias."""
         value, low, high = self.reading
         down, up = (value - low, high - value) if self.reading.is_range else (0.0, 0.0)
-        return max(down, 0.0) + self.slack + self.bias, max(up, 0.0) + self.slack
+        down, up = max(down, 0.0) + max(self.bias, 0.0), max(up, 0.0) + max(-self.bias, 0.0)
+        return down + self.slack, up + self.slack
 
     def spread(self, level: float) -> tuple[float, float]:
         """How far below and above the value the resamples put the ends."""

@@ -12,6 +12,7 @@ from streammetrics.results.intervals import NoIntervalError, require_known_weigh
 from streammetrics.results.metrics import lookup
 from streammetrics.results.metrics.lookup import Metric
 from streammetrics.results.records import UNDEFINED, Reading
+from streammetrics.results.uncertainty import bias
 from streammetrics.results.uncertainty.estimate import (
     NO_VARIATION,
     Estimate,
@@ -31,6 +32,8 @@ from streammetrics.results.uncertainty.views import (
     view,
     without_jackknife,
 )
+
+_NOISY_PAIRS = 16  # of opposite noises, from which the bias of a function of groups is found
 
 
 def reader_for(metric: Metric, samples: Any) -> Reader:
@@ -112,7 +115,43 @@ def _of_container(result: Result, reader: Reader, weights: str | None) -> Estima
     views = (_without(result, parts, bucket) for bucket in design.numbers.tolist())
     estimate = Jackknifed(reading=reading, quantity=reader.quantity, design=design, reason=reason)
     estimate.leave_out(lambda: np.array([question.of(each) for each in views]))
+    if not estimate.reason:
+        estimate.bias = reading.value - question.of(view(result, _without_noise))
+        if pooled:
+            lean = _mean_with_noise(result, question, design) - reading.value
+            estimate.bias += bias.from_lean(lean)
     return estimate
+
+
+def _without_noise(part: Any, path: Path) -> Result:
+    return bias.without_noise_in_ece(part.overall, part._replicates.buckets)
+
+
+def _mean_with_noise(container: Result, question: Question, design: Design) -> float:
+    """The metric's mean if each column of groups had its own noise once more.
+
+    A mean of groups stays as it is, but a gap between them grows.
+    """
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(design.numbers), _NOISY_PAIRS))
+    signs -= signs.mean(0)  # which cancels what all replicates have in common
+    noises = dict[tuple[Path, str], Array]()
+
+    def column(
+        pair: int, side: int, grouped: GroupedResult[Any], path: Path, metric: str
+    ) -> Array | None:
+        values = grouped._fast_column(metric)
+        if values is None or metric in ("n", "crowded"):
+            return values
+        if (path, metric) not in noises:
+            noise = noises[path, metric] = np.zeros((_NOISY_PAIRS, len(values)))
+            for bucket, own in zip(design.numbers.tolist(), signs, strict=True):
+                change = grouped._fast_column(replicate_of(metric, bucket)) - values
+                noise += np.outer(own, np.nan_to_num(change, posinf=0, neginf=0))
+        noisy: Array = values + side * noises[path, metric][pair]
+        return noisy
+
+    columns = (partial(column, pair, side) for pair in range(_NOISY_PAIRS) for side in (-1, 1))
+    return float(np.mean([question.of(view(container, without_jackknife, x)) for x in columns]))
 
 
 def _visit(result: Result) -> None:

@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streammetrics.inputs.arrays import Array
-from streammetrics.parts import State
 from streammetrics.parts.buckets import Buckets
 from streammetrics.results.base import Result, ratio
-from streammetrics.results.calibration import CalibrationResult
-from streammetrics.results.uncertainty.counts import Counts, counts_of, reads_thresholds
+from streammetrics.results.uncertainty import bias
+from streammetrics.results.uncertainty.counts import Counts, counts_of, curve_use
 from streammetrics.results.uncertainty.estimate import Estimate, why_unbounded, why_undefined
 from streammetrics.results.uncertainty.replicates import Replicates
-from streammetrics.results.uncertainty.reweighting import balanced_deviations
+from streammetrics.results.uncertainty.reweighting import balanced
 from streammetrics.results.uncertainty.samples import Question
 from streammetrics.results.uncertainty.student import critical
 
@@ -104,19 +103,23 @@ def jackknifed(overall: Result, replicates: Replicates, question: Question) -> J
     )
     if estimate.reason:
         return estimate
-    jumps = reads_thresholds(overall, question)
+    jumps, leans = curve_use(overall, question)
     counts, unit_weights, units = _units_of(overall, buckets, jumps)
     if buckets.has_histograms:
         # Where one bin holds all scores, this is the variance of the AUC of a random order.
         estimate.hidden_error = math.sqrt(_unordered(replicates.coarse, question) / (3 * units))
-    if question.name == "ece" and type(overall) is CalibrationResult:
-        estimate.bias = _noise_in_gaps(buckets.inner)
+    if (lowered := bias.without_noise_in_ece(overall, buckets)) is not overall:
+        estimate.bias = reading.value - question.of(lowered)
     estimate.leave_out(lambda: question.of_all(replicates.blocks()))
     if counts is not None and not estimate.reason:
         estimate.reach = cache(lambda more: counts.reach(question, more * unit_weights))
         if jumps:
             estimate.slack = counts.error(question, reading.value)
-            estimate.balance(balanced_deviations(counts, replicates, question))
+            deviations, possible_bias = balanced(counts, replicates, question)
+            estimate.balance(deviations)
+            estimate.bias = possible_bias if leans else 0.0
+            if question.name == "ks":
+                estimate.bias = bias.of_ks(estimate, counts, unit_weights)
     return estimate
 
 
@@ -136,18 +139,11 @@ def _units_of(overall: Result, buckets: Buckets, fine: bool) -> tuple[Counts | N
         shares = (squares - 1 / buckets.count) / (1 - 1 / buckets.count)
         shares = np.nan_to_num(shares).clip(1 / float(overall.n), 1)
         weights = np.where(sums > 0, shares * sums, (shares * sums).max())
+        if not inner.fractional:  # chance may make the buckets alike, but a unit has a whole row
+            weights = weights.clip(1)
         overall._memo[key] = counts, weights, 1 / shares.max()
     found: tuple[Counts | None, Array, float] = overall._memo[key]
     return found
-
-
-def _noise_in_gaps(buckets: State) -> float:
-    """The calibration error adds up the sizes of gaps, so it counts those that are mere noise."""
-    outcomes = buckets["outcomes"].floats().reshape(len(buckets.rows), -1, 2)
-    gaps = outcomes[:, :, 1] - buckets["confidence"].floats().reshape(len(buckets.rows), -1)
-    gaps /= outcomes.sum()
-    errors = gaps.std(0, ddof=1) * math.sqrt(len(gaps))
-    return math.sqrt(2 / math.pi) * float(errors[abs(gaps.sum(0)) < 3 * errors].sum())
 
 
 def _unordered(coarse: Result, question: Question) -> float:

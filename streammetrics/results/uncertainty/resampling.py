@@ -14,7 +14,8 @@ import numpy as np
 from streammetrics.inputs.arrays import Array, chunks
 from streammetrics.results.base import Result
 from streammetrics.results.intervals import NoIntervalError
-from streammetrics.results.uncertainty.counts import Counts, counts_of, reads_thresholds
+from streammetrics.results.uncertainty import bias
+from streammetrics.results.uncertainty.counts import Counts, counts_of, curve_use
 from streammetrics.results.uncertainty.estimate import Estimate, why_unbounded, why_undefined
 from streammetrics.results.uncertainty.samples import Question, Samples
 from streammetrics.results.uncertainty.student import critical
@@ -52,7 +53,7 @@ def resampled(result: Result, question: Question, weights: str | None) -> Estima
     known.reason = why_undefined(reading.value, result.n) or why_unbounded(result, question.name)
     if known.reason:
         return known
-    jumps = reads_thresholds(result, question)
+    jumps, leans = curve_use(result, question)
     counts, blocks = _resamples(result, jumps)
     values = question.of_all(blocks)
     if undefined := np.count_nonzero(~np.isfinite(values)):
@@ -60,6 +61,10 @@ def resampled(result: Result, question: Question, weights: str | None) -> Estima
         return known
     known.slack = counts.error(question, reading.value) if jumps else 0.0
     known.standard_error = float(values.std(ddof=1))
+    if leans:
+        known.bias = bias.from_lean(float(values.mean()) - counts.value(question))
+    if question.name == "ks":
+        known.bias = bias.of_ks(known, counts)
     known.reach = cache(partial(counts.reach, question))
     return Resampled(**vars(known), values=values)
 

@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from streammetrics.inputs.arrays import Array, chunks
+from streammetrics.results.uncertainty import bias
 from streammetrics.results.uncertainty.counts import Counts
 from streammetrics.results.uncertainty.replicates import Replicates
 from streammetrics.results.uncertainty.samples import Question
@@ -17,19 +18,20 @@ _REPLICATES = 256  # a power of two; buckets this far apart share their weights
 _CHANGE = 0.5
 
 
-def balanced_deviations(counts: Counts, replicates: Replicates, question: Question) -> Array:
-    """One for each replicate. Their squares add up to the metric's variance."""
+def balanced(counts: Counts, replicates: Replicates, question: Question) -> tuple[Array, float]:
+    """Deviations, whose squares add up to the metric's variance, and its bias if it leans."""
     signs = np.ones((1, 1))
     while len(signs) < _REPLICATES:  # a Hadamard matrix
         signs = np.block([[signs, signs], [signs, -signs]])
     shifts = _CHANGE * (signs @ _totals_of_buckets(counts, replicates))
-    table = np.vstack([counts.totals, counts.totals + shifts])
+    # The first bucket gains weight in every replicate, so their mean is not the sample.
+    table = counts.totals + np.vstack([np.zeros_like(counts.totals), shifts.mean(0), shifts])
     table = np.maximum(table, (1 - _CHANGE) * counts.totals)  # whatever rounding has done
     blocks = (counts.samples(table[part]) for part in chunks(len(table), counts.lines_at_a_time))
     values, units = question.of_all(blocks), min(len(replicates.buckets.parents), _REPLICATES)
     scale = np.sqrt(units / (units - 1) / _REPLICATES) / _CHANGE
-    deviations: Array = (values[1:] - values[0]) * scale
-    return deviations
+    lean = float(values[2:].mean() - values[1])
+    return (values[2:] - values[0]) * scale, bias.from_lean(lean, _CHANGE**2)
 
 
 def _totals_of_buckets(counts: Counts, replicates: Replicates) -> Array:

@@ -4,12 +4,14 @@ from streammetrics.results.base import Result
 from streammetrics.results.confusion import ConfusionResult
 from streammetrics.results.multilabel import MultilabelConfusionResult
 from streammetrics.results.roc import ClassROCResult, ROCResult
+from streammetrics.results.spans import SpanResult
 from streammetrics.results.top_k import TopKResult
 from streammetrics.results.uncertainty.counts.base import Counts
-from streammetrics.results.uncertainty.counts.scores import ScoreCounts, reads_thresholds
+from streammetrics.results.uncertainty.counts.scores import ScoreCounts, curve_use
+from streammetrics.results.uncertainty.counts.spans import TypeCounts
 from streammetrics.results.uncertainty.counts.tables import LabelCounts, MatrixCounts, PlaceCounts
 
-__all__ = ["Counts", "ScoreCounts", "counts_of", "reads_thresholds"]
+__all__ = ["Counts", "ScoreCounts", "counts_of", "curve_use"]
 
 
 def counts_of(result: Result, *, fine: bool) -> Counts | None:
@@ -20,4 +22,6 @@ def counts_of(result: Result, *, fine: bool) -> Counts | None:
         return MatrixCounts(result)
     if type(result) is MultilabelConfusionResult:
         return LabelCounts(result)
+    if type(result) is SpanResult and result.labels:
+        return TypeCounts(result)
     return PlaceCounts(result) if type(result) is TopKResult else None

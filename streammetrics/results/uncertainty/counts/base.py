@@ -51,9 +51,12 @@ class Counts(ABC):
             return 0.0, 0.0
         return float(values[0] - np.nanmin(values)), float(np.nanmax(values) - values[0])
 
+    def value(self, question: Question) -> float:
+        return float(question.of_all([self.samples(self.totals[None])])[0])
+
     def error(self, question: Question, value: float) -> float:
         """How far the metric of these counts is from its `value`, as bins were joined."""
-        error = abs(float(question.of_all([self.samples(self.totals[None])])[0]) - value)
+        error = abs(self.value(question) - value)
         return error if np.isfinite(error) else 0.0
 
     @property

@@ -1,16 +1,21 @@
 """The counts of histograms, in which neighbouring bins are joined to make resampling quick."""
 
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from streammetrics.counting.histogram.bins import Bins
 from streammetrics.counting.runs import lengths_of, offsets
 from streammetrics.inputs.arrays import Array, run_starts
 from streammetrics.inputs.labels.columns import Label
 from streammetrics.parts import State
-from streammetrics.results.base import Result
+from streammetrics.results.base import Result, ratio
 from streammetrics.results.roc import ClassROCResult, ROCResult, class_roc_column, roc_column
+from streammetrics.results.roc.points import OperatingPoint
+from streammetrics.results.roc.quantiles import QuantileTable
 from streammetrics.results.roc.ranking import METRICS
 from streammetrics.results.roc.segments import Segments
 from streammetrics.results.uncertainty.counts.base import Counts, classes_to_probe, tally_of
@@ -20,13 +25,33 @@ from streammetrics.results.uncertainty.samples import Question, Samples
 _FINE_STEPS, _USUAL_STEPS, _CLASS_STEPS = 1024, 96, 16
 
 
-def reads_thresholds(result: Result, question: Question) -> bool:
-    """Whether a metric rests on single points of a curve, and so moves in jumps."""
+class CurveUse(NamedTuple):
+    """How a metric reads a binary ROC curve."""
+
+    jumps: bool = False  # it rests on single points, and so moves in jumps
+    leans: bool = False  # it picks the best of many points, or adds up gaps, so noise biases it
+
+
+class _Watched(ROCResult):
+    """Notes the methods that a metric calls."""
+
+    leans = False
+
+    def best_threshold(self, *given: Any, **named: Any) -> OperatingPoint:
+        self._set(leans=True)
+        return super().best_threshold(*given, **named)
+
+    def quantiles(self, *given: Any, **named: Any) -> QuantileTable:
+        self._set(table=(table := super().quantiles(*given, **named)))
+        return table
+
+
+def curve_use(result: Result, question: Question) -> CurveUse:
     if type(result) is not ROCResult or question.name in METRICS:
-        return False
-    fresh = ROCResult(result._bins)
-    question.of(fresh)
-    return "_thresholds" in vars(fresh)
+        return CurveUse()
+    question.of(watched := _Watched(result._bins))
+    cached = vars(watched) | vars(getattr(watched, "table", watched))
+    return CurveUse("_thresholds" in cached, watched.leans or "ks" in cached or "ece" in cached)
 
 
 class ScoreCounts(Counts):
@@ -59,24 +84,27 @@ class ScoreCounts(Counts):
 
     def samples(self, table: Array) -> Samples:
         lines, one, labels = len(table), self._bins, self._labels
-        bins = replace(
-            one,
-            starts=offsets(np.tile(lengths_of(one.starts), lines)),
-            low=np.tile(one.low, lines),
-            high=np.tile(one.high, lines),
-            tally=tally_of(table.ravel()),
-            rows=np.tile(one.rows, lines),
-            levels=np.tile(one.levels.clip(1), lines),
-            reach=np.tile(one.reach, lines),
-        )
+
+        @cache
+        def bins() -> Bins:
+            return replace(
+                one,
+                starts=offsets(np.tile(lengths_of(one.starts), lines)),
+                low=np.tile(one.low, lines),
+                high=np.tile(one.high, lines),
+                tally=tally_of(table.ravel()),
+                rows=np.tile(one.rows, lines),
+                levels=np.tile(one.levels.clip(1), lines),
+                reach=np.tile(one.reach, lines),
+            )
 
         def column(name: str) -> Array | None:
             if labels:
-                return class_roc_column(bins, lines, labels, self._ignore, name)
-            return roc_column(bins, name)
+                return class_roc_column(bins(), lines, labels, self._ignore, name)
+            return _ks(table) if name == "ks" else roc_column(bins(), name)
 
         def result_at(line: int) -> Result:
-            own = bins.between(line * len(one.rows), (line + 1) * len(one.rows))
+            own = bins().between(line * len(one.rows), (line + 1) * len(one.rows))
             return ClassROCResult(self._n, labels, own, self._ignore) if labels else ROCResult(own)
 
         return Samples(lines, column, result_at)
@@ -117,6 +145,13 @@ class ScoreCounts(Counts):
         totals, histograms = bins.tally.floats(), Segments(bins.starts)
         outcomes = [histograms.sum(totals[::2]), histograms.sum(totals[1::2])]
         return np.stack(outcomes, 1).reshape(len(state.rows), -1)
+
+
+def _ks(table: Array) -> Array:
+    """Of each line, which has the negatives and the positives of each bin in turn."""
+    running = table.reshape(len(table), -1, 2).cumsum(1)
+    gaps: Array = abs(np.diff(ratio(running, running[:, -1:]))).max((1, 2))
+    return gaps
 
 
 def _firsts(totals: Array, steps: int) -> Array:
