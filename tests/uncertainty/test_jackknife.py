@@ -225,6 +225,16 @@ def test_recall_at_a_false_positive_rate_has_the_error_of_theory():
         assert interval.standard_error == approx(expected, rel=0.2)
 
 
+def test_the_interval_of_r2_leans_away_from_one():
+    truth = np.random.default_rng(0).normal(size=(2, 30))
+    result = jackknife(sm.RegressionAccumulator(), truth[0], truth[0] + 0.3 * truth[1])
+    interval = result.interval("r2")
+    factor = math.exp(
+        stats.t.isf(0.025, interval.degrees_of_freedom) * interval.standard_error / (1 - result.r2)
+    )
+    assert interval == approx((1 - (1 - result.r2) * factor, 1 - (1 - result.r2) / factor))
+
+
 def test_a_mean_of_units_in_their_own_buckets_has_students_interval():
     values = RANDOM.normal(size=9)
     interval = jackknife(sm.MeanAccumulator(), values, unit=apart(9)).interval("mean", 0.9)

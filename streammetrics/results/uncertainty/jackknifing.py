@@ -84,11 +84,13 @@ class Jackknifed(Estimate):
         value, (lowest, highest) = self.reading.value, self.limits
         margin = critical(level, self.degrees) * self.standard_error
         below, above = value - lowest, highest - value
-        if not (0 < below < math.inf and above > 0):
+        if not (below > 0 and above > 0) or below == above == math.inf:
             return margin, margin
         factor = math.exp(min(margin / below + margin / above, 700))
         if above == math.inf:
             return below - below / factor, below * (factor - 1)
+        if below == math.inf:
+            return above * (factor - 1), above - above / factor
         share = (1 - 1 / factor) * below * above
         return share / (above + below / factor), share / (below + above / factor)
 

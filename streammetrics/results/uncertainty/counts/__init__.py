@@ -2,6 +2,7 @@
 
 from streammetrics.results.base import Result
 from streammetrics.results.confusion import ConfusionResult
+from streammetrics.results.confusion.one_class import OneClassConfusionResult
 from streammetrics.results.multilabel import MultilabelConfusionResult
 from streammetrics.results.roc import ClassROCResult, ROCResult
 from streammetrics.results.spans import SpanResult
@@ -18,7 +19,7 @@ def counts_of(result: Result, *, fine: bool) -> Counts | None:
     """For a result with rows. A subclass may have metrics that its parent cannot give."""
     if type(result) is ROCResult or type(result) is ClassROCResult:
         return ScoreCounts(result, fine=fine)
-    if type(result) is ConfusionResult:
+    if type(result) is ConfusionResult or type(result) is OneClassConfusionResult:
         return MatrixCounts(result)
     if type(result) is MultilabelConfusionResult:
         return LabelCounts(result)
