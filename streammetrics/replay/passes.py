@@ -5,6 +5,7 @@ from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from itertools import accumulate, pairwise
 from typing import Any
 
 from streammetrics.replay.counting.accounts import Accounts
@@ -14,13 +15,16 @@ from streammetrics.replay.options import Options
 from streammetrics.replay.query.joining.join import Join
 from streammetrics.replay.query.parsed import Parsed
 from streammetrics.replay.query.parser import Parser, connect
-from streammetrics.replay.reading.columns import Columns
+from streammetrics.replay.reading.columns import Column, Columns
 from streammetrics.replay.reading.table import Request
 from streammetrics.replay.sources.following import Follower
 from streammetrics.replay.sources.logs import Log, blamed
+from streammetrics.replay.sources.paths import identity
 from streammetrics.replay.sources.tables import TableLog
 from streammetrics.replay.sources.tracking import Logs, Tracker
 from streammetrics.replay.state import State
+
+Span = tuple[float, float]  # the shares of all the input at which a log starts and ends
 
 
 class Pass:
@@ -50,6 +54,8 @@ class Pass:
         sources = [source for source in resumed.sources if source.marks] if resumed else []
         self._copies = resumed.copies if resumed else {}
         self._unadmitted: list[tuple[str, Columns]] = []  # until a truth file shows the other roles
+        self._reading: object = None  # the identity of the file or table that is being read
+        self._answers: dict[object, list[Column]] = {}  # each log's predictions and scores
         with ExitStack() as stack:
             database = stack.enter_context(connect())
             self._request = Request(options, database, "log" if options.truth_files else "both")
@@ -101,28 +107,39 @@ class Pass:
     def count(self, logs: Sequence[Any], truth: Sequence[Any] = ()) -> Generator[float, None, None]:
         """Count paths and tables as they are now, giving the share read after each chunk."""
         sizes = [_size(log) for log in (*logs, *truth)]
-        shares = iter([size / max(sum(sizes), 1) for size in sizes] if any(sizes) else [])
-        done = 0.0
+        edges = list(accumulate(sizes if any(sizes) else [1] * len(sizes), initial=0))
+        spans = [(start / edges[-1], end / edges[-1]) for start, end in pairwise(edges)]
         self.tracker.resume([log for log in logs if isinstance(log, str)], self._copies)
-        truth_request = replace(self._request, side="truth")
-        with closing(Tracker(truth_request, [], growing=False)) as truth_tracker:
-            sides = [(log, self.tracker, self._request) for log in logs]
-            sides += [(log, truth_tracker, truth_request) for log in truth]
-            for given, tracker, request in sides:
-                share = next(shares, 1 / len(sides))
-                if isinstance(given, str):
-                    unread = tracker.unread(given)
-                else:
-                    unread = tracker.unread_table(TableLog(given, request))
-                for part in self._fed(unread):
-                    yield done + share * part
-                done += share
-            if truth and not truth_tracker.sources:
-                raise ValueError("--truth has no rows")
+        yield from self._read(logs, spans, self.tracker, self._request)
+        if truth:
+            yield from self._read_truth(truth, spans[len(logs) :])
         if self._join and self.counter.accumulator is not None:
             for parsed in self._join.joined():
                 self.counter.add(parsed)
                 yield 1
+
+    def _read(
+        self, logs: Sequence[Any], spans: Sequence[Span], tracker: Tracker, request: Request
+    ) -> Generator[float, None, None]:
+        for given, (start, end) in zip(logs, spans, strict=False):
+            if isinstance(given, str):
+                self._reading, unread = identity(given), tracker.unread(given)
+            else:
+                self._reading, unread = id(given), tracker.unread_table(TableLog(given, request))
+            for part in self._fed(unread):
+                yield start + (end - start) * part
+
+    def _read_truth(
+        self, truth: Sequence[Any], spans: Sequence[Span]
+    ) -> Generator[float, None, None]:
+        answers = self._unadmitted[0][1] if self._unadmitted else None
+        request = replace(self._request, side="truth", answers=answers)
+        with closing(Tracker(request, [], growing=False)) as tracker:
+            yield from self._read(truth, spans, tracker, request)
+        if not tracker.sources:
+            if tracker.empty is None:
+                raise ValueError("--truth is empty; it needs a header, even if no label has come")
+            self._admit_logs(tracker.empty[1])
 
     def count_changes(self, paths: Sequence[str]) -> Generator[float, None, None]:
         """Count what has been written since the last call, or since `count`."""
@@ -143,11 +160,21 @@ class Pass:
             self.counter.admit(log.name, columns)
         elif columns.side == "log":
             self._unadmitted.append((log.name, columns))
+            self._answers[self._reading] = _of_roles(columns, "pred", "score")
         else:
-            while self._unadmitted:
-                self.counter.admit(*self._unadmitted.pop(0), columns)
+            for column in _of_roles(columns, "true"):
+                if column in self._answers.get(self._reading, ()):
+                    raise ValueError(
+                        f"{log.name} is both a log and --truth, so its {column.name!r} would be "
+                        "compared with itself; give --truth only the files of labels"
+                    )
+            self._admit_logs(columns)
         with blamed(log.name):
             return Parser(log.table, self._request.database, self._options, self._join)
+
+    def _admit_logs(self, truth: Columns) -> None:
+        while self._unadmitted:
+            self.counter.admit(*self._unadmitted.pop(0), truth)
 
     def _take(self, parsed: Parsed) -> None:
         if self._join is None:
@@ -155,6 +182,10 @@ class Pass:
         else:
             self.counter.account(parsed)
             self._join.add(parsed)
+
+
+def _of_roles(columns: Columns, *roles: str) -> list[Column]:
+    return [column for role, column in columns.used if role in roles]
 
 
 def _size(log: Any) -> int:

@@ -24,7 +24,6 @@ BEFORE, AFTER = lines(200, 1), lines(100, 2)
         ("1,1", " is '1,1': the row should have 3 cells, and has 2"),
         ("1,1,0,5", " is '1,1,0,5': the row should have 3 cells, and has 4"),
         ('1,"1,0.5', " is '1,\"1,0.5': a quote is not closed"),
-        ("pred,label,score", " is 'pred,label,score': a second header"),
     ],
 )
 def test_bad_text_rows(row, message, end, small_chunks):

@@ -21,6 +21,7 @@ from streammetrics.replay.counting.wording import NOT_A_NUMBER
 from streammetrics.replay.options import Options
 from streammetrics.replay.query.parsed import Fault, Parsed
 from streammetrics.replay.reading.columns import Columns
+from streammetrics.replay.reading.table import OTHER_HEADER
 
 _DOUBTFUL_NUMBER = re.compile(r" is '[-+ ]?\d+[.,]\d{3} ?'$")
 _LABEL_COLUMNS = {"true": "y_true", "pred": "y_pred"}
@@ -50,7 +51,7 @@ class Counter:
         if self.accumulator is None:
             self.accumulator = plan.accumulator()
             accounts.columns, accounts.meaning = plan.columns(), plan.meaning()
-        elif plan.columns().keys() != accounts.columns.keys() or not plan.fits(self.accumulator):
+        elif plan.columns().keys() != accounts.columns.keys() or not self._fits(plan):
             raise ValueError(
                 f"{name} has other columns or classes than the rows counted before it: "
                 f"{_roles(plan.columns())}, against {_roles(accounts.columns)}"
@@ -60,6 +61,11 @@ class Counter:
             self._sieve = Sieve(plan, accounts.negative)
         self._logs[name] = None
 
+    def _fits(self, plan: Plan) -> bool:
+        """Building an accumulator for each of many small logs would take longer than their rows."""
+        assert self.accumulator is not None
+        return (bool(self._logs) and plan.is_like(self._plan)) or plan.fits(self.accumulator)
+
     def account(self, parsed: Parsed) -> None:
         """Account for what a chunk has lost so far. Its rows come later, out of a join."""
         self.accounts.add(self._losses(parsed, ()))
@@ -67,6 +73,9 @@ class Counter:
     def add(self, parsed: Parsed) -> None:
         """Count a chunk, or raise BadRowError and count none of it."""
         assert self.accumulator is not None
+        if not parsed.rows:  # a join with no labels at all gives no column for them
+            self.account(parsed)
+            return
         plan = self._plan
         labels = {
             column: self._labels.read(role, parsed.labels[role])
@@ -112,6 +121,9 @@ class Counter:
                 yield Fault(rows_with(doubts, {doubt}.__contains__), doubt, "true", None)
 
     def _losses(self, parsed: Parsed, refusals: Sequence[Refusal]) -> Accounts:
+        for reject in parsed.rejects:
+            if reject.reason == OTHER_HEADER:
+                raise ValueError(f"{parsed.describe_reject(reject)}: {OTHER_HEADER}")
         if (refusals or parsed.rejects) and not self._options.skip_bad_rows:
             raise _first_bad_row(parsed, refusals)
         skipped = Tally(reject.reason for reject in parsed.rejects)

@@ -39,7 +39,7 @@ class Plan:
         self.options = options
         self._names = (truth.names() if truth else {}) | columns.names()
         self.classes = columns.classes
-        self.multilabel = columns.multilabel
+        self.multilabel = (truth or columns).multilabel
         self.has_pred, self.has_score = "pred" in columns.places, "score" in columns.places
         self.one_score = self.has_score and not self.classes
         self.class_scores = bool(self.classes) and not self.multilabel
@@ -163,6 +163,11 @@ class Plan:
                 scale=options.scale, labels=classes, pos_label=self.pos_label, ignore=ignore
             )
         return members
+
+    def is_like(self, other: "Plan") -> bool:
+        """Whether another plan of the same options counts the same things."""
+        mine, theirs = ((x.classes, x.multilabel, x.has_pred, x.has_score) for x in (self, other))
+        return mine == theirs
 
     def fits(self, accumulator: Accumulator[Any]) -> bool:
         """Whether an accumulator counts what this plan does, perhaps less the default top-k."""

@@ -38,6 +38,7 @@ class Columns:
 
     Several score columns have `classes`. If they are `multilabel`, so have the truth and the
     predictions. `by_names` are the options' names of the group columns that this log has.
+    The classes `are_ordered` if the user or an array gave their order, and not a sort.
     """
 
     used: tuple[tuple[str, Column], ...]
@@ -45,6 +46,7 @@ class Columns:
     multilabel: bool = False
     side: str = "both"
     by_names: tuple[str, ...] = ()
+    are_ordered: bool = True
 
     @cached_property
     def places(self) -> dict[str, list[int]]:

@@ -6,13 +6,18 @@ from dataclasses import dataclass, field
 import duckdb
 
 from streammetrics.replay.options import Options
+from streammetrics.replay.reading.columns import Columns
 
 
 @dataclass(frozen=True)
 class Request:
-    """`side` is "both", or with --truth, "log" or "truth". `constants` come from folder names."""
+    """`side` is "both", or with --truth, "log" or "truth". `constants` come from folder names.
+
+    A truth file has the `answers`, the columns of the logs, to put its labels in their order.
+    """
 
     options: Options
     database: duckdb.DuckDBPyConnection
     side: str = "both"
     constants: Mapping[str, str | None] = field(default_factory=dict)
+    answers: Columns | None = None

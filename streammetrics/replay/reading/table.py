@@ -22,6 +22,9 @@ __all__ = ["Read", "Reject", "Request", "RowTable", "Scan", "Table", "TextTable"
 T = TypeVar("T")
 Cursor = duckdb.DuckDBPyConnection
 
+# The one reject that cannot be skipped, as the rows after it would be misread.
+OTHER_HEADER = "a second header has other columns, or another order; split the log there"
+
 
 class Reject(NamedTuple):
     """A line that is no row. `line` counts from 1 in its chunk."""

@@ -256,7 +256,7 @@ def test_multilabel_truth():
     whole = "a_true,b_true,a_pred,b_pred\n1,0,1,0\n0,1,1,1\n"
     assert report.accumulator == replayed(whole, true="*_true", pred="*_pred").accumulator
     other = write("other.csv", "id,a_true,c_true\n3,1,1\n")
-    with pytest.raises(ValueError, match="columns for other labels"):
+    with pytest.raises(ValueError, match="labels of the logs, 'a', 'b', and has 'a', 'c'"):
         replay("log.csv", truth=["truth.csv", other], id="id", true="*_true", pred="*_pred")
 
 

@@ -7,6 +7,7 @@ import random
 
 import pytest
 
+from streammetrics.replay.reading.table import OTHER_HEADER
 from tests.replay.reading.helpers import read
 
 TAGGED = 'token label pred\n" O O\nOslo LOC PER\nwins O LOC\n" O O\nAda PER PER\n'
@@ -141,7 +142,7 @@ def test_a_lines_fate_does_not_depend_on_its_neighbours(head, pool, options):
         ('x,"1" "0",0.5', "a quote is not closed"),
         ("x,1", "the row should have 3 cells, and has 2"),
         ("x,1,0.5,9,9", "the row should have 3 cells, and has 5"),
-        ("label,TEXT,score", "a second header puts the columns in another order"),
+        ("label,TEXT,score", OTHER_HEADER),
         ("Total,12,7.5", "it is a row of totals, and not a prediction"),
         ("total,1,0.5", ("1", 0.5)),
         ("x,1,0_5", ("1", None)),

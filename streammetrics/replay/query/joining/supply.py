@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from streammetrics.inputs.labels.columns import Label
 from streammetrics.replay.options import Options
 from streammetrics.replay.query.parsed import Cell
 from streammetrics.replay.reading.columns import Column, listing
@@ -20,26 +19,18 @@ class Supply:
         for role in ("weight", "time"):
             if name := getattr(options, role):
                 self._flags[role, 0] = f"--{role} {name!r}"
-        self._true_labels: Sequence[Label] | None = None
 
     def admit(self, table: Table, roles: set[Cell], parts: set[int]) -> None:
         """ValueError unless each column comes from every log, or else from every truth file."""
         if table.columns.side == "truth":
-            self._admit_truth(table, roles)
+            if lacking := self._flags.keys() - self.roles - roles:
+                raise self.in_neither(self._flags[min(lacking)], table)
         elif not self.roles:
             self.columns, self.roles, self.parts = table.found, roles, parts
         elif roles != self.roles or parts != self.parts:
             flags = (self._flags.get(cell, f"--{cell[0]}") for cell in roles ^ self.roles)
             flag = min(flags, default="--where")
             raise ValueError(f"only some of the logs have the columns for {flag}")
-
-    def _admit_truth(self, table: Table, roles: set[Cell]) -> None:
-        if lacking := self._flags.keys() - self.roles - roles:
-            raise self.in_neither(self._flags[min(lacking)], table)
-        labels = table.columns.classes or ()
-        if self._true_labels not in (None, labels):
-            raise ValueError("it has columns for other labels than the first file of --truth has")
-        self._true_labels = labels
 
     def in_neither(self, what: str, truth: Table) -> ValueError:
         own, logs = (listing(c.name for c in each) for each in (truth.found, self.columns))

@@ -55,6 +55,7 @@ class _Arrangement:
         self._samples = samples
         self._options = request.options
         self._side = request.side
+        self._answers = request.answers
 
     def columns(self) -> Columns:
         named = dict(self._roles.columns)
@@ -80,16 +81,17 @@ class _Arrangement:
                 if _size(spreads[role]) == 1 and self._holds_several(named[role][0]):
                     spreads[role] = self._spread_labels(role, named[role][0], model, several=True)
         multilabel = self._is_multilabel(spreads)
-        classes = None
+        classes, are_ordered = None, True
         if multilabel or len(spreads.get("score", _Spread([])).columns) > 1:
             several = {r: s for r, s in spreads.items() if multilabel or r == "score"}
-            classes = self._classes(several)
+            classes, are_ordered = self._classes(several), _leading(several)[1].is_ordered
             spreads |= {role: _in_order(role, s, several, classes) for role, s in several.items()}
         named |= {role: spread.columns for role, spread in spreads.items()}
         for role in ("weight", "by", "time", "id"):
             named[role] = [self._single(role, column) for column in named.get(role, ())]
         used = tuple((role, column) for role in ROLES for column in named.get(role, ()))
-        return Columns(used, classes, multilabel, self._side, tuple(self._roles.by_names))
+        by_names = tuple(self._roles.by_names)
+        return Columns(used, classes, multilabel, self._side, by_names, are_ordered)
 
     def _require_entries(self, named: dict[str, list[Column]]) -> None:
         """Any name with a dot might be a part of a cell, so a slip would otherwise go unnoticed."""
@@ -198,13 +200,21 @@ class _Arrangement:
         return _Spread(columns, names, is_ordered=scores.is_ordered if scores else True)
 
     def _is_multilabel(self, spreads: dict[str, _Spread]) -> bool:
+        """Class scores alone do not say, so with --truth it is for the truth files to settle."""
+        widths = {role: _size(spread) for role, spread in spreads.items()}
         if self._side == "log":
-            return len(spreads.get("pred", _Spread([])).columns) > 1 or "*" in str(
-                self._options.true
-            )
-        if len(spreads["true"].columns) == 1 < len(spreads.get("pred", _Spread([])).columns):
+            return widths.get("pred", 0) > 1
+        if self._answers:
+            widths |= {role: len(places) for role, places in self._answers.places.items()}
+        if widths["true"] == 1 < widths.get("pred", 0):
             raise ColumnError("--pred has several labels for each row, and --true has one")
-        return len(spreads["true"].columns) > 1
+        for role in ("pred", "score") if self._answers and widths["true"] > 1 else ():
+            if widths.get(role, widths["true"]) != widths["true"]:
+                raise ColumnError(
+                    f"--true has {widths['true']} labels for each row, "
+                    f"and the logs' --{role} has {widths[role]}"
+                )
+        return widths["true"] > 1
 
     def _classes(self, spreads: dict[str, _Spread]) -> tuple[Label, ...]:
         role, first = _leading(spreads)
@@ -214,10 +224,24 @@ class _Arrangement:
                 what = "scores" if role == "score" else f"columns of --{role}"
                 raise ColumnError(f"--labels has {len(labels)} classes for {count} {what}")
             return tuple(labels)
+        if self._answers:
+            return _classes_of(self._answers, first)
         if first.names is None:
             return tuple(range(count))
         # Sorted, so that logs whose columns are in another order still merge.
         return tuple(first.names if first.is_ordered else sort_labels(first.names))
+
+
+def _classes_of(answers: Columns, truth: _Spread) -> tuple[Label, ...]:
+    """The logs' classes, if the truth has the same names, or each side has an order to go by."""
+    classes = answers.classes or ()
+    if set(truth.names or ()) != set(classes) and not (truth.is_ordered and answers.are_ordered):
+        has = listing(truth.names) if truth.names else "no names"
+        raise ColumnError(
+            f"--true must have the labels of the logs, {listing(classes)}, and has {has}; "
+            "or list the columns of both in one order"
+        )
+    return classes
 
 
 def _size(spread: _Spread) -> int:

@@ -17,6 +17,7 @@ from streammetrics.replay.reading.numbers import looks_like_number
 from streammetrics.replay.reading.request import Request
 from streammetrics.replay.reading.spelling import label_named
 from streammetrics.replay.reading.table import (
+    OTHER_HEADER,
     Cursor,
     FetchCells,
     Read,
@@ -35,7 +36,6 @@ from streammetrics.replay.reading.text.lines import (
 )
 from streammetrics.replay.reading.text.quotes import Quotes, may_end_inside_quotes
 
-_REORDERED = "a second header puts the columns in another order"
 _TOTALS = "it is a row of totals, and not a prediction"
 _TOTALS_START = re.compile(rb'(?i)[\s",;|]*(grand|sub)?[ _-]?total')
 _NOT_IN_NAMES = b' \t\r\n",;|_-#' + BYTE_ORDER_MARK
@@ -62,6 +62,8 @@ class Delimited(TextTable):
         self._width = max(filled_width(header.names), max(_places(roles.of(*roles.columns))) + 1)
         self._names = [] if no_header else [loosely(name) for name in header.names[: self._width]]
         self._header_letters = len(head[header.start : header.end].translate(None, _NOT_IN_NAMES))
+        telling = outcomes if len(outcomes) > 1 else _places(roles.of(*roles.columns))
+        self._telling_names = {loosely(header.names[place]) for place in telling}
         self._outcomes = outcomes
         self._header_words = _spellings([header.names[place] for place in outcomes])
         mark = header.separator.encode()
@@ -143,14 +145,29 @@ class Delimited(TextTable):
             suspects &= set(lines.containing(self._header_words[1]))
         for line in filter(lines.is_row, sorted(suspects)):
             text = lines[line]
-            if len(text.translate(None, _NOT_IN_NAMES)) != self._header_letters:
+            is_as_long = len(text.translate(None, _NOT_IN_NAMES)) == self._header_letters
+            if not is_as_long and not self._has_telling_cells(text):
                 continue
-            names = [loosely(name) for name in names_in(text, self._separator)]
-            names = names[: max(filled_width(names), self._width)]
+            cells = names_in(text, self._separator)
+            names = list(map(loosely, cells[: max(filled_width(cells), self._width)]))
+            if len(cells) == self._width and self._has_known_labels(cells):
+                continue
             if names == self._names:
                 lines.drop(line)
-            elif sorted(names) == sorted(self._names):
-                lines.reject(line, _REORDERED)
+            elif len(self._telling_names) > 1 and self._telling_names.issubset(names):
+                lines.reject(line, OTHER_HEADER)
+
+    def _has_telling_cells(self, line: bytes) -> bool:
+        """A quick look, as free text may mention the columns' names on every line."""
+        plain = line.lower().translate(None, _NOT_IN_NAMES.replace(self._separator.encode(), b""))
+        return self._telling_names.issubset(plain.decode(errors="replace").split(self._separator))
+
+    def _has_known_labels(self, cells: list[str]) -> bool:
+        """Whether a line like the header is a row, as when raters A and B give grades A and B."""
+        known = self._labels
+        return len(known) == len(self._outcomes) > 1 and all(
+            label_named(cells[place]) in labels for place, labels in known.items()
+        )
 
     def _is_totals(self, cells: list[str]) -> bool:
         """The word, and then sums. A class or a token of that name comes with known labels."""
