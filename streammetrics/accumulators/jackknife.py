@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, TypeVar
 
+import numpy as np
+
 from streammetrics.accumulators.base import Accumulator
+from streammetrics.accumulators.mean import MeanAccumulator
 from streammetrics.accumulators.nesting import Container, column_of, pattern_of, with_keys
 from streammetrics.engine.folding import checked
 from streammetrics.engine.settings import KINDS
@@ -78,7 +81,20 @@ class Jackknife(Container[JackknifeResult[R]]):
         units = batch.shared(Units.of)
         tables = checked(self._template, batch, batch.memory)
         batch.require_keys_fit([("unit", units.numbers)])
-        return [with_keys(rows, [units.of_rows(rows.selection)]) for rows in tables]
+        numbers = [units.of_rows(rows.selection) for rows in tables]
+        if self._has_one_value(batch):
+            # It shows only how whole batches vary, so it must not be dealt to many buckets.
+            numbers = [own * 0 + own[0] for own in numbers]
+            if batch.preview:
+                batch.preview.has_lone_row = True  # so that the batch is not joined to others
+        return [with_keys(rows, [own]) for rows, own in zip(tables, numbers, strict=True)]
+
+    def _has_one_value(self, batch: Batch) -> bool:
+        """Whether the template counts a single value, such as a mean loss, for every sample."""
+        if not isinstance(self._template, MeanAccumulator):
+            return False
+        [name] = self._template.positional
+        return not np.ndim(batch[name])
 
     def count(self, rows: Rows, state: Mapping[str, Any]) -> None:
         if self._inside is None:

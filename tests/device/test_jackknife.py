@@ -51,3 +51,14 @@ def test_a_bad_id_leaves_its_batch_out(device):
     with pytest.raises(sm.BadValueError, match=r"batch 1 .*unit\[1\] is nan: it is missing"):
         accumulator.compute()
     assert accumulator == accumulator.empty().update([1, 1], [1, 1], unit=[1, 2])
+
+
+def test_each_mean_loss_goes_to_the_first_unit_of_its_batch(device):
+    template = sm.Jackknife(sm.Collection(roc=sm.ROCAccumulator(), loss=sm.MeanAccumulator("loss")))
+    on_host, on_device = template.empty(), template.empty()
+    for step in range(4):
+        batch = {"y_true": np.arange(6) % 2, "y_score": np.arange(6.0), "unit": np.arange(6) + step}
+        on_host.update(batch, loss=step / 4)
+        on_device.update(tensors(batch, device), loss=torch.tensor(step / 4, device=device))
+    assert on_device == on_host
+    assert on_device.compute().interval("loss.mean").degrees_of_freedom == 3

@@ -235,6 +235,16 @@ def test_the_interval_of_r2_leans_away_from_one():
     assert interval == approx((1 - (1 - result.r2) * factor, 1 - (1 - result.r2) / factor))
 
 
+def test_a_mean_loss_varies_as_its_batches_do():
+    losses, firsts = np.random.default_rng(0).exponential(size=(9, 64)), apart(9)
+    members = sm.Jackknife(sm.Collection(roc=sm.ROCAccumulator(), loss=sm.MeanAccumulator("loss")))
+    for own, first in zip(losses, firsts, strict=True):
+        members.update(TRUTH[:64], SCORES[:64], loss=own.mean(), unit=first + 9999 * np.arange(64))
+    expected = stats.ttest_1samp(losses.mean(1), 0).confidence_interval()
+    assert members.compute().interval("loss.mean") == approx(expected)
+    assert members.compute().interval("roc.auc").degrees_of_freedom > 200
+
+
 def test_a_mean_of_units_in_their_own_buckets_has_students_interval():
     values = RANDOM.normal(size=9)
     interval = jackknife(sm.MeanAccumulator(), values, unit=apart(9)).interval("mean", 0.9)
