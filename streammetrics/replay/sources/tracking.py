@@ -9,7 +9,12 @@ from streammetrics.replay.reading.table import Request
 from streammetrics.replay.sources.homes import Home, Homes, Predecessor
 from streammetrics.replay.sources.identity import names
 from streammetrics.replay.sources.identity.fingerprints import Source
-from streammetrics.replay.sources.identity.overlaps import LONG_BYTES, could_share_rows
+from streammetrics.replay.sources.identity.overlaps import (
+    LONG_BYTES,
+    could_share_rows,
+    is_conversion,
+    overlap,
+)
 from streammetrics.replay.sources.identity.rewrites import RewriteCheck
 from streammetrics.replay.sources.logs import FileLog, Log, TextLog, open_log, survey, text_of
 from streammetrics.replay.sources.paths import identity, stamp_of
@@ -249,8 +254,16 @@ class Tracker:
     def _require_new(self, source: Source, but_for: Source | None = None) -> None:
         if self._allow_repeats:
             return
-        for other in self._homes.index.overlapping(source, strict=False):
-            if other is not but_for:
+        for other in self._homes.index.related(source):
+            # Rows are known only once they are counted, which is too late if they are kept.
+            if (self._growing or is_conversion(source, other)) and names.are_conversions(
+                source.path, other.path
+            ):
+                raise ValueError(
+                    f"{other.name} and {source.name} seem to be one log in two formats, whose rows "
+                    "would count twice. Leave one out; or if they differ, pass --allow-repeats"
+                )
+            if other is not but_for and overlap(source, other, strict=False):
                 both = " and ".join(dict.fromkeys((other.name, source.name)))
                 problem = "share rows" if other.path != source.path else "repeats its earlier rows"
                 raise ValueError(

@@ -4,6 +4,9 @@ import os
 import re
 
 _COMPRESSED = re.compile(r"\.(gz|gzip|zst|zstd)$", re.IGNORECASE)
+_FORMAT = re.compile(
+    r"\.(csv|tsv|jsonl?|ndjson|parquet|pq|arrow|feather|xls[xb]?|ods)$", re.IGNORECASE
+)
 _BACKUP = re.compile(
     r"~$|^(copy|backup)( of |[_-])|[-_. ]+(bak|backup|copy|old|orig|tmp|\(\d+\))(?=$|\.)",
     re.IGNORECASE,
@@ -19,6 +22,18 @@ def original(path: str) -> str:
 def are_copies(first: str, second: str) -> bool:
     """Whether they are named as a file and its copy are, such as a.csv and a.csv.bak."""
     return first != second and original(first) == original(second)
+
+
+def without_format(path: str) -> str:
+    """The original path without its format's ending: a for a.csv.gz, and for a.parquet."""
+    return _FORMAT.sub("", original(path))
+
+
+def are_conversions(first: str, second: str) -> bool:
+    """Whether they are named as one table is in two formats, such as a.csv and a.parquet."""
+    have_formats = all(_FORMAT.search(original(path)) for path in (first, second))
+    is_one_table = have_formats and without_format(first) == without_format(second)
+    return is_one_table and original(first) != original(second)
 
 
 def is_backup(path: str) -> bool:

@@ -22,6 +22,8 @@ def overlap(first: Source, second: Source, *, strict: bool) -> bool:
 
     Short logs may be equal by chance. `strict` takes those for one log too.
     """
+    if is_conversion(first, second):
+        return True
     short, long = sorted((first, second), key=lambda source: source.size)
     is_one_file = short.path == long.path and os.path.isabs(short.path)  # not a pipe or a table
     named_alike = names.are_copies(short.path, long.path) or (strict and is_one_file)
@@ -39,6 +41,12 @@ def overlap(first: Source, second: Source, *, strict: bool) -> bool:
         mostly_shared = len(shared) > max(0.9 * len(comparable), 8)
         return named_alike or most == long.marks[: len(most)] or mostly_shared
     return not set(short.samples).isdisjoint(long.samples)
+
+
+def is_conversion(first: Source, second: Source) -> bool:
+    """Two formats share no bytes, so this goes by their names and rows. A header is a line too."""
+    fewer, more = sorted((first.lines, second.lines))
+    return 1 < fewer >= more - 1 and names.are_conversions(first.path, second.path)
 
 
 class Index:
@@ -78,4 +86,4 @@ def _mark_keys(source: Source) -> list[Hashable]:
 
 def _other_keys(source: Source) -> list[Hashable]:
     runs = (source.opening, source.ending, *source.samples)
-    return [names.original(source.path), *(run for run in runs if run is not None)]
+    return [names.without_format(source.path), *(run for run in runs if run is not None)]
