@@ -69,8 +69,7 @@ class Run:
         self._given = _as_logs(logs)
         self._excluded = [*paths.as_list(exclude), *self._own_files()]
         self._truth = self._expanded(_as_logs(options.truth_files)) if options.truth_files else []
-        self._excluded += [path for path in self._truth if isinstance(path, str)]
-        self._logs = self._expanded(self._given)
+        self._logs = self._expanded(self._given, [x for x in self._truth if isinstance(x, str)])
         inputs = [path for path in (*self._logs, *self._truth) if isinstance(path, str)]
         paths.check_outputs({"--checkpoint": checkpoint, "--save": save}, inputs)
         if self._truth and inputs.count(paths.STANDARD_INPUT) > 1:
@@ -87,7 +86,8 @@ class Run:
         own = [x for x in outputs if not _has_bytes(x) or folders.is_saved_state(x)]
         return own + ([checkpoints.lock_of(self._checkpoint)] if self._checkpoint else [])
 
-    def _expanded(self, given: Sequence[Any]) -> list[Any]:
+    def _expanded(self, given: Sequence[Any], truth: Sequence[str] = ()) -> list[Any]:
+        """A folder or a pattern of mixed events is all `truth` files; any other gives none."""
         if not given:
             raise ValueError("name at least one file")
         logs = []
@@ -97,7 +97,8 @@ class Run:
             elif self._following and os.path.isdir(each):  # which may be empty as yet
                 logs += paths.matching(each, self._excluded)
             else:
-                logs += paths.expand([each], self._excluded)
+                others = paths.matching(each, [*self._excluded, *truth]) if truth else []
+                logs += others or paths.expand([each], self._excluded)
         paths.require_distinct([log for log in logs if isinstance(log, str)])
         tables = [id(log) for log in logs if not isinstance(log, str)]
         if len(set(tables)) < len(tables):

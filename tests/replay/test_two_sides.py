@@ -56,3 +56,13 @@ def test_rows_are_unlabelled_before_the_first_label_comes():
     report = replay(log, truth=write("labels.csv", "id,label\n"), id="id")
     assert [report.value(name) for name in ("rows", "unlabelled", "duplicates")] == [0, 2, 1]
     assert "unlabelled  2 rows" in str(report)
+
+
+@pytest.mark.parametrize("logs", ["events", "events/*.csv"])
+def test_a_folder_of_mixed_events_is_both_sides(logs):
+    os.mkdir("events")
+    write("events/1.csv", "kind,id,score,label\nasked,1,.9,\nasked,2,.3,\ntold,1,,1\n")
+    write("events/2.csv", "kind,id,score,label\ntold,2,,0\nasked,3,.3,\n")
+    report = replay(logs, truth="events", id="id", where="kind = 'asked'")
+    counts = [report.value(name) for name in ("rows", "filtered", "unlabelled", "roc.auc")]
+    assert counts == [2, 2, 1, 1]
