@@ -1,18 +1,14 @@
 """Chunks of logs to the counter: parsed side by side, and counted in order."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from streammetrics.replay.query.parsed import Parsed
+from streammetrics.replay.query.parsed import THREADS, Parsed
 from streammetrics.replay.query.parser import Parser
 from streammetrics.replay.sources.logs import Log, blamed
-
-# One thread counts, and it cannot keep up with more parsers than this.
-PARSERS = min(os.cpu_count() or 1, 4)
 
 
 class Feeder:
@@ -64,7 +60,7 @@ class Feeder:
                 if chunk is not None:
                     waiting.append((chunk, self._pool.submit(parse, chunk)))
                 yield from take_until(0 if chunk is None else ahead)
-                ahead = PARSERS + 1
+                ahead = THREADS + 1
             yield from take_until(0)
         finally:
             for _, parsing in waiting:

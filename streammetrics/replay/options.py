@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from streammetrics.inputs import settings
 from streammetrics.inputs.labels.columns import Label
 from streammetrics.inputs.scores.checks import SCALES
-from streammetrics.replay.reading.spelling import label_named
+from streammetrics.replay.spelling import label_named
 
 KEEP = ("first", "last")
 _SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}

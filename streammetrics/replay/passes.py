@@ -10,13 +10,13 @@ from typing import Any
 
 from streammetrics.replay.counting.accounts import Accounts
 from streammetrics.replay.counting.counter import Counter
-from streammetrics.replay.feeding import PARSERS, Feeder
+from streammetrics.replay.feeding import Feeder
 from streammetrics.replay.options import Options
 from streammetrics.replay.query.joining.join import Join
-from streammetrics.replay.query.parsed import Parsed
+from streammetrics.replay.query.parsed import THREADS, Parsed
 from streammetrics.replay.query.parser import Parser, connect
 from streammetrics.replay.reading.columns import Column, Columns
-from streammetrics.replay.reading.table import Request
+from streammetrics.replay.reading.request import Request
 from streammetrics.replay.sources.following import Follower
 from streammetrics.replay.sources.logs import Log, blamed
 from streammetrics.replay.sources.paths import identity
@@ -68,7 +68,7 @@ class Pass:
                 else Tracker(self._request, sources, growing=growing)
             )
             stack.callback(self.tracker.close)
-            pool = stack.enter_context(ThreadPoolExecutor(PARSERS))
+            pool = stack.enter_context(ThreadPoolExecutor(THREADS))
             self._feeder = Feeder(pool, self._parser_for, self._take, sampled=sampled)
             self._resources = stack.pop_all()
 

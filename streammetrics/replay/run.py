@@ -1,5 +1,6 @@
 """A replay from start to end: its passes, its checkpoint, and following."""
 
+import io
 import os
 import threading
 import time
@@ -252,10 +253,8 @@ class Run:
 
 def _as_logs(given: Any) -> list[Any]:
     """Paths as text, and tables as they are."""
-    is_one = isinstance(given, str | os.PathLike) or is_table_object(given)
-    logs = (
-        [given] if is_one or not isinstance(given, Iterable) or isinstance(given, dict) else given
-    )
+    is_one = isinstance(given, str | os.PathLike | dict | io.IOBase) or is_table_object(given)
+    logs = given if isinstance(given, Iterable) and not is_one else [given]
     return [_as_log(log) for log in logs]
 
 

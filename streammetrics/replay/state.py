@@ -22,7 +22,7 @@ _DAMAGED = "its replay entry is damaged"
 
 @dataclass
 class State:
-    """docs/replay.md describes how the fields are saved.
+    """docs/replay-state.md describes how the fields are saved.
 
     Attributes:
         copies: For each file that was passed over, the path of the log that has its rows.

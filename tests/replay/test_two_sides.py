@@ -66,3 +66,8 @@ def test_a_folder_of_mixed_events_is_both_sides(logs):
     report = replay(logs, truth="events", id="id", where="kind = 'asked'")
     counts = [report.value(name) for name in ("rows", "filtered", "unlabelled", "roc.auc")]
     assert counts == [2, 2, 1, 1]
+
+
+def test_an_open_file_is_not_taken_for_a_list_of_paths():
+    with open(write("labels.csv", TAGS)) as file, pytest.raises(ValueError, match="log is a path"):
+        replay(file)

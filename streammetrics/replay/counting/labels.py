@@ -11,7 +11,7 @@ import numpy as np
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels.columns import Coded, Label, LabelColumn
 from streammetrics.replay.counting.plan import NO_ANSWER, Plan
-from streammetrics.replay.reading.spelling import is_fraction, is_missing, label_named
+from streammetrics.replay.spelling import is_fraction, is_missing, label_named
 
 MAX_LABELS = 250_000
 _FRACTION = 0.5  # stands for any, as a message quotes the cell itself

@@ -12,7 +12,7 @@ from streammetrics.inputs.labels.columns import Coded, Label
 from streammetrics.replay.query.labels import LabelReader
 from streammetrics.replay.query.parsed import Columns, faulty
 from streammetrics.replay.query.statement import Arrays, Finish, NeedsCareError, Statement, as_text
-from streammetrics.replay.reading.spelling import NO_GROUP, group_named, is_missing
+from streammetrics.replay.spelling import NO_GROUP, group_named, is_missing
 
 NO_BAND = "expected a number, as the column has bands"
 _FRACTIONAL_TYPES = ("FLOAT", "DOUBLE", "DECIMAL")

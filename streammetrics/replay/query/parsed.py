@@ -1,5 +1,6 @@
 """A chunk's rows as arrays, with the way back from each row to its file and line."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,6 +13,9 @@ from streammetrics.inputs.errors import shorten
 from streammetrics.inputs.labels.columns import Coded
 from streammetrics.replay.query.ids import Ids
 from streammetrics.replay.reading.table import Reject
+
+# One thread counts, and it cannot keep up with more than this many that parse or join.
+THREADS = min(os.cpu_count() or 1, 4)
 
 # Every column of a chunk, by its kind and its name. The properties of `Parsed` list the kinds.
 Columns: TypeAlias = dict[tuple[str, str], Any]

@@ -16,8 +16,9 @@ from streammetrics.replay.query.joining.lines import witness_of
 from streammetrics.replay.query.parsed import Cell, Columns, Origin, Parsed, Refused, take
 from streammetrics.replay.query.selection import Selection
 from streammetrics.replay.query.statement import NeedsCareError, Statement, only
-from streammetrics.replay.reading.spelling import is_missing, label_named
-from streammetrics.replay.reading.table import Scan, Table
+from streammetrics.replay.reading.scans import Scan
+from streammetrics.replay.reading.table import Table
+from streammetrics.replay.spelling import is_missing, label_named
 
 
 def connect() -> duckdb.DuckDBPyConnection:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, TypeVar
 import duckdb
 import numpy as np
 
-from streammetrics.replay.reading.table import Scan
+from streammetrics.replay.reading.scans import Scan
 
 T = TypeVar("T")
 Arrays: TypeAlias = Mapping[str, Any]

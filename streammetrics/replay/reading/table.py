@@ -17,8 +17,6 @@ from streammetrics.replay.reading.columns import NUMBER_ROLES, Column, ColumnErr
 from streammetrics.replay.reading.request import Request
 from streammetrics.replay.reading.scans import Cell, Scan, scan_of
 
-__all__ = ["Read", "Reject", "Request", "RowTable", "Scan", "Table", "TextTable"]
-
 T = TypeVar("T")
 Cursor = duckdb.DuckDBPyConnection
 
@@ -92,12 +90,6 @@ class Table(ABC):
         text = [column for column in self.found if _is_spelled(column)]
         self._take_samples(text)
         return [self.sample(column) for column in text]
-
-    @property
-    def is_empty(self) -> bool:
-        """Whether its start has no rows. Its columns are then a guess: arrays show no length."""
-        read = self._scan(self._first_chunk(), self.found[:1], _count)
-        return not read.rows and not read.rejects
 
     def column(self, name: str, flag: str) -> Column:
         """Any column, by the same names that the roles go by."""
@@ -226,11 +218,6 @@ def require_every_row(given: int, accounted_for: int) -> None:
             f"DuckDB {duckdb.__version__} accounts for {accounted_for:,} rows in a part that has "
             f"{given:,}, so the counts cannot be trusted"
         )
-
-
-def _count(cursor: Cursor, scan: Scan) -> tuple[None, int]:
-    ((count,),) = cursor.execute(f"SELECT count(*) FROM {scan.source}").fetchall()
-    return None, count
 
 
 def _is_spelled(column: Column) -> bool:

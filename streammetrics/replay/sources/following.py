@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
-from streammetrics.replay.reading.table import Request
+from streammetrics.replay.reading.request import Request
 from streammetrics.replay.sources.homes import Home, Predecessor
 from streammetrics.replay.sources.identity import names
 from streammetrics.replay.sources.identity.fingerprints import Source

@@ -7,7 +7,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from streammetrics.replay.reading.table import Request
+from streammetrics.replay.reading.request import Request
 from streammetrics.replay.sources.identity.fingerprints import Excerpt, Source
 from streammetrics.replay.sources.identity.overlaps import Index
 from streammetrics.replay.sources.logs import FileLog, TextLog, open_log, text_of

@@ -13,9 +13,12 @@ import duckdb
 from streammetrics import state_format
 from streammetrics.replay.reading import opening
 from streammetrics.replay.reading.columns import ColumnError
-from streammetrics.replay.reading.table import Request, RowTable, Table, TextTable
+from streammetrics.replay.reading.request import Request
+from streammetrics.replay.reading.table import RowTable, Table, TextTable
 from streammetrics.replay.reading.text.lines import (
     BYTE_ORDER_MARK,
+    CHUNK_BYTES,
+    HEAD_BYTES,
     MAX_LINE_BYTES,
     complete_lines,
     count_lines,
@@ -26,8 +29,6 @@ from streammetrics.replay.sources.identity.fingerprints import Excerpt, Source
 from streammetrics.replay.sources.paths import STANDARD_INPUT, stamp_of
 from streammetrics.replay.sources.streams import BLOCK_BYTES, CutShortError, Stream
 
-CHUNK_BYTES = 4 << 20
-HEAD_BYTES = 128 << 10  # enough to show the layout
 _ROWS_BEYOND_CHANCE = 64  # with as many, two equal files are one
 
 
@@ -51,9 +52,10 @@ class Log(ABC):
     def close(self) -> None: ...
 
     @property
-    @abstractmethod
     def share_read(self) -> float:
         """How far the reading is, from 0 to 1; or 0, if the length is unknown."""
+        rows = self.table.rows if isinstance(self.table, RowTable) else None
+        return self.source.lines / rows if rows else 0
 
     @property
     def has_no_rows(self) -> bool:
@@ -120,10 +122,6 @@ class WholeFileLog(FileLog):
     def close(self) -> None:
         self.table.close()
         super().close()
-
-    @property
-    def share_read(self) -> float:
-        return self.source.lines / self.table.rows if self.table.rows else 0
 
     def chunks(self) -> Iterator[Any]:
         with blamed(self.name):

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from streammetrics.replay.reading import opening
-from streammetrics.replay.reading.table import Request, RowTable
+from streammetrics.replay.reading.request import Request
+from streammetrics.replay.reading.table import RowTable
 from streammetrics.replay.sources.identity import landmarks
 from streammetrics.replay.sources.identity.fingerprints import Excerpt, Source
 from streammetrics.replay.sources.logs import Log, blamed
@@ -28,10 +29,6 @@ class TableLog(Log):
 
     def close(self) -> None:
         self.table.close()
-
-    @property
-    def share_read(self) -> float:
-        return self.source.lines / self.table.rows if self.table.rows else 0
 
     def chunks(self) -> Iterator[Any]:
         with blamed(self.name):

@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
 
 from streammetrics.replay.reading.columns import Columns
-from streammetrics.replay.reading.table import Request
+from streammetrics.replay.reading.request import Request
 from streammetrics.replay.sources.homes import Home, Homes, Predecessor
 from streammetrics.replay.sources.identity import names
 from streammetrics.replay.sources.identity.fingerprints import Source

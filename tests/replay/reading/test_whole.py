@@ -129,14 +129,6 @@ def test_a_stream_is_read_as_it_is_needed(monkeypatch):
     assert not table.rereadable
 
 
-def test_a_table_with_no_rows_says_so():
-    arrays = pa.table({"label": [1], "score": [[0.5, 0.5]]})
-    request = Request(Options(), DATABASE)
-    assert not opening.open_object(arrays, request).is_empty
-    assert opening.open_object(arrays[:0], request).is_empty
-    assert opening.open_text(b"label,score\n\n", request).is_empty
-
-
 def test_gaps_and_odd_types_in_a_frame():
     scores = np.array([0.5, np.nan, 0.25], np.float16)
     frame = pd.DataFrame({"label": [1, "a", None], "score": scores})

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 
 import duckdb
 
+from streammetrics.replay.reading.sql import literal
+
 Node: TypeAlias = dict[str, Any]
 
 _START = "SELECT 1 WHERE "
@@ -20,8 +22,7 @@ class Syntax:
     def _call(self, function: str, argument: str) -> str:
         with self._database.cursor() as cursor:
             # A parameter would make DuckDB import pandas, which takes longer than most replays.
-            quoted = argument.replace("'", "''")
-            return str(cursor.execute(f"SELECT {function}('{quoted}')").fetchall()[0][0])
+            return str(cursor.execute(f"SELECT {function}({literal(argument)})").fetchall()[0][0])
 
     def parts(self, condition: str) -> list[Node]:
         """What AND joins at the top of a condition."""

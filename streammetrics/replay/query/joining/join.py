@@ -4,7 +4,6 @@ A few buckets at a time are then matched in memory, and the matches are spread b
 they are of. So the chunks come back in their order, each still knowing its file and lines.
 """
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -20,10 +19,9 @@ from streammetrics.replay.query.joining.lines import require_same_witness
 from streammetrics.replay.query.joining.side import BUCKETS, NONE, Side
 from streammetrics.replay.query.joining.spill import Buckets, Spill, take
 from streammetrics.replay.query.joining.supply import Supply
-from streammetrics.replay.query.parsed import Parsed
+from streammetrics.replay.query.parsed import THREADS, Parsed
 
 BYTES_AT_ONCE = 4 << 20
-_THREADS = min(os.cpu_count() or 1, 4)
 
 
 class Join:
@@ -60,7 +58,7 @@ class Join:
         size = sum(part.size for side in (log, truth) for part in (side.rows, side.filtered))
         step = max(BUCKETS * BYTES_AT_ONCE // max(size, 1), 1)
         spans = [range(at, min(at + step, BUCKETS)) for at in range(0, BUCKETS, step)]
-        with ThreadPoolExecutor(_THREADS) as pool:
+        with ThreadPoolExecutor(THREADS) as pool:
             tally = sum(pool.map(partial(self._match, matches), spans), Counter[str]())
         log.require_agreement()
         truth.require_agreement()

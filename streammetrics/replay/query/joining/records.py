@@ -9,7 +9,7 @@ import numpy as np
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels.columns import Coded
 from streammetrics.replay.query.parsed import Columns
-from streammetrics.replay.reading.spelling import label_named
+from streammetrics.replay.spelling import label_named
 
 KEY = [("high", np.uint64), ("low", np.uint64)]
 PLACE = [("chunk", np.int32), ("row", np.int32)]

@@ -20,7 +20,7 @@ from streammetrics.replay.reading.entries import (
 )
 from streammetrics.replay.reading.numbers import looks_like_number
 from streammetrics.replay.reading.request import Request
-from streammetrics.replay.reading.spelling import label_named
+from streammetrics.replay.spelling import label_named
 
 _CLASS_FIELDS = ("label", "class", "classname", "name", "category", "tag")
 _SEVERAL = re.compile(

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from streammetrics.replay.reading.columns import Column, ColumnError
 from streammetrics.replay.reading.entries import Element, Field
-from streammetrics.replay.reading.spelling import trimmed
+from streammetrics.replay.spelling import trimmed
 
 USUAL_NAMES = {
     "true": (

@@ -15,7 +15,6 @@ from streammetrics.replay.reading.columns import Column
 from streammetrics.replay.reading.duck import as_file
 from streammetrics.replay.reading.numbers import looks_like_number
 from streammetrics.replay.reading.request import Request
-from streammetrics.replay.reading.spelling import label_named
 from streammetrics.replay.reading.table import (
     OTHER_HEADER,
     Cursor,
@@ -35,6 +34,7 @@ from streammetrics.replay.reading.text.lines import (
     with_plain_line_ends,
 )
 from streammetrics.replay.reading.text.quotes import Quotes, may_end_inside_quotes
+from streammetrics.replay.spelling import label_named
 
 _TOTALS = "it is a row of totals, and not a prediction"
 _TOTALS_START = re.compile(rb'(?i)[\s",;|]*(grand|sub)?[ _-]?total')

@@ -1,5 +1,6 @@
 """The lines of a chunk of text, and which of them are handed on as rows."""
 
+import codecs
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -8,8 +9,10 @@ import numpy as np
 from streammetrics.inputs.arrays import Array
 from streammetrics.replay.reading.table import Read, Reject, T
 
+HEAD_BYTES = 128 << 10  # enough to show the layout
+CHUNK_BYTES = 4 << 20
 MAX_LINE_BYTES = 16 << 20
-BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+BYTE_ORDER_MARK = codecs.BOM_UTF8
 NOT_UTF_8 = "the text is not UTF-8; name its encoding, as in --encoding cp1252"
 LINE_END = ord("\n")
 _MOST_SHOWN = 1000

@@ -8,9 +8,7 @@ from itertools import islice
 from streammetrics.replay.reading.columns import Column
 from streammetrics.replay.reading.request import Request
 from streammetrics.replay.reading.table import FetchCells, Read, RowTable, T, TextTable
-
-_HEAD_BYTES = 128 << 10
-_CHUNK_BYTES = 4 << 20
+from streammetrics.replay.reading.text.lines import CHUNK_BYTES, HEAD_BYTES
 
 OpenText = Callable[[bytes, Callable[[], Iterable[bytes]]], TextTable]
 
@@ -38,7 +36,7 @@ class Converted(RowTable):
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         try:
             self.rows = sum(bool(self._file.write(line + b"\n")) for line in lines)
-            head = next(self._blocks(0, _HEAD_BYTES), [])
+            head = next(self._blocks(0, HEAD_BYTES), [])
             self._text = open_text(b"".join(head), lambda: map(b"".join, self._blocks(0)))
         except BaseException:
             self.close()
@@ -50,7 +48,7 @@ class Converted(RowTable):
     def close(self) -> None:
         self._file.close()
 
-    def _blocks(self, start: int, size: int = _CHUNK_BYTES) -> Iterator[list[bytes]]:
+    def _blocks(self, start: int, size: int = CHUNK_BYTES) -> Iterator[list[bytes]]:
         self._file.seek(0)
         offset = sum(map(len, islice(self._file, start)))
         while self._file.seek(offset) >= 0 and (lines := self._file.readlines(size)):
