@@ -133,6 +133,10 @@ def test_a_group_with_no_positives_is_not_the_best(options):
     germany, peru = report.result.column("confusion_macro_f1")
     assert germany == pytest.approx(2 / 3)
     assert math.isnan(peru)
+    interval = report.result.interval("groups.pe.confusion.accuracy")
+    assert interval == sm.ConfusionAccumulator([0, 1]).update([0, 0], [0, 0]).compute().interval(
+        "accuracy"
+    )
 
 
 def test_a_saved_collection_shows_every_member(capsys):
