@@ -160,9 +160,9 @@ class Pass:
             self.counter.admit(log.name, columns)
         elif columns.side == "log":
             self._unadmitted.append((log.name, columns))
-            self._answers[self._reading] = _of_roles(columns, "pred", "score")
+            self._answers[self._reading] = columns.of("pred", "score")
         else:
-            for column in _of_roles(columns, "true"):
+            for column in columns.of("true"):
                 if column in self._answers.get(self._reading, ()):
                     raise ValueError(
                         f"{log.name} is both a log and --truth, so its {column.name!r} would be "
@@ -182,10 +182,6 @@ class Pass:
         else:
             self.counter.account(parsed)
             self._join.add(parsed)
-
-
-def _of_roles(columns: Columns, *roles: str) -> list[Column]:
-    return [column for role, column in columns.used if role in roles]
 
 
 def _size(log: Any) -> int:

@@ -19,6 +19,7 @@ from streammetrics.replay.reading.opening import is_table_object
 from streammetrics.replay.report import Report
 from streammetrics.replay.sources import folders, paths
 from streammetrics.replay.sources.following import ReplacedError
+from streammetrics.replay.sources.identity import names
 from streammetrics.replay.state import State
 
 CHECKPOINT_SECONDS = 0.5
@@ -99,7 +100,9 @@ class Run:
                 logs += paths.matching(each, self._excluded)
             else:
                 others = paths.matching(each, [*self._excluded, *truth]) if truth else []
-                logs += others or paths.expand([each], self._excluded)
+                found = others or paths.expand([each], self._excluded)
+                order_counts = self._options.id or self._options.truth_files
+                logs += names.oldest_first(found) if order_counts else found
         paths.require_distinct([log for log in logs if isinstance(log, str)])
         tables = [id(log) for log in logs if not isinstance(log, str)]
         if len(set(tables)) < len(tables):

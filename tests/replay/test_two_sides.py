@@ -71,3 +71,27 @@ def test_a_folder_of_mixed_events_is_both_sides(logs):
 def test_an_open_file_is_not_taken_for_a_list_of_paths():
     with open(write("labels.csv", TAGS)) as file, pytest.raises(ValueError, match="log is a path"):
         replay(file)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["part-1.csv", "part-2.csv", "part-10.csv"],
+        ["day=2/a.csv", "day=9/a.csv", "day=10/a.csv"],
+        ["app.log.10", "app.log.2", "app.log.1", "app.log"],
+        ["app.log.2024-01-31", "app.log.2024-02-01", "app.log"],
+        ["app.log-20240131", "app.log-20240201", "app.log"],
+    ],
+)
+def test_the_last_file_is_the_latest(names):
+    for age, name in enumerate(names):
+        os.makedirs(os.path.dirname(f"logs/{name}"), exist_ok=True)
+        write(f"logs/{name}", f"id,label,pred,age\n1,1,1,{age}\n")
+    for keep, age in (("first", 0), ("last", len(names) - 1)):
+        assert list(replay("logs", id="id", keep=keep, by="age").result) == [age]
+
+
+def test_the_scores_of_the_logs_name_the_labels_of_lists():
+    tags = pd.DataFrame({"id": [1, 2, 3, 4], "label": [["b"], ["a"], ["a", "b"], []]})
+    report = replay(write("log.csv", SCORES), truth=tags, id="id", score="b,a")
+    assert (report.rows, report.value("roc.macro.auc")) == (4, 1)

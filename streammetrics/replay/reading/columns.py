@@ -56,6 +56,9 @@ class Columns:
             places.setdefault(role, []).append(place)
         return places
 
+    def of(self, *roles: str) -> list[Column]:
+        return [column for role, column in self.used if role in roles]
+
     def names(self) -> dict[str, str]:
         """The columns of each role, for the report."""
         names = {}

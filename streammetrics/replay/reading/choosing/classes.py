@@ -151,7 +151,14 @@ class _Arrangement:
             return _Spread(columns)
         if role == "score":
             return self._spread_scores(column)
-        return self._spread_labels(role, column, others.get("score"))
+        return self._spread_labels(role, column, others.get("score") or self._spread_of_logs())
+
+    def _spread_of_logs(self) -> _Spread | None:
+        """For a truth file, the class scores that are in the logs."""
+        answers = self._answers
+        if not (answers and answers.classes and "score" in answers.places):
+            return None
+        return _Spread(answers.of("score"), list(answers.classes), answers.are_ordered)
 
     def _spread_scores(self, column: Column) -> _Spread:
         values = [_parsed(cell) for cell in self._samples.cells(column)]

@@ -2,11 +2,13 @@
 
 import os
 import re
+from collections.abc import Sequence
 
 _COMPRESSED = re.compile(r"\.(gz|gzip|zst|zstd)$", re.IGNORECASE)
 _FORMAT = re.compile(
     r"\.(csv|tsv|jsonl?|ndjson|parquet|pq|arrow|feather|xls[xb]?|ods)$", re.IGNORECASE
 )
+_ROTATED = re.compile(r"(.*[A-Za-z])[.-](\d[\d_-]*)(\.gz|\.zst)?", re.DOTALL)
 _BACKUP = re.compile(
     r"~$|^(copy|backup)( of |[_-])|[-_. ]+(bak|backup|copy|old|orig|tmp|\(\d+\))(?=$|\.)",
     re.IGNORECASE,
@@ -34,6 +36,24 @@ def are_conversions(first: str, second: str) -> bool:
     have_formats = all(_FORMAT.search(original(path)) for path in (first, second))
     is_one_table = have_formats and without_format(first) == without_format(second)
     return is_one_table and original(first) != original(second)
+
+
+def oldest_first(paths: Sequence[str]) -> list[str]:
+    """As their names suggest: part-2 before part-10, and app.log.2, app.log.1, app.log."""
+    present = set(paths)
+
+    def by_numbers(text: str) -> list[int | str]:
+        return [int(x) if at % 2 else x for at, x in enumerate(re.split(r"(\d+)", text))]
+
+    def place(path: str) -> tuple[list[int | str], bool, list[int | str]]:
+        older = _ROTATED.fullmatch(path)
+        if not older or older[1] not in present:
+            return by_numbers(path), True, []
+        is_date = len(older[2]) > 3 or not older[2].isdigit()  # else its age, in rotations
+        age: list[int | str] = by_numbers(older[2]) if is_date else ["", -int(older[2])]
+        return by_numbers(older[1]), False, age
+
+    return sorted(paths, key=place)
 
 
 def is_backup(path: str) -> bool:
