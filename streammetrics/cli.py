@@ -119,9 +119,14 @@ class _Once(argparse.Action):
 class _Output:
     def __init__(self, arguments: dict[str, Any]) -> None:
         """Takes the output's flags out of the arguments."""
+        from streammetrics.replay.reporting.gates import require_likely_side
+
         self.html: str | None = arguments.pop("html")
         self._as_json: bool = arguments.pop("json")
         self._floors, self._ceilings = arguments.pop("fail_under"), arguments.pop("fail_over")
+        for limits, at_least in ((self._floors, True), (self._ceilings, False)):
+            for path, limit in limits:
+                require_likely_side(path, limit, at_least=at_least)
         self._shown: list[tuple[str, str]] | None = None
 
     def show(self, report: "Report", *, live: bool = False) -> None:

@@ -158,3 +158,15 @@ def test_a_header_alone_is_an_error_but_for_a_shard():
     with pytest.raises(ValueError, match=r"content\.txt has a header and no rows"):
         state_of("label,score\n")
     assert "the logs have no rows" in str(replayed("label,score\n", save="shard"))
+
+
+@pytest.mark.parametrize(
+    ("gate", "advice"),
+    [
+        (["--fail-under", "calibration.log_loss=0.3"], "pass --fail-over"),
+        (["--fail-over", "groups.east.roc.auc=0.8"], "pass --fail-under"),
+    ],
+)
+def test_a_gate_on_the_wrong_side_is_refused_before_any_log_is_opened(gate, advice, capsys):
+    assert main(["replay", "not there.csv", *gate]) == 2
+    assert advice in capsys.readouterr().err

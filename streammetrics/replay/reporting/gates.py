@@ -19,6 +19,20 @@ class Found(NamedTuple):
     higher_is_better: bool | None = None
 
 
+def require_likely_side(path: str, limit: float, *, at_least: bool) -> None:
+    """Refuse a limit on the wrong side before any row is read, if the path's end shows that."""
+    _require_side(path, limit, at_least, known_direction(path.rpartition(".")[2]))
+
+
+def _require_side(path: str, limit: float, at_least: bool, higher_is_better: bool | None) -> None:
+    if higher_is_better not in (None, at_least):
+        wrong, right = ("under", "over") if at_least else ("over", "under")
+        raise ValueError(
+            f"{'higher' if higher_is_better else 'lower'} is better for {path}, so "
+            f"--fail-{wrong} would pass a bad model; pass --fail-{right} {path}={limit}"
+        )
+
+
 class Numbers:
     """`counts` are the report's own numbers, such as "skipped"."""
 
@@ -42,12 +56,7 @@ class Numbers:
     def keeps(self, path: str, limit: float, *, at_least: bool) -> bool:
         """Whether the exact value is at least, or else at most, the limit. NaN is neither."""
         (value, low, high), higher_is_better = self.named(path)
-        side, wrong, right = ("least", "under", "over") if at_least else ("most", "over", "under")
-        if higher_is_better not in (None, at_least):
-            raise ValueError(
-                f"{'higher' if higher_is_better else 'lower'} is better for {path}, so "
-                f"--fail-{wrong} would pass a bad model; pass --fail-{right} {path}={limit}"
-            )
+        _require_side(path, limit, at_least, higher_is_better)
         # Bounds too narrow to make a result crowded count here as well.
         lowest, highest = (self._find(f"{path}_bounds.{end}") for end in (0, 1))
         if lowest and highest:
@@ -55,6 +64,7 @@ class Numbers:
         margin = 2 * ROUNDING
         is_open = low + margin < limit <= high if at_least else low <= limit < high - margin
         if is_open and high - low > 2 * margin:
+            side = "least" if at_least else "most"
             flags = remedy_flags(self._slices.result) or "a higher --max-bins"
             raise ValueError(
                 f"cannot tell if {path} is at {side} {limit}: scores share bins, so it is only "
