@@ -2,6 +2,6 @@
 
 import sys
 
-from streammetrics.cli import main
+from streammetrics.cli import command
 
-sys.exit(main())
+sys.exit(command())

@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import gc
 import importlib
 import math
 import os
@@ -23,6 +24,13 @@ if TYPE_CHECKING:
 
 PAST_LIMIT, FAILED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 _CLEAR_SCREEN = "\x1b[H\x1b[2J"
+
+
+def command() -> int:
+    """`main`, for a process that ends with it."""
+    status = main()
+    gc.freeze()  # or Python would search all that is loaded for garbage, a tenth of a short run
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -247,11 +247,14 @@ def _digits(weights: Array) -> Iterator[tuple[int, Array | slice, Any]]:
     xp = ops(weights)
     rest = xp.astype(weights, xp.float64)
     rows: Array | slice = slice(None)
+    unit = 0  # the place that `rest` is counted in; it never rises, as that could drop low bits
     while (top := largest(rest)) > 0:
-        place = (math.frexp(top)[1] - 1) // LIMB_BITS
-        digits = xp.floor(_scale(rest, -place))
-        yield place, rows, digits
-        rest -= _scale(digits, place)
+        above = (math.frexp(top)[1] - 1) // LIMB_BITS
+        if above < 0:
+            rest, unit, above = _scale(rest, -above), unit + above, 0
+        digits = xp.floor(_scale(rest, -above) if above else rest)
+        yield unit + above, rows, digits
+        rest -= _scale(digits, above) if above else digits
         unfinished = rest != 0
         if 0 < xp.count_nonzero(unfinished) < len(rest) // 4:
             left = xp.flatnonzero(unfinished)

@@ -102,7 +102,11 @@ def rows_with(column: Coded, test: Callable[[Any], Any]) -> Array:
 def quickest(column: Coded, plan: Plan) -> LabelColumn:
     """Small integer labels as a plain array. The first value is the empty cell's."""
     labels = column.values[1:]
-    small = all(type(label) is int and -128 <= label < 1 << 15 for label in labels)
+    small = all(type(label) is int and -128 <= label < 1 << 14 for label in labels)
     if not small or isinstance(plan.pos_label, str) or not column.codes.all():
         return column
+    if len(labels) == 2:  # a comparison is far quicker than a lookup
+        first, second = labels
+        mapped: Array = (column.codes == 2) * np.int16(second - first)
+        return np.add(mapped, first, out=mapped)
     return np.array([0, *labels], np.int16).take(column.codes)
