@@ -160,7 +160,8 @@ class Tracker:
         seen, is_all = log.preview()
         if is_all:
             return seen
-        if not log.stream.is_regular or not (self._growing or self._homes.index.related(seen)):
+        may_be_known = bool(self.sources) if self._growing else self._homes.index.related(seen)
+        if not log.stream.is_regular or not may_be_known:
             return log.source  # which has no rows yet
         return survey(path, self._request.options.encoding, seen.start)
 

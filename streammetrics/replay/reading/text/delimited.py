@@ -131,6 +131,9 @@ class Delimited(TextTable):
             for line in range(len(lines.data.rstrip().splitlines()), lines.count):
                 lines.drop(line)
             return
+        highest_blank = max(self._blank)
+        if len(data) > 1 and min(data[0], np.maximum(data[:-1], data[1:]).min()) > highest_blank:
+            return  # no line starts with a blank, as no two blanks stand together
         starts = lines.starts_where((data <= ord('"')) | (data == ord(self._separator)))
         is_likely = self._is_blank[data.take(starts + 1, mode="clip")] | (data[starts] == ord("\n"))
         for line in lines.at(starts[is_likely]):
