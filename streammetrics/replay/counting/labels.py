@@ -108,5 +108,6 @@ def quickest(column: Coded, plan: Plan) -> LabelColumn:
     if len(labels) == 2:  # a comparison is far quicker than a lookup
         first, second = labels
         mapped: Array = (column.codes == 2) * np.int16(second - first)
-        return np.add(mapped, first, out=mapped)
+        np.add(mapped, first, out=mapped)
+        return mapped
     return np.array([0, *labels], np.int16).take(column.codes)
