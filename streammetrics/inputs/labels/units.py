@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streammetrics.inputs.arrays import Array, chunks, is_missing
+from streammetrics.inputs.arrays.hashing import scramble, signed, top_bits
 from streammetrics.inputs.arrays.ops import lookup, ops, pass_length
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.labels.columns import Coded, to_coded_or_array, to_label_column
@@ -18,7 +19,6 @@ from streammetrics.inputs.labels.key_text import as_key, without_loss
 from streammetrics.inputs.selection import Selection, first_true, value_at
 
 _GOLDEN = 0x9E3779B97F4A7C15
-_ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))  # of SplitMix64
 _MOST_DIGITS = 20
 _CHARACTERS_AT_A_TIME = 1 << 17
 _HASHES_AT_A_TIME = 1 << 14
@@ -112,21 +112,7 @@ def hashed(numbers: Array, buckets: int) -> tuple[Array, Array]:
     hashes, places = xp.astype(numbers, xp.int64), xp.empty(len(numbers), xp.int64)
     for part in chunks(len(hashes), _HASHES_AT_A_TIME if xp is np else pass_length(hashes)):
         own = hashes[part]
-        own += _signed(_GOLDEN)
-        for shift, factor in _ROUNDS:
-            own ^= _top_bits(own, shift)
-            if factor > 1:
-                own *= _signed(factor)
-        places[part] = _top_bits(own, 32) * buckets >> 32
+        own += signed(_GOLDEN)
+        scramble(own)
+        places[part] = top_bits(own, 32) * buckets >> 32
     return hashes, places
-
-
-def _top_bits(values: Array, shift: int) -> Array:
-    """A shift that brings in zeros. PyTorch has none for unsigned integers."""
-    if isinstance(values, np.ndarray):
-        return (values.view(np.uint64) >> shift).view(np.int64)
-    return values >> shift & (1 << 64 - shift) - 1
-
-
-def _signed(number: int) -> int:
-    return number - (1 << 64)

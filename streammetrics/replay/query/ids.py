@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streammetrics.inputs.arrays import Array, chunks
+from streammetrics.inputs.arrays.hashing import scramble
 from streammetrics.replay.query.statement import Arrays, Finish, NeedsCareError, Statement, trimmed
 from streammetrics.replay.reading import sql
 
@@ -89,7 +90,7 @@ class IdReader:
 
 def of_numbers(numbers: Array) -> Ids:
     high = numbers.astype(np.int64).view(np.uint64)
-    _scramble(high)
+    scramble(high.view(np.int64))
     return Ids(high, np.zeros(len(high), np.uint64), np.zeros(len(high), np.int8), numbers)
 
 
@@ -103,14 +104,6 @@ def spelled(written: Texts | Array, row: int) -> str:
 def _of_texts(texts: Texts) -> Ids:
     high, low = _keys(texts)
     return Ids(high, low | np.uint64(1), (texts.lengths == 0).view(np.int8), texts)
-
-
-def _scramble(words: Array) -> None:
-    """Make every bit of each word depend on all of them, one to one, as SplitMix64 does."""
-    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        words ^= words >> np.uint64(shift)
-        words *= np.uint64(multiplier)
-    words ^= words >> np.uint64(31)
 
 
 def _are_plain(texts: Texts) -> bool:
@@ -141,7 +134,7 @@ def _keys(texts: Texts) -> Array:
             if done + 8 > shortest:
                 words &= _FIRST_BYTES.take(length - done, mode="clip")
             mixed = hashes ^ words
-            _scramble(mixed)
+            scramble(mixed.view(np.int64))
             hashes = mixed if done < shortest else np.where(length > done, mixed, hashes)
         keys[:, part] = hashes
     return keys
