@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from copy import copy, deepcopy
+from itertools import chain
 from typing import Any
 
 from streammetrics.files import FilePath, write_atomically
@@ -58,9 +59,9 @@ class Report:
         """What --json prints."""
         return tree.as_dict(self._entries())
 
-    def json_pieces(self) -> Iterator[str]:
-        """The JSON text of `to_dict()` in pieces, which holds only one group at a time."""
-        return tree.as_json(self._entries())
+    def json_pieces(self, first: dict[str, Any] | None = None) -> Iterator[str]:
+        """The JSON text of `to_dict()` in pieces, after any `first` entries."""
+        return tree.as_json(chain((first or {}).items(), self._entries()))
 
     def _entries(self) -> tree.Entries:
         metrics = tree.metrics(self._slices, self._slices.first)

@@ -1,12 +1,14 @@
 """Logs and flags that could give a plausible number that is wrong."""
 
+import argparse
 import json
 import math
 
 import pytest
 
 import streammetrics as sm
-from streammetrics.cli import _parser, main
+from streammetrics.cli import main
+from streammetrics.cli.parser import build_parser
 from streammetrics.replay import BadRowError, merge, replay
 from tests.replay.helpers import append, replayed, state_of, write
 
@@ -89,9 +91,10 @@ def test_no_answer_can_count_as_a_mistake(labels):
 
 
 def test_every_flag_that_takes_one_value_refuses_two(capsys):
-    replay_parser = _parser()._subparsers._group_actions[0].choices["replay"]
+    replay_parser = build_parser()._subparsers._group_actions[0].choices["replay"]
     flags = [x for x in replay_parser._actions if x.option_strings and x.nargs is None]
-    repeatable = {"by", "bands", "truth", "ignore", "focus", "top_k", "fail_under", "fail_over"}
+    repeatable = {x.dest for x in flags if isinstance(x, argparse._AppendAction)}
+    assert {"by", "bands", "truth", "ignore", "focus", "top_k", "fail_under"} <= repeatable
     assert {"pos_label", "score", "where", "html", "save"} < {flag.dest for flag in flags}
     for flag in flags:
         if flag.dest not in repeatable:

@@ -1,0 +1,164 @@
+"""The description of a report. All its text is plain, and each format escapes it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from streammetrics.results import text
+from streammetrics.results.records import Reading
+from streammetrics.results.uncertainty.estimate import digits_for
+
+Style: TypeAlias = Literal["metric", "count", "share", "change"]
+Fact: TypeAlias = tuple[str, str]
+
+
+class Baseline(NamedTuple):
+    """What a model that has learnt nothing would score, such as "always 0"."""
+
+    name: str
+    value: float
+    is_beaten: bool
+
+
+class Figure(NamedTuple):
+    """A number, with all that qualifies it.
+
+    Attributes:
+        name: For a person, such as "Average precision".
+        reading: The value, and its range if scores are crowded.
+        path: For a program, such as "roc.average_precision".
+        interval: The ends of its 95% interval.
+        remark: A few words, such as "at a threshold of 0.5".
+        style: A "share" is a percentage, and a "change" has a sign.
+    """
+
+    name: str
+    reading: Reading
+    path: str = ""
+    interval: tuple[float, float] | None = None
+    baseline: Baseline | None = None
+    remark: str = ""
+    style: Style = "metric"
+
+    def value_text(self) -> str:
+        """The value, or its range: a doubtful value never appears bare."""
+        value = self.reading.value
+        if self.reading.is_range or not math.isfinite(value) or self.style == "metric":
+            return Reading(*self.reading).shown(self._digits(), "undefined")
+        if self.style == "change":
+            return "+" * (value > 0) + text.metric(value, self._digits())
+        return count_text(value) if self.style == "count" else share_text(value)
+
+    def interval_text(self) -> str:
+        """Such as "0.7012 to 0.7544", or nothing."""
+        return "" if self.interval is None else text.span(*self.interval, self._digits())
+
+    def remark_text(self) -> str:
+        """The baseline and the remark, or nothing."""
+        parts = [self.remark]
+        if self.baseline is not None:
+            name, value, is_beaten = self.baseline
+            score = text.metric(value, self._digits())
+            parts.insert(0, f"{name}: {score}" if is_beaten else f"no better than {name}: {score}")
+        return "; ".join(filter(None, parts))
+
+    def __str__(self) -> str:
+        """For a table's cell: the value, and any interval in brackets."""
+        return self.value_text() + (f" ({self.interval_text()})" if self.interval else "")
+
+    def _digits(self) -> int:
+        return digits_for(self.interval[1] - self.interval[0]) if self.interval else 4
+
+
+Cell: TypeAlias = str | Figure
+
+
+class Table(NamedTuple):
+    """The first `text_columns` of a row are its names, and the rest are numbers.
+
+    Attributes:
+        totals: Rows that sum up the others, such as averages.
+        note: A sentence to go under it.
+        key: Its name in the JSON summary, such as "worst_classes"; empty to leave it out.
+    """
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    totals: Sequence[Sequence[Cell]] = ()
+    text_columns: int = 1
+    note: str = ""
+    key: str = ""
+
+
+class Slicing(NamedTuple):
+    """What a section of groups shows, for a format that draws them.
+
+    Attributes:
+        grouped: The GroupedResult, whose groups are JackknifeResults if rows have units.
+        metrics: For each metric, its name for a person and the `Metric` that reads it.
+        listed: The indices of the groups in the section's table: worst first, or in order of time.
+        over_time: Whether the keys are times.
+    """
+
+    grouped: Any
+    metrics: Sequence[tuple[str, Any]]
+    listed: Sequence[int]
+    over_time: bool = False
+
+
+@dataclass
+class Section:
+    """A part of the details.
+
+    Attributes:
+        subject: What a format may draw here: a result that is no container (perhaps in its
+            JackknifeResult), a `Slicing`, or what a comparison overlays.
+        folded: Whether it is one group's own details, which only a page has room for.
+    """
+
+    heading: str
+    figures: list[Figure] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    parts: list["Section"] = field(default_factory=list)
+    subject: Any = None
+    folded: bool = False
+
+
+@dataclass
+class Description:
+    """A report, in reading order. All before `sections` is its first screen.
+
+    Attributes:
+        verdict: The answer in a sentence, if there is one.
+        facts: The few that say what was measured: rows, time span, positives, and rows left out.
+        warnings: Sentences to heed before trusting the numbers.
+        figures: The headline.
+        remarks: Small print for the headline, such as why it has no intervals.
+        tables: Short ones, such as the worst classes and slices.
+        sections: The details. Slices and periods come first.
+        background: How the rows were read: sources, columns and settings.
+    """
+
+    title: str
+    verdict: str = ""
+    facts: list[Fact] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    figures: list[Figure] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
+    background: list[Fact] = field(default_factory=list)
+
+
+def count_text(value: float) -> str:
+    """A count with its thousands marked, or a total of weights to six digits."""
+    return f"{int(value):,}" if value == int(value) and value < 1e18 else text.count(value)
+
+
+def share_text(share: float) -> str:
+    """A percentage to three digits, which is never rounded to none or all."""
+    rest = min(share, 1 - share)
+    decimals = max(1, 2 - math.floor(math.log10(100 * rest))) if rest > 0 else 0
+    return f"{100 * share:.{min(decimals, 12)}f}%"
