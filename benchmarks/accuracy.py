@@ -9,7 +9,7 @@ import torch
 from sklearn.metrics import average_precision_score, roc_auc_score
 from torchmetrics.classification import BinaryAUROC
 
-from benchmarks.harness import feed
+from benchmarks.harness import run, sliced
 from streammetrics import ROCAccumulator
 from tests.core.shapes import SHAPES, sample
 
@@ -19,10 +19,10 @@ def main(rows):
     print("|---|---|---|---|---|---|")
     for shape in SHAPES:
         truth, scores = sample(shape, rows, seed=7)
-        result = feed(ROCAccumulator(), truth, scores, batch=65536)
+        result = run(ROCAccumulator(), sliced(truth, scores, batch=65536))
         auc, (low, high) = roc_auc_score(truth, scores), result.auc_bounds
         tensors = torch.from_numpy(scores), torch.from_numpy(truth).long()
-        fixed = [feed(BinaryAUROC(thresholds=t), *tensors, batch=4096) for t in (200, 2000)]
+        fixed = [run(BinaryAUROC(thresholds=t), sliced(*tensors, batch=4096)) for t in (200, 2000)]
         errors = [
             result.auc - auc,
             high - low,

@@ -1,5 +1,7 @@
 """Named classes, a class left out, the samples average, channels first, and one against one."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from sklearn import metrics
@@ -10,18 +12,15 @@ from torchmetrics.wrappers import ClasswiseWrapper
 import streammetrics as sm
 from benchmarks import data
 from benchmarks.harness import Case, run, sliced
+from benchmarks.peers import tensors, torch_jobs
 
 BATCH = 4096
-
-
-def tensor_batches(truth, predictions, batch):
-    return sliced(torch.from_numpy(predictions), torch.from_numpy(truth), batch=batch)
 
 
 def named_classes(rows, classes):
     truth, predicted = data.labels(rows, classes)
     names = [f"tag{label}" for label in range(classes)]
-    arrays, tensors = sliced(truth, predicted, batch=BATCH), tensor_batches(truth, predicted, BATCH)
+    arrays, theirs = sliced(truth, predicted, batch=BATCH), tensors(truth, predicted, batch=BATCH)
 
     def ours():
         accumulator = sm.ConfusionAccumulator()
@@ -29,25 +28,24 @@ def named_classes(rows, classes):
             accumulator.update(*batch)
         return accumulator.compute(names=names).scalars()["f1_tag1"]
 
-    def peer():
-        each = torchmetrics.MulticlassF1Score(classes, average=None)
-        return float(run(ClasswiseWrapper(each, names, prefix="f1_"), tensors)["f1_tag1"])
+    def by_name(each, batches):
+        return run(ClasswiseWrapper(each, names, prefix="f1_"), batches)["f1_tag1"]
 
+    each = partial(torchmetrics.MulticlassF1Score, classes, average=None)
     title = f"F1 of {classes} classes by name, {rows:,} rows"
-    return Case(title, rows, ours, {"torchmetrics": peer}, 2, tolerance=1e-6)
+    return Case(title, rows, ours, torch_jobs(theirs, each, loop=by_name), 2, tolerance=1e-6)
 
 
 def without_background(rows, classes):
     truth, predicted = data.labels(rows, classes)
-    arrays, tensors = sliced(truth, predicted, batch=BATCH), tensor_batches(truth, predicted, BATCH)
+    arrays, theirs = sliced(truth, predicted, batch=BATCH), tensors(truth, predicted, batch=BATCH)
     peers = {
         "scikit-learn": lambda: metrics.f1_score(
             truth, predicted, labels=range(1, classes), average="macro"
         ),
-        "torchmetrics": lambda: float(
-            run(torchmetrics.MulticlassF1Score(classes, average=None), tensors)[1:].mean()
-        ),
     }
+    each = partial(torchmetrics.MulticlassF1Score, classes, average=None)
+    peers |= torch_jobs(theirs, each, loop=lambda *given: run(*given)[1:].mean())
     return Case(
         f"Macro F1 without the background, {classes} classes, {rows:,} rows",
         rows,
@@ -60,7 +58,7 @@ def without_background(rows, classes):
 
 def dice_by_image(images, classes=4, side=32):
     masks = [x.reshape(images, side, side) for x in data.labels(images * side * side, classes)]
-    batches, tensors = sliced(*masks, np.arange(images), batch=64), tensor_batches(*masks, 64)
+    batches, theirs = sliced(*masks, np.arange(images), batch=64), tensors(*masks, batch=64)
 
     def ours():
         by_image = sm.Grouped(sm.ConfusionAccumulator())
@@ -70,9 +68,7 @@ def dice_by_image(images, classes=4, side=32):
 
     def peer():
         options = {"include_background": False, "average": "macro", "input_format": "index"}
-        return float(
-            torch.cat([dice_score(*batch, classes, **options) for batch in tensors]).mean()
-        )
+        return float(torch.cat([dice_score(*batch, classes, **options) for batch in theirs]).mean())
 
     title = f"Dice of each of {images:,} images without the background"
     return Case(title, masks[0].size, ours, {"torchmetrics": peer}, 2, tolerance=1e-5)
@@ -99,15 +95,14 @@ def samples_average(rows, labels):
 def channels_first(images, labels=8, side=64):
     shape = images, labels, side, side
     truth, scores = (column.reshape(shape) for column in data.binary(np.prod(shape)))
-    arrays, tensors = sliced(truth, scores, batch=8), tensor_batches(truth, scores, 8)
+    arrays, theirs = sliced(truth, scores, batch=8), tensors(truth, scores, batch=8)
     return Case(
         f"Multilabel F1 of masks of shape {shape}",
         images * side * side,
         lambda: (
             run(sm.MultilabelConfusionAccumulator(threshold=0.5, class_axis=1), arrays).macro.f1
         ),
-        {"torchmetrics": lambda: float(run(torchmetrics.MultilabelF1Score(labels), tensors))},
-        tolerance=1e-5,
+        torch_jobs(theirs, partial(torchmetrics.MultilabelF1Score, labels)),
     )
 
 
@@ -120,12 +115,6 @@ def one_against_one(rows, classes):
         lambda: run(sm.MulticlassROCAccumulator(ovo=True), batches).ovo_macro.auc,
         {"scikit-learn": lambda: metrics.roc_auc_score(truth, scores, multi_class="ovo")},
         2,
-        others={
-            "ours, one against the rest": lambda: (
-                run(sm.MulticlassROCAccumulator(), batches).macro.auc
-            )
-        },
-        tolerance=1e-5,
     )
 
 

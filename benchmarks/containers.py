@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 import polars as pl
-import torch
 from torchmetrics import MetricCollection
 from torchmetrics import classification as torchmetrics
 from torchmetrics.wrappers import Running
@@ -12,6 +11,7 @@ from torchmetrics.wrappers import Running
 import streammetrics as sm
 from benchmarks import data
 from benchmarks.harness import Case, run, sliced
+from benchmarks.peers import tensors, torch_jobs
 
 
 def grouped(groups, rows, dtype, target):
@@ -39,7 +39,7 @@ def grouped(groups, rows, dtype, target):
         "Polars, rank().over()": lambda: mean_auc(ranked, pl.col("rank")),
     }
     title = f"Mean AUC of {groups:,} groups, {rows:,} {dtype} rows"
-    return Case(title, rows, ours, peers, target, tolerance=1e-5)
+    return Case(title, rows, ours, peers, target)
 
 
 def window_sizes():
@@ -52,15 +52,13 @@ def window_sizes():
             accumulator.update(batch, step=step)
 
     others = {f"a window of {size:,} steps": partial(updates, size) for size in (1000, 10_000)}
-    return Case(
-        "Updates of a window of 10 steps", 256 * 40_000, partial(updates, 10), {}, others=others
-    )
+    title = "Updates of a window of 10 steps"
+    return Case(title, 256 * 40_000, partial(updates, 10), {}, others=others, tolerance=None)
 
 
 def window(every):
     truth, predicted = data.labels(256_000, 10)
     arrays = sliced(truth, predicted, batch=256)
-    tensors = sliced(torch.from_numpy(predicted), torch.from_numpy(truth), batch=256)
 
     def ours():
         accumulator = sm.Window(sm.ConfusionAccumulator(), 50)
@@ -70,33 +68,47 @@ def window(every):
             if accumulator.update(batch, step=step) and step % every == 0
         ]
 
-    def theirs():
-        metric = Running(torchmetrics.MulticlassConfusionMatrix(10), 50)
-        for step, batch in enumerate(tensors):
+    def running(metric, batches):
+        metric, values = Running(metric, 50), []
+        for step, batch in enumerate(batches):
             metric.update(*batch)
             if step % every == 0:
-                metric.compute()
+                values.append(metric.compute())
+        return values
 
-    title = f"Window of 50 steps, read every {every}"
-    return Case(title, len(truth), ours, {"torchmetrics Running": theirs})
+    accuracy = partial(torchmetrics.MulticlassAccuracy, 10, average="micro")
+    matrix = partial(torchmetrics.MulticlassConfusionMatrix, 10)
+    theirs = tensors(truth, predicted, batch=256)
+
+    def from_matrices(metric, batches):
+        return [x.trace() / x.sum() for x in running(metric, batches)]
+
+    peers = torch_jobs(theirs, matrix, loop=from_matrices)
+    peers |= {
+        f"{x}, Accuracy": job for x, job in torch_jobs(theirs, accuracy, loop=running).items()
+    }
+    return Case(f"Accuracy of the last 50 steps, read every {every}", len(truth), ours, peers, 2)
 
 
 def collection():
     truth, scores = data.binary(1_000_000)
     arrays = sliced(truth, scores, batch=256)
-    tensors = sliced(torch.from_numpy(scores), torch.from_numpy(truth), batch=256)
 
     def ours():
         members = {"at": sm.ConfusionAccumulator(threshold=0.5), "roc": sm.ROCAccumulator()}
-        return run(sm.Collection(**members), arrays).scalars()
+        result = run(sm.Collection(**members), arrays)
+        return result["at"][1].f1, result["roc"].auc
 
-    def theirs():
-        members = [torchmetrics.BinaryF1Score(), torchmetrics.BinaryAUROC()]
-        return run(MetricCollection(members), tensors)
+    def both(**options):
+        members = torchmetrics.BinaryF1Score, torchmetrics.BinaryAUROC
+        return MetricCollection([member(**options) for member in members])
 
-    return Case(
-        "Collection of F1 and AUC, batches of 256", len(truth), ours, {"torchmetrics": theirs}
-    )
+    def values(metric, batches):
+        result = run(metric, batches)
+        return result["BinaryF1Score"], result["BinaryAUROC"]
+
+    peers = torch_jobs(tensors(truth, scores, batch=256), both, loop=values)
+    return Case("Collection of F1 and AUC, batches of 256", len(truth), ours, peers, 2)
 
 
 def cases():

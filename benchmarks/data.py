@@ -2,6 +2,15 @@
 
 import numpy as np
 
+# The classes, rows and batch of each case with a score for every class.
+CLASS_SCORE_SIZES = (
+    (10, 200_000, 64),
+    (10, 2_000_000, 4096),
+    (100, 200_000, 128),
+    (100, 400_000, 4096),
+    (1000, 50_000, 256),
+)
+
 
 def binary(rows, dtype=np.float32, seed=0):
     """30% positives, and probabilities with an AUC near 0.85."""

@@ -7,7 +7,6 @@ import os
 import sys
 import tempfile
 from itertools import cycle, islice
-from math import ceil, log
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -19,7 +18,7 @@ from pyspark.sql import SparkSession
 from sklearn.metrics import roc_auc_score
 
 from benchmarks import data
-from benchmarks.harness import Case, best_times
+from benchmarks.harness import Case
 from streammetrics import ROCAccumulator, from_bytes
 from streammetrics.integrations import dask, spark
 
@@ -64,31 +63,15 @@ def dask_client(workers):
 
 def on_dask(client, folder):
     with client.as_current():
-        return dask.accumulate(ROCAccumulator(), dd.read_parquet(folder), **COLUMNS).compute()
+        return dask.accumulate(ROCAccumulator(), dd.read_parquet(folder), **COLUMNS).compute().auc
 
 
-def scaling(folder, states):
+def scaling(folder):
     clusters, clients = zip(dask_client(1), dask_client(2), strict=True)
     with clusters[0], clusters[1], clients[0] as one, clients[1] as two:
         title = f"Dask, {ROWS:,} rows of Parquet, two workers against one"
         alone = {"one worker": lambda: on_dask(one, folder)}
         yield Case(title, ROWS, lambda: on_dask(two, folder), alone, traced=False)
-        times = best_times({**alone, "merge": lambda: merge(states, 100)}, rounds=3)
-    print_estimate(ROWS / times["one worker"], times["merge"] / 100, len(states[0]))
-
-
-def print_estimate(rate, merge_seconds, state_bytes, rows=10**12, workers=10_000):
-    fan_in = dask.STATES_PER_MERGE
-    levels = ceil(log(workers, fan_in))
-    print(
-        f"One Dask worker reads and counts {rate / 1e6:.1f} million rows a second.\n"
-        f"A full state has {state_bytes:,} bytes and merges in {merge_seconds * 1e3:.2f} ms.\n"
-        f"Estimate for {rows:,} rows on {workers:,} workers, one partition each, "
-        "without scheduling or network time:\n"
-        f"    counting  {rows / workers / rate:.1f} s\n"
-        f"    merging   {levels * fan_in * merge_seconds:.2f} s ({levels} levels of {fan_in})\n"
-        f"    sent      {workers * state_bytes * fan_in / (fan_in - 1) / 1e9:.1f} GB in all"
-    )
 
 
 def spark_session():
@@ -115,7 +98,8 @@ def beside_mllib(folder, exact):
         # These runs also warm up the JVM for both.
         result, theirs = ours(), evaluator.evaluate(frame)
         peers = {"MLlib BinaryClassificationEvaluator": lambda: evaluator.evaluate(frame)}
-        yield Case(f"Spark local[2], {ROWS:,} rows of Parquet", ROWS, ours, peers, 2, traced=False)
+        title = f"Spark local[2], {ROWS:,} rows of Parquet"
+        yield Case(title, ROWS, lambda: ours().auc, peers, 2, traced=False)
     low, high = result.auc_bounds
     print(
         f"AUC error against scikit-learn's {exact:.9f}:\n"
@@ -127,8 +111,8 @@ def beside_mllib(folder, exact):
 def cases():
     states = full_states()
     title = f"Reading and merging {STATES:,} full ROC states (a row is a state)"
-    yield Case(title, STATES, lambda: merge(states), {})
+    yield Case(title, STATES, lambda: merge(states), {}, tolerance=None)
     with tempfile.TemporaryDirectory() as folder:
         exact = write_files(folder)
-        yield from scaling(folder, states)
+        yield from scaling(folder)
         yield from beside_mllib(folder, exact)

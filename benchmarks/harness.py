@@ -1,4 +1,4 @@
-"""Times a case beside its peers in one run, and prints the ratio."""
+"""Times a case beside its peers in one run, compares their answers, and prints the ratios."""
 
 import gc
 import time
@@ -6,14 +6,17 @@ import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import numpy as np
+
 Job = Callable[[], object]
 
 
 @dataclass
 class Case:
-    """`target` is the least wanted ratio of the fastest peer's time to ours.
+    """Each job returns its answer: a number, or an array or list of them.
 
-    `others` are shown but not held against the target: floors, and peers with checks turned off.
+    `target` is the least wanted ratio of the fastest peer's time to ours. `others` are shown but
+    not held against it, and their answers are compared if they give any.
     """
 
     title: str
@@ -23,14 +26,8 @@ class Case:
     target: float = 1
     others: dict[str, Job] = field(default_factory=dict)
     traced: bool = True  # False if the work happens in other processes
-    tolerance: float | None = None  # if set, each peer's answer must be this near to ours
-
-
-def feed(metric, *columns, batch):
-    """Update a metric with slices of the columns, then compute it."""
-    for start in range(0, len(columns[0]), batch):
-        metric.update(*[column[start : start + batch] for column in columns])
-    return metric.compute()
+    # Peers mostly read their result in float32. None is for a suite that compares by itself.
+    tolerance: float | None = 1e-5
 
 
 def sliced(*columns, batch):
@@ -45,18 +42,27 @@ def run(metric, batches):
     return metric.compute()
 
 
-def best_times(jobs: dict[str, Job], rounds: int) -> dict[str, float]:
-    """Jobs take turns, so that a slow spell of the machine hits them all."""
-    times = {name: [] for name in jobs}
+def best_times(jobs: dict[str, Job], rounds: int) -> tuple[dict[str, float], dict[str, object]]:
+    """Times and answers. Jobs take turns, so that a slow spell of the machine hits them all."""
+    times, answers = {name: [] for name in jobs}, {}
     for round_ in range(rounds):
         for name, job in jobs.items():
-            if round_ >= 2 and sum(times[name]) > 2:
+            if sum(times[name]) > (2 if round_ >= 2 else 30):
                 continue
             gc.collect()
             start = time.perf_counter()
-            job()
+            answers[name] = job()
             times[name].append(time.perf_counter() - start)
-    return {name: min(values) for name, values in times.items()}
+    return {name: min(values) for name, values in times.items()}, answers
+
+
+def require_agreement(case: Case, answers: dict[str, object]) -> None:
+    ours = np.asarray(answers["streammetrics"], float)
+    given = [*case.peers, *(name for name in case.others if answers[name] is not None)]
+    for name in given:
+        theirs = np.asarray(answers[name], float)
+        agrees = theirs.shape == ours.shape and (abs(theirs - ours) <= case.tolerance).all()
+        assert agrees, f"{case.title}: we have {ours}, and {name} has {theirs}"
 
 
 def peak_megabytes(job: Job) -> float:
@@ -69,9 +75,9 @@ def peak_megabytes(job: Job) -> float:
 
 def measure(case: Case, rounds: int, memory: bool) -> bool:
     """Print one case, and return whether it met its target."""
-    for name, peer in case.peers.items() if case.tolerance else ():
-        assert abs(peer() - case.ours()) <= case.tolerance, f"{case.title}: {name} disagrees"
-    times = best_times({"streammetrics": case.ours, **case.peers, **case.others}, rounds)
+    times, answers = best_times({"streammetrics": case.ours, **case.peers, **case.others}, rounds)
+    if case.tolerance is not None:
+        require_agreement(case, answers)
     ours = times["streammetrics"]
     lead = min((times[name] for name in case.peers), default=float("inf")) / ours
     met = lead >= case.target

@@ -66,7 +66,13 @@ def grouped(rows, groups):
         accumulator = Grouped(RegressionAccumulator()).update(truth, predicted, by=keys)
         return accumulator.compute().column("r2")
 
-    return Case(f"Regression, R² of {groups:,} groups in {rows:,} rows", rows, r2_of_each, {})
+    return Case(
+        f"Regression, R² of {groups:,} groups in {rows:,} rows",
+        rows,
+        r2_of_each,
+        {},
+        tolerance=None,
+    )
 
 
 def cases(rows=4_000_000):

@@ -55,7 +55,6 @@ def spans(form, columns, to_lists, tokens, batch, labels=None, scheme=None):
         lambda: run(SpanAccumulator(labels, scheme=scheme), batches).micro.f1,
         {"seqeval, F1 alone": lambda: seqeval.f1_score(*to_lists(*columns), **mode)},
         10,
-        {"seqeval, report": lambda: seqeval.classification_report(*to_lists(*columns), **mode)},
         tolerance=1e-12,
     )
 

@@ -1,6 +1,7 @@
 """Choosing and reading thresholds, and metrics for rare positives: all updates and one read."""
 
 import math
+from functools import partial
 
 import numpy as np
 from sklearn import metrics
@@ -78,12 +79,16 @@ def search_alone(truth, scores):
         "a function that runs on arrays": lambda point: point.fbeta(2),
         "a function for one point": lambda point: min(point.recall, point.specificity),
     }
+
+    def search(merit):
+        roc.compute().best_threshold(merit)
+
     return Case(
         f"The search alone for the best MCC, {len(truth):,} bins",
         len(truth),
         lambda: roc.compute().best_threshold("mcc").mcc,
         {"scikit-learn": lambda: best_mcc(truth, scores)},
-        others={x: lambda f=f: roc.compute().best_threshold(f) for x, f in searches.items()},
+        others={name: partial(search, merit) for name, merit in searches.items()},
         tolerance=1e-12,
     )
 

@@ -15,6 +15,7 @@ import torchmetrics
 
 from benchmarks import data
 from benchmarks.harness import Case, sliced
+from benchmarks.peers import UNCHECKED
 from streammetrics import Collection, ConfusionAccumulator, MulticlassROCAccumulator, ROCAccumulator
 from streammetrics.integrations.lightning import MetricsCallback
 
@@ -67,7 +68,8 @@ class Replay(lightning.LightningModule):
         return self.outputs[-1]
 
 
-def epoch(outputs, device, call, *callbacks):
+def epoch(outputs, device, call, keys=(), *callbacks):
+    """A job whose answer is the numbers that were logged under some keys."""
     trainer = lightning.Trainer(
         accelerator=device,
         devices=1,
@@ -85,27 +87,34 @@ def epoch(outputs, device, call, *callbacks):
         trainer.fit_loop.max_epochs += 1
         trainer.fit(module, one_batch, one_batch)
 
-    return fit if call == "fit" else partial(trainer.validate, module, one_batch, verbose=False)
+    def logged():
+        fit() if call == "fit" else trainer.validate(module, one_batch, verbose=False)
+        return [float(trainer.callback_metrics[key]) for key in keys] or None
+
+    return logged
 
 
 def validation(rows, classes, batch, device):
     if classes == 2:
         columns = data.binary(rows)
         template = Collection(labels=ConfusionAccumulator(threshold=0.5), roc=ROCAccumulator())
+        our_keys = "labels_accuracy", "labels_f1_1", "roc_auc"
     else:
         columns = data.probabilities(rows, classes)
         template = Collection(labels=ConfusionAccumulator(), roc=MulticlassROCAccumulator())
+        our_keys = "labels_accuracy", "labels_macro_f1", "roc_macro_auc"
     tensors = sliced(*(torch.from_numpy(column).to(device) for column in columns), batch=batch)
     outputs = [{"y_true": truth, "y_score": scores} for truth, scores in tensors]
     for call in ("fit", "validate"):
         job = partial(epoch, outputs, device, call)
-        peers = {"torchmetrics MetricCollection": job(TorchMetrics(classes))}
-        others = {
-            "torchmetrics, validate_args=False": job(TorchMetrics(classes, validate_args=False)),
-            "floor: no metrics": job(),
+        keys = "accuracy", "f1", "auc"
+        peers = {
+            "torchmetrics": job(keys, TorchMetrics(classes)),
+            UNCHECKED: job(keys, TorchMetrics(classes, validate_args=False)),
         }
         title = f"Lightning's {call} on {device}, {rows:,} rows of {classes:,} classes"
-        ours = job(MetricsCallback(template))
+        ours = job([f"val_{key}" for key in our_keys], MetricsCallback(template))
+        others = {"floor: no metrics": job()}
         yield Case(f"{title} in batches of {batch}", rows, ours, peers, 5, others)
 
 

@@ -139,7 +139,7 @@ def counting(rows, batch, dtype, ids="integer"):
 
 
 def against_bootstrap(rows, resamples=1000):
-    """SciPy takes minutes for each round, so the answers are compared within its job."""
+    """The answer is the interval's width. Each side's has a sampling error of about 4%."""
     truth, scores = data.binary(rows)
     batches = sliced(truth, scores, np.arange(rows), batch=65_536)
 
@@ -158,12 +158,11 @@ def against_bootstrap(rows, resamples=1000):
             method="percentile",
             rng=0,
         ).confidence_interval
-        assert abs(ours() / (high - low) - 1) < 0.2, "the intervals differ in width"
+        return high - low
 
     title = f"Counting {rows:,} rows, and a 95% interval for their AUC"
-    return Case(
-        title, rows, ours, {f"scipy.stats.bootstrap, {resamples:,} resamples": bootstrap}, 200
-    )
+    peers = {f"scipy.stats.bootstrap, {resamples:,} resamples": bootstrap}
+    return Case(title, rows, ours, peers, 200, tolerance=0.2 * ours())
 
 
 def cases():

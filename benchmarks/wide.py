@@ -4,27 +4,36 @@ import compileall
 import pickle
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
-import scors
-import torch
-from sklearn.metrics import confusion_matrix
+from sklearn.metrics import accuracy_score
 from torcheval import metrics as torcheval
 from torchmetrics import classification as torchmetrics
 
 import streammetrics as sm
 from benchmarks import data
-from benchmarks.confusion import torch_peers
 from benchmarks.harness import Case, run, sliced
+from benchmarks.peers import our_way, tensors, torch_jobs
+from benchmarks.roc import rust_jobs
 
 ROWS = 1_000_000
 
 
-def as_tensors(*columns, batch):
-    return sliced(*(torch.from_numpy(np.asarray(column)) for column in columns), batch=batch)
+def accuracy_jobs(truth, predicted, batch=4096, **options):
+    """The peers' accuracy, read from their matrix."""
+
+    def from_matrix(metric, batches):
+        matrix = run(metric, batches).double()
+        return matrix.trace() / matrix.sum()
+
+    classes = int(max(truth.max(), predicted.max())) + 1
+    libraries = [partial(torchmetrics.MulticlassConfusionMatrix, classes, **options)]
+    libraries += [] if options else [partial(torcheval.MulticlassConfusionMatrix, classes)]
+    return torch_jobs(tensors(truth, predicted, batch=batch), *libraries, loop=from_matrix)
 
 
 def confusion(title, columns, peers, batch=4096, **settings):
@@ -39,27 +48,25 @@ def confusion(title, columns, peers, batch=4096, **settings):
 def whole(truth, predicted):
     """Counting the pairs of any labels, with all rows in memory."""
     frame = pl.DataFrame({"y": truth, "p": predicted})
-    return {"Polars group_by": lambda: frame.group_by("y", "p").len()}
+    right = pl.col("len").filter(pl.col("y") == pl.col("p")).sum() / len(frame)
+    return {"Polars group_by": lambda: frame.group_by("y", "p").len().select(right).item()}
 
 
 def batch_sizes():
     for batch, rows in ((1, 5000), (32, 64_000), (10_000_000, 10_000_000)):
         truth, predicted = data.labels(rows, 10)
-        peers, _ = torch_peers(10, as_tensors(predicted, truth, batch=batch))
+        peers = accuracy_jobs(truth, predicted, batch)
         yield confusion(f"batches of {batch:,}", (truth, predicted), peers, batch)
         yield roc(f"batches of {batch:,}", *data.binary(rows), batch)
 
 
 def label_types():
     truth, predicted = data.labels(ROWS, 10)
-    peers, _ = torch_peers(10, as_tensors(predicted, truth, batch=4096))
+    peers = accuracy_jobs(truth, predicted)
     for title, wrap in {
-        "tensors": torch.from_numpy,
         "uint8": lambda labels: labels.astype(np.uint8),
         "float32 labels": lambda labels: labels.astype(np.float32),
-        "bool": lambda labels: labels > 4,
         "labels from 1": lambda labels: labels + 1,
-        "labels -1 and +1": lambda labels: np.sign(labels - 4.5).astype(int),
         "sparse large integers": lambda labels: labels * 10**15 + 7,
         "pandas": pd.Series,
         "pandas nullable": lambda labels: pd.Series(labels, dtype="Int64"),
@@ -67,6 +74,9 @@ def label_types():
         "Arrow": pa.array,
     }.items():
         yield confusion(title, (wrap(truth), wrap(predicted)), peers)
+    halves = truth // 5, predicted // 5
+    yield confusion("bool", [x > 0 for x in halves], accuracy_jobs(*halves))
+    yield confusion("labels -1 and +1", [2 * x - 1 for x in halves], accuracy_jobs(*halves))
     yield confusion("declared labels", (truth, predicted), peers, labels=range(9, -1, -1))
     names = np.array([f"class {index}" for index in range(10)])
     for title, wrap in {
@@ -78,10 +88,8 @@ def label_types():
         "Arrow strings": lambda labels: pa.array(names[labels]),
     }.items():
         columns = wrap(truth[: ROWS // 4]), wrap(predicted[: ROWS // 4])
-        yield confusion(title, columns, {"scikit-learn": lambda c=columns: confusion_matrix(*c)})
-    tensors = as_tensors(predicted, truth, batch=4096)
-    metric = torchmetrics.MulticlassConfusionMatrix(10, ignore_index=0)
-    ignoring = {"torchmetrics": lambda: run(metric, tensors)}
+        yield confusion(title, columns, {"scikit-learn": lambda c=columns: accuracy_score(*c)})
+    ignoring = accuracy_jobs(truth, predicted, ignore_index=0)
     yield confusion("ignore", (truth, predicted), ignoring, ignore=0)
     yield confusion("a mask", (truth, predicted, truth != 0), ignoring)
     for classes in (10_000, 100_000):
@@ -90,13 +98,11 @@ def label_types():
 
 
 def roc(title, truth, scores, batch=4096, whole_array=False):
-    arrays, tensors = sliced(truth, scores, batch=batch), as_tensors(scores, truth, batch=batch)
-    peers = {
-        "torchmetrics": lambda: run(torchmetrics.BinaryAUROC(), tensors),
-        "torcheval": lambda: run(torcheval.BinaryAUROC(), tensors),
-    }
-    if whole_array:
-        peers["scors, whole array"] = lambda: scors.roc_auc(truth.astype(np.uint8), scores)
+    arrays, theirs = sliced(truth, scores, batch=batch), tensors(truth, scores, batch=batch)
+    # torchmetrics passes scores outside 0..1 through a sigmoid, which ties those far from 0.
+    is_probability = scores.min() >= 0 and scores.max() <= 1
+    libraries = torchmetrics.BinaryAUROC if is_probability else None, torcheval.BinaryAUROC
+    peers = torch_jobs(theirs, *libraries) | (rust_jobs(truth, scores) if whole_array else {})
     return Case(f"ROC, {title}", len(truth), lambda: run(sm.ROCAccumulator(), arrays).auc, peers)
 
 
@@ -116,43 +122,51 @@ def score_shapes():
         yield roc(title, truth, shaped, whole_array=True)
 
 
-def reading_often():
-    def every_batch(metric, batches, read=lambda result: result):
-        for batch in batches:
-            metric.update(*batch)
-            read(metric.compute())
+def every_batch(metric, batches, read=lambda result: result):
+    values = []
+    for batch in batches:
+        metric.update(*batch)
+        values.append(read(metric.compute()))
+    return values
 
-    truth, predicted = data.labels(128_000, 10)
-    arrays, tensors = sliced(truth, predicted, batch=256), as_tensors(predicted, truth, batch=256)
-    yield Case(
-        "Macro F1 after every batch of 256",
-        len(truth),
-        lambda: every_batch(sm.ConfusionAccumulator(), arrays, lambda result: result.macro.f1),
-        {
-            "torchmetrics": lambda: every_batch(torchmetrics.MulticlassF1Score(10), tensors),
-            "torcheval": lambda: every_batch(
-                torcheval.MulticlassF1Score(num_classes=10, average="macro"), tensors
-            ),
-        },
-    )
-    for rows, batch in ((25_600, 256), (409_600, 4096)):
-        truth, scores = data.binary(rows)
-        arrays, tensors = sliced(truth, scores, batch=batch), as_tensors(scores, truth, batch=batch)
+
+def reading_often():
+    for classes, batch in ((10, 256), (1000, 256)):
+        theirs = tensors(*data.labels(500 * batch, classes), batch=batch)
+        libraries = (
+            partial(torchmetrics.MulticlassF1Score, classes),
+            partial(torcheval.MulticlassF1Score, num_classes=classes, average="macro"),
+        )
+        yield Case(
+            f"Macro F1 of {classes:,} classes after every batch of {batch}",
+            500 * batch,
+            partial(f1_of_every_batch, our_way(theirs)),
+            torch_jobs(theirs, *libraries, loop=every_batch),
+            2,
+        )
+    for batch in (256, 4096):
+        theirs = tensors(*data.binary(100 * batch), batch=batch)
         yield Case(
             f"AUC after every batch of {batch:,}",
-            rows,
-            lambda a=arrays: every_batch(sm.ROCAccumulator(), a, lambda result: result.auc),
-            {
-                "torchmetrics": lambda t=tensors: every_batch(torchmetrics.BinaryAUROC(), t),
-                "torcheval": lambda t=tensors: every_batch(torcheval.BinaryAUROC(), t),
-            },
+            100 * batch,
+            partial(auc_of_every_batch, our_way(theirs)),
+            torch_jobs(theirs, torchmetrics.BinaryAUROC, torcheval.BinaryAUROC, every_batch),
+            2,
         )
+
+
+def auc_of_every_batch(batches):
+    return every_batch(sm.ROCAccumulator(), batches, lambda result: result.auc)
+
+
+def f1_of_every_batch(batches):
+    return every_batch(sm.ConfusionAccumulator(), batches, lambda result: result.macro.f1)
 
 
 def moving_state():
     shards = [data.binary(ROWS // 2, seed=seed) for seed in range(8)]
     ours = [sm.ROCAccumulator().update(shard) for shard in shards]
-    theirs = [torcheval.BinaryAUROC().update(*map(torch.from_numpy, s[::-1])) for s in shards]
+    theirs = [torcheval.BinaryAUROC().update(*tensors(*s, batch=ROWS)[0]) for s in shards]
     yield Case(
         "Save, load and merge 8 ROC shards, then the AUC",
         4 * ROWS,
@@ -172,7 +186,15 @@ def importing():
         return lambda: subprocess.run([sys.executable, "-c", f"import {module}"], check=True)
 
     peers = {"import numpy": start("numpy")}
-    yield Case("import streammetrics", 1, start("streammetrics"), peers, 1 / 1.5, traced=False)
+    yield Case(
+        "import streammetrics",
+        1,
+        start("streammetrics"),
+        peers,
+        1 / 1.5,
+        traced=False,
+        tolerance=None,
+    )
 
 
 def cases():
