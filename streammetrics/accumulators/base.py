@@ -17,11 +17,15 @@ R_co = TypeVar("R_co", bound=Result, covariant=True)
 
 
 class Accumulator(Operations[R_co]):
-    """Metrics that build up over batches and shards, to a state that depends on the rows alone.
+    """The base of all accumulators, whose state depends only on which rows they have seen.
 
-    A new kind sets `kind`, passes its constructor's arguments to `super().__init__` by name, and
-    writes `start`, `check`, `count` and `result`. None of those may change the accumulator. The
-    engine adds `update`, `merge`, `compute` and saving, and makes it work in every container.
+    To use one, call `update`, `merge` and `compute`. To write a new kind, set `kind`, pass the
+    constructor's arguments to `super().__init__` by name, and write `start`, `check`, `count` and
+    `result`. None of those may change the accumulator. It then merges, saves, and works in every
+    container.
+
+    Args:
+        **settings: The subclass's arguments: numbers, strings, None, and lists of those.
 
     Attributes:
         kind: Its name in saved state, which no other class may have.
@@ -29,6 +33,30 @@ class Accumulator(Operations[R_co]):
         columns_needed: The other columns that it reads from a batch, by name.
         keys_needed: Which of the `update` arguments "by", "step" and "unit" it reads.
         works_on_device: Whether `check` and `count` take tensors. If not, they get NumPy arrays.
+
+    Raises:
+        TypeError: `kind` is missing or taken, or a setting cannot be saved.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> from streammetrics.parts import Totals
+        >>> class Overshoots(sm.Accumulator):
+        ...     kind = "overshoots"
+        ...
+        ...     def start(self):
+        ...         return {"over": Totals()}
+        ...
+        ...     def check(self, batch):
+        ...         rows = batch.select("y_true")
+        ...         return rows.keep(over=rows.numbers("y_pred") > rows.numbers("y_true"))
+        ...
+        ...     def count(self, rows, state):
+        ...         state["over"].add(rows, rows["over"])
+        ...
+        ...     def result(self, state, zero_division):
+        ...         return sm.Metrics(state.n, overshoots=float(state["over"]))
+        >>> Overshoots().update([1, 2, 3], [2, 2, 5]).compute().overshoots
+        2.0
     """
 
     positional: tuple[str, ...] = TRUTH_AND_PREDICTIONS
@@ -44,42 +72,83 @@ class Accumulator(Operations[R_co]):
 
     @abstractmethod
     def start(self) -> Mapping[str, Part]:
-        """The empty parts of the state, by name. Each part knows how to merge and save itself."""
+        """Return the empty parts of the state, by name. The engine calls this."""
 
     @abstractmethod
     def check(self, batch: Batch) -> Rows | Sequence[Rows] | None:
-        """The rows of a batch that count, or a ValueError. This is the only step that may refuse.
+        """Select and check the rows of a batch. The engine calls this for `update`.
 
         It must treat each row on its own, as it may see several batches at once, or one twice.
+
+        Args:
+            batch: The columns as they were passed.
+
+        Returns:
+            The rows that count, from `Selection.keep`, or None if there are none.
+
+        Raises:
+            ValueError: The batch is refused. No other step may refuse one.
         """
 
     @abstractmethod
     def count(self, rows: Rows, state: Mapping[str, Any]) -> None:
-        """Add checked rows to the drafts of the parts, as in `state["name"].add(rows, ...)`.
+        """Add checked rows to the state. The engine calls this.
 
-        The rows may come from many batches and many groups. The parts keep the groups apart.
+        Args:
+            rows: What `check` kept. They may come from many batches and many groups.
+            state: A draft of each part, by name, to call as in `state["name"].add(rows, ...)`.
         """
 
     @abstractmethod
     def result(self, state: State, zero_division: float) -> R_co:
-        """The metrics of a state with one slot, which may have no rows."""
+        """Return the metrics of a state. The engine calls this for `compute`.
+
+        Args:
+            state: The finished parts, by name. It has one slot, which may have no rows.
+            zero_division: What an undefined value counts as in averages.
+        """
 
     # The rest is optional.
 
     def column(self, state: State, metric: str, zero_division: float) -> Array | None:
-        """A metric for all the slots of a state at once; or None, to read them one by one."""
+        """Read one metric for many groups at once. The engine calls this optional method.
+
+        Args:
+            state: The finished parts, with a slot for each group.
+            metric: The metric's name.
+            zero_division: What an undefined value counts as in averages.
+
+        Returns:
+            A value for each slot, or None to have them read one by one with `result`.
+        """
         return None
 
     def memory(self) -> Any:
-        """A new object in which `check` can note earlier rows, as `batch.memory`.
+        """Return a new object for notes on earlier rows. The engine calls this optional method.
 
-        It is only a cache: the engine may drop it at any time and `admit` the state to a new one.
+        `check` gets it as `batch.memory`. It is only a cache: the engine may drop it at any time
+        and `admit` the state to a new one.
         """
         return None
 
     def admit(self, state: State, memory: Any) -> None:
-        """Note a state's rows as `check` would, or raise ValueError if they clash with others."""
+        """Note a state's rows as `check` would. The engine calls this optional method.
+
+        Args:
+            state: A state that is being merged, loaded or recalled.
+            memory: What `memory()` made.
+
+        Raises:
+            ValueError: The state's rows clash with those noted before.
+        """
 
     def screen(self, memory: Any) -> Screen | None:
-        """Which pairs of flat arrays `check` is now sure to take. Small ones are checked later."""
+        """Say which small batches may be checked later. The engine calls this optional method.
+
+        Args:
+            memory: What `memory()` made, with the notes so far.
+
+        Returns:
+            A description of the arrays that `check` is now sure to take, or None.
+        """
         return None

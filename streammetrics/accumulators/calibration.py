@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
+from streammetrics.accumulators.call_forms import TakesScores
 from streammetrics.counting import losses
 from streammetrics.counting.sparse import Sparse
 from streammetrics.engine.screen import Screen
@@ -16,9 +17,7 @@ from streammetrics.inputs.arrays.ops import ops, pass_length
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.labels.binary import BinaryTruth
 from streammetrics.inputs.labels.classes import Classes, most_columns
-from streammetrics.inputs.labels.columns import (
-    Label,
-)
+from streammetrics.inputs.labels.columns import Label
 from streammetrics.inputs.look_alikes import names_real_cause, refuse_one_hot
 from streammetrics.inputs.rows import Rows
 from streammetrics.inputs.scores.checks import row_refusal, row_scores, sum_is_not_one
@@ -26,9 +25,7 @@ from streammetrics.inputs.scores.class_scores import ClassScores, as_class_score
 from streammetrics.inputs.scores.logits import sigmoid
 from streammetrics.inputs.selection import Selection, same_shape
 from streammetrics.parts import Marks, Part, State, Totals
-from streammetrics.results import (
-    CalibrationResult,
-)
+from streammetrics.results import CalibrationResult
 from streammetrics.results.base_rates import BaseRates
 from streammetrics.results.calibration import calibration_column
 from streammetrics.state_format import require
@@ -36,18 +33,29 @@ from streammetrics.state_format import require
 MAX_CALIBRATION_BINS = 100_000
 
 
-class CalibrationAccumulator(Accumulator[CalibrationResult]):
+class CalibrationAccumulator(TakesScores, Accumulator[CalibrationResult]):
     """Log loss, normalised entropy, Brier score, calibration error and the reliability curve.
 
-    Scores are one per row, for the positive class, or one for every class.
+    Pass `update` one score for each row, which is that of the positive class, or a score for every
+    class. `compute` gives a `CalibrationResult`.
 
     Args:
         bins: How many equal-width bins the reliability curve has.
-        scale: "probability" (checked) or "logit".
+        scale: What the scores are: "probability", which is checked, or "logit".
         labels: For class scores, the class of each column. By default they are 0..K-1.
         pos_label: For one score per row, the positive label. By default truth is 0/1 or -1/+1.
         ignore: One or more true labels whose rows are dropped.
         class_axis: Where class scores have their class axis.
+
+    Raises:
+        ValueError: A setting is invalid, or both `labels` and `pos_label` are set.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> calibration = sm.CalibrationAccumulator(bins=2)
+        >>> result = calibration.update([0, 0, 1, 1], [0.25, 0.25, 0.75, 0.75]).compute()
+        >>> result.brier, result.ece
+        (0.0625, 0.25)
     """
 
     kind = "calibration"

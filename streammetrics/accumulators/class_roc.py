@@ -9,6 +9,7 @@ from streammetrics.accumulators.binning import (
     checked_max_bins,
     shared_focus,
 )
+from streammetrics.accumulators.call_forms import TakesScores
 from streammetrics.counting.histogram.bins import Bins
 from streammetrics.engine.screen import Screen
 from streammetrics.inputs import settings
@@ -16,9 +17,7 @@ from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.arrays.ops import ops
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.labels.classes import Classes, class_labels
-from streammetrics.inputs.labels.columns import (
-    Label,
-)
+from streammetrics.inputs.labels.columns import Label
 from streammetrics.inputs.look_alikes import names_real_cause
 from streammetrics.inputs.rows import Rows
 from streammetrics.inputs.scores.checks import SCALES
@@ -27,9 +26,7 @@ from streammetrics.inputs.scores.logits import log_odds_by_class
 from streammetrics.inputs.scores.multilabel import LabelTable
 from streammetrics.parts import Histograms, Marks, Part, State
 from streammetrics.parts.class_histograms import ClassHistograms
-from streammetrics.results import (
-    ClassROCResult,
-)
+from streammetrics.results import ClassROCResult
 from streammetrics.results.roc import class_roc_column
 from streammetrics.state_format import require
 
@@ -37,7 +34,9 @@ from streammetrics.state_format import require
 MOST_PAIRED_CLASSES = 256
 
 
-class _ClassROC(Accumulator[ClassROCResult]):
+class _ClassROC(TakesScores, Accumulator[ClassROCResult]):
+    """What the accumulators with a ROC curve for each class or label share."""
+
     negotiable = {"focus": shared_focus}  # noqa: RUF012
     _unaveraged: tuple[Label, ...] = ()
 
@@ -71,7 +70,10 @@ class _ClassROC(Accumulator[ClassROCResult]):
 
 
 class MulticlassROCAccumulator(_ClassROC):
-    """Each class against the rest, from a score for every class.
+    """AUC, average precision and curves for each class against the rest.
+
+    Pass `update` a score for every class, so that the scores have one more axis than the truth.
+    `compute` gives a `ClassROCResult`.
 
     Args:
         labels: The class of each score column. By default they are 0..K-1.
@@ -83,9 +85,16 @@ class MulticlassROCAccumulator(_ClassROC):
         ovo: Also rank each class against each other one, for `result.ovo_macro`, `ovo_weighted`
             and `pair`. That keeps a histogram for each pair, and takes up to 256 classes.
 
-    >>> scores = [[0.6, 0.3, 0.1], [0.5, 0.4, 0.1], [0.2, 0.2, 0.6]]
-    >>> MulticlassROCAccumulator(ovo=True).update([0, 1, 2], scores).compute().ovo_macro.auc
-    1.0
+    Raises:
+        ValueError: A setting is invalid.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> scores = [[0.6, 0.3, 0.1], [0.5, 0.4, 0.1], [0.2, 0.2, 0.6]]
+        >>> roc = sm.MulticlassROCAccumulator(["cat", "dog", "owl"])
+        >>> result = roc.update(["cat", "dog", "owl"], scores).compute()
+        >>> result.macro.auc, result["dog"].auc
+        (1.0, 1.0)
     """
 
     kind = "multiclass_roc"
@@ -164,7 +173,10 @@ class MulticlassROCAccumulator(_ClassROC):
 
 
 class MultilabelROCAccumulator(_ClassROC):
-    """A ROC curve for each label, where truth and scores are both (rows, labels).
+    """AUC, average precision and curves for each label, where a row may have several.
+
+    Pass `update` truth of 0 and 1 and any real scores, both shaped (rows, labels). `compute` gives
+    a `ClassROCResult`.
 
     Args:
         labels: The name of each column. By default they are 0..L-1.
@@ -172,6 +184,16 @@ class MultilabelROCAccumulator(_ClassROC):
         ignore: One or more marks in the truth, such as -1, for entries to leave out.
         class_axis: Where truth and scores have their label axis, such as 1 for (N, labels, H, W).
         focus: Scores near which bins stay fine, as they do at both ends; see `result.crowded`.
+
+    Raises:
+        ValueError: A setting is invalid.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> truth, scores = [[1, 0], [1, 1], [0, 1]], [[0.9, 0.5], [0.8, 0.7], [0.1, 0.4]]
+        >>> result = sm.MultilabelROCAccumulator(["news", "sport"]).update(truth, scores).compute()
+        >>> result["sport"].auc, result.macro.auc
+        (0.5, 0.75)
     """
 
     kind = "multilabel_roc"

@@ -21,7 +21,21 @@ from streammetrics.results.uncertainty.replicates import split_replicate
 class Collection(Container[CollectionResult]):
     """Named accumulators that take each batch together, or refuse it together.
 
-    The collection starts from a copy of each member, and never changes the ones passed in.
+    `compute` gives a `CollectionResult`, which maps each name to that member's result.
+
+    Args:
+        **members: The accumulators, by name. The collection starts from a copy of each, with its
+            rows, and never changes the ones passed in.
+
+    Raises:
+        ValueError: There are no members, or one is not an accumulator.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> metrics = sm.Collection(roc=sm.ROCAccumulator(), loss=sm.MeanAccumulator("loss"))
+        >>> result = metrics.update([0, 1, 1], [0.2, 0.7, 0.6], loss=0.5).compute()
+        >>> result["roc"].auc, result["loss"].mean
+        (1.0, 0.5)
     """
 
     kind = "collection"
@@ -41,7 +55,7 @@ class Collection(Container[CollectionResult]):
         return {name: pattern_of(member) for name, member in self._members.items()}
 
     def check(self, batch: Batch) -> list[Rows]:
-        """One table for each selection of rows. Members that drop the same rows share one."""
+        # One table for each selection of rows. Members that drop the same rows share one.
         memories, tables = batch.memory, dict[int, Rows]()
         for name, member in self._members.items():
             for rows in checked(member, batch, memories[name]):

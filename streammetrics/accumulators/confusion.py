@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
+from streammetrics.accumulators.call_forms import TakesPredictions
 from streammetrics.engine.screen import Screen
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
@@ -28,9 +29,7 @@ from streammetrics.inputs.scores.checks import reaches, row_scores
 from streammetrics.inputs.scores.class_scores import ClassScores, stays_on_device
 from streammetrics.inputs.selection import Selection, first_ignored, same_shape
 from streammetrics.parts import Marks, Pairs, Part, State
-from streammetrics.results import (
-    ConfusionResult,
-)
+from streammetrics.results import ConfusionResult
 from streammetrics.results.confusion import confusion_column
 
 _SCORES_AS_LABELS = (
@@ -38,17 +37,29 @@ _SCORES_AS_LABELS = (
 )
 
 
-class ConfusionAccumulator(Accumulator[ConfusionResult]):
-    """Accuracy, precision, recall, F1, MCC and the rest, for two or more classes.
+class ConfusionAccumulator(TakesPredictions, Accumulator[ConfusionResult]):
+    """Accuracy, precision, recall, F1, MCC and the confusion matrix, for two or more classes.
 
-    Predictions are labels, or class scores with one more axis than the truth (the highest wins,
-    the first on a tie), or one score per row if `threshold` is set.
+    Pass `update` predicted labels, or class scores with one more axis than the truth, or one score
+    for each row if `threshold` is set. Of class scores the highest wins, and the first on a tie.
+    `compute` gives a `ConfusionResult`.
 
     Args:
         labels: The classes, in order. By default they are discovered and sorted.
         ignore: One or more true labels whose rows are dropped.
         threshold: A score at or above it predicts the second of `labels` (0 and 1 by default).
         class_axis: Where class scores have their class axis.
+
+    Raises:
+        ValueError: A setting is invalid, such as a `threshold` with more than two `labels`.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> confusion = sm.ConfusionAccumulator()
+        >>> confusion = confusion.update(["cat", "dog"], ["cat", "cat"])
+        >>> result = confusion.update(["dog", "cat"], ["dog", "cat"]).compute()
+        >>> result.accuracy, result["dog"].recall
+        (0.75, 0.5)
     """
 
     kind = "confusion"

@@ -21,15 +21,25 @@ R = TypeVar("R", bound=Result)
 
 
 class Grouped(Container[GroupedResult[R]]):
-    """The metrics of `template` for each key in `update(batch, by=keys)`.
+    """The metrics of `template` for each group of rows.
 
-    Keys are integers, strings, dates, periods or `pd.cut` bands: one per row, one per sample, or
-    one for the whole batch.
+    Pass the keys with `update(..., by=keys)`, or name their column with `key`. Keys are integers,
+    strings, dates, periods or `pd.cut` bands. `compute` gives a `GroupedResult`.
 
     Args:
         template: Any accumulator. Only its settings are used.
         key: The name of the keys: a column of `by`, if that is a mapping or data frame, or else of
             the batch itself. A list of names crosses them.
+
+    Raises:
+        ValueError: `template` is not an accumulator, or `key` is not a name or a list of names.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> by_site = sm.Grouped(sm.ConfusionAccumulator())
+        >>> result = by_site.update([0, 1, 1, 0], [0, 1, 0, 0], by=["a", "a", "b", "b"]).compute()
+        >>> result["b"].accuracy, result.overall.accuracy, result.worst("accuracy")
+        (0.5, 0.75, 'b')
     """
 
     kind = "grouped"

@@ -30,9 +30,9 @@ FEWEST_BUCKETS, MOST_BUCKETS = 4, 1 << 14
 class Jackknife(Container[JackknifeResult[R]]):
     """The metrics of `template`, with intervals and paired comparisons for any of them.
 
-    Pass an id for each row, sample or batch with `update(batch, unit=ids)`. Rows of one unit,
-    such as a user or a patient, are resampled together. If rows are independent, pass their own
-    ids. A fixed hash deals the ids into buckets, and they are not kept.
+    Pass ids with `update(..., unit=ids)`. Rows of one unit, such as a user or a patient, are
+    resampled together. If rows are independent, pass their own ids. A fixed hash deals the ids
+    into buckets, and they are not kept. `compute` gives a `JackknifeResult`.
 
     Args:
         template: Any accumulator. Only its settings are used.
@@ -41,10 +41,13 @@ class Jackknife(Container[JackknifeResult[R]]):
     Raises:
         ValueError: The template holds a Jackknife already, or `buckets` is out of range.
 
-    >>> from streammetrics import MeanAccumulator
-    >>> spend = Jackknife(MeanAccumulator()).update([1, 2, 3, 4, 8], unit=list("aabcd"))
-    >>> spend.compute().interval("mean").degrees_of_freedom
-    3
+    Examples:
+        >>> import streammetrics as sm
+        >>> spend = sm.Jackknife(sm.MeanAccumulator())
+        >>> result = spend.update([1, 2, 3, 4, 10], unit=["a", "a", "b", "c", "d"]).compute()
+        >>> interval = result.interval("mean")
+        >>> interval.low < result.overall.mean == 4 < interval.high
+        True
     """
 
     kind = "jackknife"

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
+from streammetrics.accumulators.call_forms import TakesValues
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.rows import Rows
@@ -14,17 +15,23 @@ from streammetrics.parts import Part, State, Totals
 from streammetrics.results import Metrics
 
 
-class MeanAccumulator(Accumulator[Metrics]):
-    """The `mean` and `sum` of finite values, each times its weight. They are added exactly.
+class MeanAccumulator(TakesValues, Accumulator[Metrics]):
+    """The weighted mean and sum of finite numbers, such as a loss. They are added exactly.
 
-    Call `update(values, sample_weight=None)`, or pass a batch that has the column. In a batch
-    that has `y_true`, a single value, such as the batch's mean loss, counts once for each sample.
+    In a batch that has `y_true`, a single value, such as the batch's mean loss, counts once for
+    each sample. `compute` gives a `Metrics` with `mean` and `sum`.
 
     Args:
         column: The name of the values in a batch. By default it is "values".
 
-    >>> MeanAccumulator().update([1e100, 3, -1e100]).compute().mean
-    1.0
+    Raises:
+        ValueError: `column` is not a string.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> result = sm.MeanAccumulator().update([0.5, 1.5]).update(4, sample_weight=2).compute()
+        >>> result.mean, result.sum
+        (2.5, 10.0)
     """
 
     kind = "mean"

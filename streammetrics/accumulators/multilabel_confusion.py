@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
+from streammetrics.accumulators.call_forms import TakesPredictions
 from streammetrics.counting.tally import Tally
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
@@ -23,8 +24,11 @@ from streammetrics.results.samples_average import samples_rate, samples_rate_of
 from streammetrics.state_format import require
 
 
-class MultilabelConfusionAccumulator(Accumulator[MultilabelConfusionResult]):
-    """Rates for each label, where truth and predictions are both (rows, labels) of 0 and 1.
+class MultilabelConfusionAccumulator(TakesPredictions, Accumulator[MultilabelConfusionResult]):
+    """Precision, recall, F1 and the other rates for each label, where a row may have several.
+
+    Pass `update` truth and predictions of 0 and 1, both shaped (rows, labels). `compute` gives a
+    `MultilabelConfusionResult`.
 
     Args:
         labels: The name of each column. By default they are 0..L-1.
@@ -35,9 +39,15 @@ class MultilabelConfusionAccumulator(Accumulator[MultilabelConfusionResult]):
         class_axis: Where truth and predictions have their label axis, such as 1 for
             (N, labels, H, W).
 
-    >>> tags = MultilabelConfusionAccumulator(["cat", "dog"], threshold={"cat": 0.2, "dog": 0.7})
-    >>> tags.update([[1, 0]], [[0.5, 0.5]]).compute().subset_accuracy
-    1.0
+    Raises:
+        ValueError: A setting is invalid, such as thresholds that do not match `labels`.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> tags = sm.MultilabelConfusionAccumulator(["news", "sport"], threshold=0.5)
+        >>> result = tags.update([[1, 0], [1, 1]], [[0.9, 0.2], [0.3, 0.8]]).compute()
+        >>> result["news"].recall, result.subset_accuracy
+        (0.5, 0.5)
     """
 
     kind = "multilabel_confusion"

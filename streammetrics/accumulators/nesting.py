@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
+from streammetrics.accumulators.call_forms import TakesKeys
 from streammetrics.inputs.arguments import TRUTH_AND_PREDICTIONS
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.rows import Rows
@@ -16,7 +17,7 @@ R_co = TypeVar("R_co", bound=Result, covariant=True)
 MAX_DEPTH = 16
 
 
-class Container(Accumulator[R_co]):
+class Container(TakesKeys, Accumulator[R_co]):
     """It keeps the same contract as its members, with their states as its parts.
 
     It works on a device, because each member is handed the batch in the form that it needs.

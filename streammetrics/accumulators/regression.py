@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
+from streammetrics.accumulators.call_forms import TakesPredictions
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.labels.columns import Label
@@ -17,11 +18,11 @@ from streammetrics.results.regression import Fit, RegressionResult
 _ROWS_AT_A_TIME = 1 << 16  # so that their errors stay in cache
 
 
-class RegressionAccumulator(Accumulator[RegressionResult]):
+class RegressionAccumulator(TakesPredictions, Accumulator[RegressionResult]):
     """MAE, MSE, RMSE, R² and bias, for one output or several.
 
-    Call `update(y_true, y_pred, sample_weight=None)` with two flat columns, or with two tables
-    that have a column for each output. Sums are exact, so targets may be far from 0.
+    Pass `update` two flat columns of numbers, or two tables that have a column for each output.
+    Sums are exact, so targets may be far from 0. `compute` gives a `RegressionResult`.
 
     Args:
         outputs: The names of the outputs on the last axis, or their number. With 1, each entry of
@@ -30,8 +31,11 @@ class RegressionAccumulator(Accumulator[RegressionResult]):
     Raises:
         ValueError: `outputs` is invalid.
 
-    >>> RegressionAccumulator().update([1e9, 1e9 + 2], [1e9 + 1, 1e9 + 2]).compute().r2
-    0.5
+    Examples:
+        >>> import streammetrics as sm
+        >>> result = sm.RegressionAccumulator().update([10, 12], [11, 12]).compute()
+        >>> result.mae, result.r2
+        (0.5, 0.5)
     """
 
     kind = "regression"

@@ -10,22 +10,19 @@ from streammetrics.accumulators.binning import (
     default_bins,
     shared_focus,
 )
+from streammetrics.accumulators.call_forms import TakesScores
 from streammetrics.counting.histogram.bins import Bins
 from streammetrics.engine.screen import Screen
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array, smallest
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.labels.binary import BinaryTruth
-from streammetrics.inputs.labels.columns import (
-    Label,
-)
+from streammetrics.inputs.labels.columns import Label
 from streammetrics.inputs.look_alikes import names_real_cause, refuse_one_hot
 from streammetrics.inputs.rows import Rows
 from streammetrics.inputs.scores.checks import row_scores
 from streammetrics.parts import Histograms, Marks, Part, State
-from streammetrics.results import (
-    ROCResult,
-)
+from streammetrics.results import ROCResult
 from streammetrics.results.roc import roc_column
 from streammetrics.state_format import require
 
@@ -33,11 +30,12 @@ _ONE_SCORE = "; pass the positive class's score alone, or use MulticlassROCAccum
 _ANY_SCORES = Screen(truth=2, scores=True)
 
 
-class ROCAccumulator(Accumulator[ROCResult]):
-    """Ranking metrics for any real scores, in bounded memory.
+class ROCAccumulator(TakesScores, Accumulator[ROCResult]):
+    """AUC, average precision, curves and thresholds for two classes, in bounded memory.
 
-    They are exact while the distinct scores fit in `max_bins`. After that, nearby scores share a
-    bin, and the result has bounds that hold the exact AUC and average precision.
+    Pass `update` one score for each row: any real number that is higher for the positive class.
+    `compute` gives a `ROCResult`. It is exact while the distinct scores fit in `max_bins`. After
+    that, nearby scores share a bin, and it has bounds that hold the exact values.
 
     Args:
         pos_label: The positive label; all others are negative. By default truth is 0/1 or -1/+1.
@@ -45,6 +43,16 @@ class ROCAccumulator(Accumulator[ROCResult]):
             than 16 groups share.
         ignore: One or more true labels whose rows are dropped.
         focus: Scores near which bins stay fine, as they do at both ends; see `result.crowded`.
+
+    Raises:
+        ValueError: A setting is invalid, such as a `pos_label` that is also ignored.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> roc = sm.ROCAccumulator()
+        >>> roc = roc.update([0, 1], [0.1, 0.35]).update([0, 1], [0.4, 0.8])
+        >>> roc.compute().auc
+        0.75
     """
 
     kind = "roc"

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
+from streammetrics.accumulators.call_forms import TakesPredictions
 from streammetrics.counting.spans import SCHEMES, Grammar, why_not_a_tag
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.batch import Batch
@@ -19,11 +20,12 @@ from streammetrics.results.spans import NO_SPAN, SpanCounts, SpanResult
 _TOKENS_AT_A_TIME = 1 << 18
 
 
-class SpanAccumulator(Accumulator[SpanResult]):
+class SpanAccumulator(TakesPredictions, Accumulator[SpanResult]):
     """Precision, recall and F1 of spans, for each type and averaged, as seqeval gives them.
 
-    A row is a whole sequence. Pass lists of tags such as "B-PER", or padded ids or logits with
-    `labels`. A predicted span is right if a true one has its type, first token and last token.
+    A row is a whole sequence. Pass `update` lists of tags such as "B-PER", or padded ids or logits
+    with `labels`. A predicted span is right if a true one has its type, first token and last
+    token. `compute` gives a `SpanResult`.
 
     Args:
         labels: The tag of each id and logit: a list, or a mapping such as `id2label`.
@@ -35,9 +37,12 @@ class SpanAccumulator(Accumulator[SpanResult]):
     Raises:
         ValueError: A setting is invalid, such as a label that is no tag of the scheme.
 
-    >>> truth, predicted = [["B-PER", "I-PER"], ["B-LOC"]], [["B-PER", "O"], ["B-LOC"]]
-    >>> SpanAccumulator().update(truth, predicted).compute().micro.f1
-    0.5
+    Examples:
+        >>> import streammetrics as sm
+        >>> truth, predicted = [["B-PER", "I-PER"], ["B-LOC"]], [["B-PER", "O"], ["B-LOC"]]
+        >>> result = sm.SpanAccumulator().update(truth, predicted).compute()
+        >>> result.micro.f1, result["LOC"].f1
+        (0.5, 1.0)
     """
 
     kind = "spans"

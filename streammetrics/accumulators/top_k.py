@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
+from streammetrics.accumulators.call_forms import TakesScores
 from streammetrics.engine.screen import Screen
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
@@ -13,27 +14,36 @@ from streammetrics.inputs.arrays.ops import lookup
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.labels.classes import Classes, most_columns
 from streammetrics.inputs.labels.codebook import MAX_LABELS
-from streammetrics.inputs.labels.columns import (
-    Label,
-)
+from streammetrics.inputs.labels.columns import Label
 from streammetrics.inputs.look_alikes import names_real_cause
 from streammetrics.inputs.rows import Rows
 from streammetrics.inputs.scores.class_scores import ClassScores
 from streammetrics.parts import Marks, Part, State, Totals
-from streammetrics.results import (
-    TopKResult,
-)
+from streammetrics.results import TopKResult
 from streammetrics.results.top_k import top_k_column
 
 
-class TopKAccumulator(Accumulator[TopKResult]):
-    """Top-k accuracy. Of classes with equal scores the earlier ranks higher, as in an argmax.
+class TopKAccumulator(TakesScores, Accumulator[TopKResult]):
+    """How often the true class is among the k highest scores.
+
+    Pass `update` a score for every class. Of classes with equal scores the earlier ranks higher,
+    as in an argmax. `compute` gives a `TopKResult`.
 
     Args:
         k: One k or several.
         labels: The class of each score column. By default they are 0..K-1.
         ignore: One or more true labels whose rows are dropped.
         class_axis: Where the scores have their class axis.
+
+    Raises:
+        ValueError: A setting is invalid, such as a `k` below 1.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> top = sm.TopKAccumulator(k=[1, 2]).update([0, 1], [[0.7, 0.2, 0.1], [0.5, 0.4, 0.1]])
+        >>> result = top.compute()
+        >>> result[1], result[2]
+        (0.5, 1.0)
     """
 
     kind = "top_k"

@@ -24,14 +24,24 @@ R = TypeVar("R", bound=Result)
 
 
 class Window(Container[R]):
-    """The template's result over the rows whose step is above the highest step less `size`.
+    """The metrics of `template` over the latest steps.
 
-    Pass integer steps with `update(batch, step=...)`: one per row, per sample or per batch. Rows
-    may come late; they count if their step is still in the window.
+    Pass integer steps with `update(..., step=steps)`. `compute` gives the template's result over
+    the rows whose step is above the highest step less `size`. Rows may come late, and they count
+    if their step is still in the window.
 
     Args:
         template: Any accumulator. Only its settings are used.
         size: How many steps the window spans.
+
+    Raises:
+        ValueError: `template` is not an accumulator, or `size` is not a positive whole number.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> recent = sm.Window(sm.MeanAccumulator(), size=2)
+        >>> recent.update([100, 1, 3], step=[1, 2, 3]).compute().mean
+        2.0
     """
 
     kind = "window"

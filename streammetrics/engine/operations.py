@@ -27,10 +27,24 @@ _STATE_KEY = "streammetrics"
 
 
 class CrowdedScoresWarning(UserWarning):
-    """So many scores share a bin that a ranking metric is known only within its bounds."""
+    """So many scores share a bin that a ranking metric is known only within its bounds.
+
+    `compute` warns once for each accumulator. The message gives the setting that mends it.
+
+    Examples:
+        This makes it an error.
+
+        >>> import warnings
+        >>> import streammetrics as sm
+        >>> with warnings.catch_warnings(action="error", category=sm.CrowdedScoresWarning):
+        ...     sm.ROCAccumulator().update([0, 1], [0.2, 0.7]).compute().auc
+        1.0
+    """
 
 
 class Operations(Configured, Contract, Generic[R_co]):
+    """The calls that every accumulator has."""
+
     def __init__(self, /, **settings: Any) -> None:
         super().__init__(**settings)
         self._ledger = Ledger()
@@ -39,16 +53,27 @@ class Operations(Configured, Contract, Generic[R_co]):
     def result(self, state: State, zero_division: float) -> R_co: ...
 
     def update(self, /, *batch: Any, **columns: Any) -> Self:
-        """Add a batch, and return this accumulator.
+        """Add a batch, in any of these forms::
 
-        The call forms are `update(y_true, y_pred_or_score, sample_weight=None)`; the same by
-        keyword, with `y_pred=` or `y_score=`; and `update(batch)`, with a tuple of the same or a
-        mapping or data frame of named columns. `by=` is for `Grouped`, `step=` for `Window` and
-        `unit=` for `Jackknife`.
+            update(y_true, y_pred_or_score)
+            update(y_true, y_pred_or_score, sample_weight=weights)
+            update(y_true=y_true, y_pred=labels, y_score=scores)
+            update((y_true, y_pred_or_score))
+            update({"y_true": y_true, "y_score": y_score})
+            update(frame)
+
+        Args:
+            *batch: The columns that `positional` names, and then the weights if there are any.
+                Or it is one tuple of those, or one mapping or data frame of named columns.
+            **columns: Columns by name. Rows whose `sample_weight` is 0 are dropped. `by` is for
+                `Grouped`, `step` for `Window` and `unit` for `Jackknife`.
+
+        Returns:
+            This accumulator.
 
         Raises:
-            ValueError: The batch is refused, and nothing has changed. A bad value in tensors on a
-                GPU is raised by a later update or read, and that batch alone is left out.
+            ValueError: The batch is refused, and nothing has changed. If one value is to blame,
+                this is a `BadValueError`. On a GPU, a later update or read raises that one.
         """
         if "torch._dynamo" in sys.modules:
             compiler = sys.modules["torch"].compiler
@@ -69,7 +94,15 @@ class Operations(Configured, Contract, Generic[R_co]):
         return self
 
     def merge(self, other: Self) -> Self:
-        """Add all that `other` has seen, leaving it unchanged, and return this accumulator.
+        """Add all the rows that another accumulator has counted.
+
+        To leave both as they are, use `a + b` or `sum(shards)`.
+
+        Args:
+            other: An accumulator of the same kind and settings. It does not change.
+
+        Returns:
+            This accumulator.
 
         Raises:
             ValueError: Their settings differ, or their rows could not be in one stream.
@@ -84,17 +117,24 @@ class Operations(Configured, Contract, Generic[R_co]):
         return self
 
     def compute(self, zero_division: float = 0.0, *, names: Names | None = None) -> R_co:
-        """The metrics so far.
+        """Read the metrics of the rows so far. This is allowed at any time, even with no rows.
 
         Args:
-            zero_division: What an undefined value counts as in averages. With NaN they skip it.
+            zero_division: What an undefined value counts as in averages: 0, 1, or NaN to skip it.
             names: Names that take the place of the labels throughout the result: a mapping by
                 label, such as `id2label`, or a sequence with the names of 0, 1, and so on. A label
                 that a mapping lacks stays as it is. Labels that share a name are told apart, as
                 in "crane_134" and "crane_517".
 
+        Returns:
+            A frozen result, which later updates do not change.
+
         Raises:
-            ValueError: A sequence lacks a label's name, or a name is that of an unnamed label.
+            ValueError: `zero_division` is invalid, a sequence lacks a label's name, or a name is
+                that of an unnamed label.
+
+        Warns:
+            CrowdedScoresWarning: A ranking metric is known only within wide bounds.
         """
         if zero_division not in (0, 1) and zero_division == zero_division:
             raise ValueError(f"zero_division must be 0, 1 or nan, got {zero_division!r}")
@@ -106,37 +146,54 @@ class Operations(Configured, Contract, Generic[R_co]):
         return result
 
     def state(self) -> State:
-        """All that has been counted, as `result` reads it. Later updates do not change it."""
+        """Return all that has been counted, as `result` reads it. Later updates leave it alone."""
         return self._ledger.state(self)
 
     def reset(self) -> Self:
-        """Forget every row and keep the settings."""
+        """Forget every row, keep the settings, and return this accumulator."""
         return self._holding(None)
 
     def empty(self) -> Self:
-        """A new accumulator with the same settings and no rows."""
+        """Return a new accumulator with the same settings and no rows."""
         fresh = super().empty()
         fresh._ledger = Ledger()
         return fresh
 
     def copy(self) -> Self:
-        """A new accumulator with the same settings and rows."""
+        """Return a new accumulator with the same settings and rows."""
         return self.empty()._holding(self.state())
 
     def to_bytes(self) -> bytes:
-        """The settings and state. The same rows always give the same bytes."""
+        """Return the settings and state, for `from_bytes`. The same rows give the same bytes."""
         return state_format.encode({"accumulator": self._description(), "state": self.state()})
 
     def save(self, path: FilePath) -> None:
-        """Write `to_bytes()` to a file, replacing it atomically."""
+        """Write the settings and state to a file, which `load` opens.
+
+        Args:
+            path: The file. If it exists, it is replaced atomically.
+
+        Raises:
+            OSError: The file cannot be written.
+        """
         write_atomically(path, self.to_bytes())
 
     def state_dict(self) -> dict[str, str]:
-        """The state as plain Python values, for a framework's checkpoint."""
+        """Return the settings and state as a dict of strings, for a framework's checkpoint."""
         return {_STATE_KEY: base64.b64encode(self.to_bytes()).decode("ascii")}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> Self:
-        """Replace the state with one from `state_dict()`, made under the same settings."""
+        """Replace the state with a saved one.
+
+        Args:
+            state_dict: What `state_dict()` gave for an accumulator with the same settings.
+
+        Returns:
+            This accumulator.
+
+        Raises:
+            ValueError: The dict is damaged or is something else, or the settings differ.
+        """
         if not isinstance(state_dict, Mapping) or not isinstance(state_dict.get(_STATE_KEY), str):
             raise ValueError(f"expected the dict from state_dict(), with the key {_STATE_KEY!r}")
         other = from_bytes(base64.b64decode(state_dict[_STATE_KEY]))
@@ -153,12 +210,15 @@ class Operations(Configured, Contract, Generic[R_co]):
         return {name: value for name, value in vars(self).items() if name != "_ledger"}
 
     def __add__(self, other: Self) -> Self:
+        """Return a new accumulator with the rows of both."""
         return self.copy().merge(other) if isinstance(other, Operations) else NotImplemented
 
     def __radd__(self, other: int) -> Self:
+        """Return a copy for `0 + self`, which lets `sum(shards)` work."""
         return self.copy() if type(other) is int and other == 0 else NotImplemented  # for sum()
 
     def __eq__(self, other: object) -> bool:
+        """Return whether the settings and the state are the same."""
         if not isinstance(other, Operations):
             return NotImplemented
         return self.to_bytes() == other.to_bytes()
