@@ -21,9 +21,10 @@ _ROUNDED = r"-?\d(\.\d+)?[eE]\+\d+"
 _EXACT_BELOW = {"FLOAT": 1 << 24, "DOUBLE": 1 << 53}
 _LONGEST_NUMBER = 20
 _LONGEST = 255  # bytes; a longer id is replaced by its start and its SHA-256
-# Nobody knows these, so nobody can make two ids with one key. By chance, that happens to fewer
-# than one in 10**20 joins of a billion rows.
-_SEEDS = np.array([[secrets.randbits(64)], [secrets.randbits(64)]], np.uint64)
+# Saved states keep samples of `high`, so its hash must never change. Nobody knows the second seed,
+# so nobody can make two ids with one key. By chance, that happens to fewer than one in 10**20
+# joins of a billion rows.
+_SEEDS = np.array([[0x9E3779B97F4A7C15], [secrets.randbits(64)]], np.uint64)
 _FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
 

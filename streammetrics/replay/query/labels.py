@@ -6,7 +6,14 @@ from typing import Any
 import numpy as np
 
 from streammetrics.inputs.labels.columns import Coded, factorize
-from streammetrics.replay.query.statement import Arrays, Finish, NeedsCareError, Statement, as_text
+from streammetrics.replay.query.statement import (
+    Arrays,
+    Finish,
+    NeedsCareError,
+    Statement,
+    as_text,
+    filled,
+)
 from streammetrics.replay.reading import sql
 
 # Each statement spells these out, so more of them would cost more than they save.
@@ -85,8 +92,7 @@ def _code(text: str, spellings: Sequence[str]) -> str:
 
 def _spelled_numbers(column: Any) -> Coded:
     """A typed column as codes, with the spellings that its values would have in text."""
-    missing = np.ma.getmask(column)
-    numbers = np.ma.filled(column, 0)
+    numbers = filled(column, 0)
     numbers = numbers.view(np.int8) if numbers.dtype.kind == "b" else numbers
     low, high = numbers.min(initial=0).item(), numbers.max(initial=0).item()
     if numbers.dtype.kind in "iu" and high - low < _MOST_KNOWN:
@@ -95,6 +101,6 @@ def _spelled_numbers(column: Any) -> Coded:
         found = factorize(numbers)
         # In their own type, so that a 32-bit 0.1 is spelled 0.1.
         codes, values = found.codes + 1, list(np.array(found.values, numbers.dtype))
-    if missing.any():
-        codes[missing] = 0
+    if hasattr(column, "mask"):
+        codes[column.mask] = 0
     return Coded(codes, ["", *map(str, values)])

@@ -124,6 +124,8 @@ class Parser:
         fetched.columns = {
             ("witness", name): witness_of(read(arrays)) for name, read in witnesses.items()
         }
+        if read_units := finishes.pop(("unit", 0), None):  # their text cannot be sifted
+            fetched.columns |= read_units(arrays)
         if not fetched.wanted.all():
             fetched.kept = kept = np.flatnonzero(fetched.wanted)
             arrays, fetched.columns = only(arrays, kept), take(fetched.columns, kept)

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias, TypeVar
 import duckdb
 import numpy as np
 
+from streammetrics.inputs.arrays import Array
 from streammetrics.replay.reading.scans import Scan
 
 T = TypeVar("T")
@@ -64,6 +65,12 @@ class Statement:
         totals |= {name: f"coalesce(string_agg({name}, ''), '')" for name in self._joined}
         row = cursor.execute(f"SELECT count(*) AS n, {_named(totals)} FROM ({rows})").fetchnumpy()
         return {name: row[name][0] for name in totals}, int(row["n"][0])
+
+
+def filled(column: Any, value: Any) -> Array:
+    """An output with a value for its NULLs. `np.ma.filled` would import `np.ma` even for none."""
+    plain: Array = column if type(column) is np.ndarray else column.filled(value)
+    return plain
 
 
 def only(arrays: Arrays, rows: Any) -> Arrays:

@@ -26,6 +26,8 @@ def digests(columns: Columns, rows: int) -> Array:
         if isinstance(column, Coded):
             digest = _of_label if kind == "label" else _of_value
             words = np.array(list(map(digest, column.values)), np.int64).take(column.codes)
+        elif column.dtype == np.int64:
+            words = column
         else:
             words = np.add(column, 0.0, dtype=np.float64)  # -0.0 is 0.0
         for word in words.view(np.uint64).reshape(rows, -1).T if rows else ():

@@ -115,7 +115,7 @@ class Side:
 
     def _describe(self, parsed: Parsed, row: int, key: tuple[str, str]) -> str:
         kind, name = key
-        if kind in ("label", "number"):
+        if kind in ("label", "number", "id"):
             return parsed.describe(row, name)
         if kind == "fault":
             return parsed.describe(row)
