@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from copy import copy
+from functools import cache
+from importlib import import_module
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -94,13 +96,25 @@ class Configured:
             return self.negotiable[name](self._settings[name], theirs)
         except LookupError:
             raise ValueError(
-                f"cannot combine accumulators whose {where}{name} differs: "
+                f"cannot combine accumulators whose setting {where}{name} differs: "
                 f"{shown(self._settings[name])} and {shown(theirs)}"
             ) from None
 
 
+@cache
+def load_built_in_kinds() -> None:
+    """Accumulators are imported on first use, but a saved state may name any of them."""
+    import pkgutil
+
+    package = import_module("streammetrics.accumulators")
+    for module in pkgutil.iter_modules(package.__path__):
+        import_module(f"{package.__name__}.{module.name}")
+
+
 def register(cls: type[Any]) -> None:
     """A class may take over its own earlier definition, as in a notebook, and no other's."""
+    if not cls.__module__.startswith("streammetrics."):
+        load_built_in_kinds()
     known = KINDS.get(cls.kind, cls)
     # A spawned process runs the main script again under another name.
     modules = {known.__module__, cls.__module__} - {"__mp_main__"}
@@ -114,6 +128,8 @@ def register(cls: type[Any]) -> None:
 
 def built(description: dict[str, Any]) -> Any:
     """An empty accumulator from its saved description."""
+    if description["kind"] not in KINDS:
+        load_built_in_kinds()
     if description["kind"] not in KINDS:
         raise ValueError(
             f"its kind, {shown(description['kind'])}, is unknown; import the class that has it, "

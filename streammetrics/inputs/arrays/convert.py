@@ -86,7 +86,7 @@ def _converter(kind: type) -> Callable[[Any], Array]:
     library = _library_of_type(kind)
     if library == "torch":
         return from_tensor
-    if library == "numpy" and issubclass(kind, np.ma.MaskedArray):
+    if "numpy.ma" in sys.modules and issubclass(kind, np.ma.MaskedArray):  # it is slow to import
         return _from_masked
     if library == "jax" and issubclass(kind, sys.modules["jax"].core.Tracer):
         return _refuse_tracer
