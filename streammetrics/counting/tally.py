@@ -131,6 +131,18 @@ class Tally:
         }
         return Tally(self.size, _carry(limbs), self.fractional or other.fractional)
 
+    def plus_counts(self, counts: Array) -> "Tally":
+        """The totals with a whole number added to each."""
+        limbs = self.limbs | {0: counts + self.limbs.get(0, 0)}
+        return Tally(self.size, _carry(limbs), self.fractional)
+
+    def sum_of(self, linear: Callable[[Array], Array]) -> float:
+        """The exact sum of some totals, which an operation picks as in `apply`."""
+        if len(self.limbs) == 1 and 0 in self.limbs and not self.fractional:
+            return int(np.add.reduce(linear(_wide(self.limbs[0]))))
+        total: float = self.apply(lambda x: linear(x).sum(keepdims=True), 1).values().item()
+        return total
+
     def less(self, other: "Tally") -> Array:
         """Each exact difference from the other's total, as the nearest float64."""
         zeros = np.zeros(self.size, np.int64)
