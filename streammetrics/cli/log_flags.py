@@ -23,6 +23,11 @@ def add_log_flags(parser: argparse.ArgumentParser) -> None:
         "class, as a list, a pattern like 'prob_*' or an array",
     )
     flag("--weight", metavar="COL", help="the weight of each row")
+    flag(
+        "--unit",
+        metavar="COL[,COL...]",
+        help="for intervals, take the rows of one user, patient or the like together",
+    )
 
     flag = parser.add_argument_group("rows").add_argument
     flag("--where", metavar="SQL", help="count only the rows that meet this DuckDB condition")

@@ -47,7 +47,8 @@ def replay(
     Args:
         logs: One or a list of: a path, a pattern, a folder, "-" for standard input, a pandas or
             Polars frame, a DuckDB relation, or any Arrow stream.
-        save: Where to write the state, for `merge`.
+        save: Where to write the state, for `merge` and `compare`. With `id`, it keeps buckets of
+            the ids so that it can be paired, unless `unit` is "".
         checkpoint: Where to keep the state and the read positions, and to resume from.
         progress: Called after each chunk with the share read, from 0 to 1, and the rows counted.
         stop: Once set, the replay ends with a report that is marked `interrupted`.
@@ -58,7 +59,10 @@ def replay(
         BadRowError: A row cannot be counted, and `skip_bad_rows` is not set.
         ValueError: Any other bad input, such as logs that share rows.
     """
-    return Run(logs, Options(**options), checkpoint, save, progress, stop, exclude).once()
+    given = _of_one_model(options)
+    if save is not None and given.id and options.get("unit") is None:
+        given.for_comparing = True
+    return Run(logs, given, checkpoint, save, progress, stop, exclude).once()
 
 
 def follow(
@@ -83,8 +87,16 @@ def follow(
     Raises:
         ValueError: As for `replay`; or a log was rewritten, so that rows would count twice.
     """
-    run = Run(logs, Options(**options), checkpoint, save, progress, stop, exclude, following=True)
+    given = _of_one_model(options)
+    run = Run(logs, given, checkpoint, save, progress, stop, exclude, following=True)
     return run.follow(refresh)
+
+
+def _of_one_model(options: dict[str, Any]) -> Options:
+    given = Options(**options)
+    if given.has_two_models:
+        raise ValueError("score_b and pred_b name a second model; pass them to compare()")
+    return given
 
 
 def merge(
@@ -98,7 +110,8 @@ def merge(
     Args:
         states: Paths, patterns or folders of files from `save`, `checkpoint` or an accumulator.
         save: Where to write the merged state.
-        allow_repeats: Whether to count sources that read alike, which are otherwise refused.
+        allow_repeats: Whether to count sources that read alike, and shards that share ids, which
+            are otherwise refused.
 
     Raises:
         ValueError: A file is damaged, their options differ, or two have counted the same rows.

@@ -8,7 +8,7 @@ import re
 import zoneinfo
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -36,6 +36,9 @@ class Options:
     A flag that may be repeated takes a list: `by=["a", "b"]` is `--by a --by b`, and `by="a,b"`
     crosses the two. `bands` also takes a mapping, such as `{"amount": [10, 100]}`.
     Options that are malformed, or that contradict each other, are a ValueError.
+
+    `score_b` and `pred_b` are a second --score and --pred, which only `compare` takes.
+    `for_comparing` is no flag: it is set for a run whose rows need units even without `unit`.
     """
 
     true: str | None = None
@@ -68,6 +71,10 @@ class Options:
     score_is_confidence: bool = False
     no_answer_is_wrong: bool = False
     allow_repeats: bool = False
+    unit: str | None = None
+    score_b: str | Sequence[str] | None = None
+    pred_b: str | None = None
+    for_comparing: bool = False
 
     def __post_init__(self) -> None:
         settings.choice("--scale", self.scale, SCALES)
@@ -87,6 +94,7 @@ class Options:
             self.truth = () if self.truth is None else (self.truth,)
         self.truth = tuple(os.fspath(x) if isinstance(x, os.PathLike) else x for x in self.truth)
         self.id = ",".join(map(str, _listed(self.id))) or None
+        self.unit = ",".join(map(str, _listed(self.unit))) or None
         if self.keep is not None:
             settings.choice("--keep", self.keep, KEEP)
         if self.tz is not None:
@@ -97,7 +105,7 @@ class Options:
                 "".encode(self.encoding)  # some codecs are not for text
             except LookupError:
                 raise ValueError(f"--encoding {self.encoding!r} is unknown") from None
-        _ = self.slicings, self.id_columns  # which refuse malformed names
+        _ = self.slicings, self.id_columns, self.unit_columns  # which refuse malformed names
         self._check_together()
         self._check_times()
 
@@ -158,6 +166,32 @@ class Options:
     def id_columns(self) -> tuple[str, ...]:
         """The columns that together make a row's id."""
         return _names(self.id, "--id") if self.id else ()
+
+    @property
+    def unit_columns(self) -> tuple[str, ...]:
+        """The columns that name a row's unit. With none, each row may be a unit of its own."""
+        if self.unit:
+            return _names(self.unit, "--unit")
+        return self.id_columns if self.for_comparing else ()
+
+    @property
+    def has_units(self) -> bool:
+        """Whether rows are counted in a Jackknife."""
+        return bool(self.unit) or self.for_comparing
+
+    @property
+    def has_two_models(self) -> bool:
+        """Whether each row has the answers of a second model."""
+        return self.score_b is not None or self.pred_b is not None
+
+    def of_model(self, model: str) -> "Options":
+        """The options that read only model "a", or only model "b"."""
+        options = replace(self, score_b=None, pred_b=None)
+        if model == "b" and self.score_b is not None:
+            options = replace(options, score=self.score_b)
+        if model == "b" and self.pred_b is not None:
+            options = replace(options, pred=self.pred_b)
+        return options
 
     @property
     def band_edges(self) -> dict[str, tuple[float, ...]]:

@@ -1,7 +1,7 @@
 """One pass over the logs, through every stage: to the counter, or first to the join."""
 
 import os
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
@@ -35,6 +35,7 @@ class Pass:
         growing: Whether the logs may be written to later, and counted on from here.
         following: Whether that will be in this pass, by `count_changes`.
         sampled: Whether its sources will be compared with any others.
+        counting: Makes its counter.
     """
 
     def __init__(
@@ -45,12 +46,13 @@ class Pass:
         growing: bool = False,
         following: bool = False,
         sampled: bool,
+        counting: Callable[..., Counter] = Counter,
     ) -> None:
         self.rereadable = True
         self._options = options
         resumed = resumed if resumed and resumed.sources else None  # a header alone binds nothing
         accounts = resumed.accounts if resumed else Accounts()
-        self.counter = Counter(options, accounts, resumed.accumulator if resumed else None)
+        self.counter = counting(options, accounts, resumed.accumulator if resumed else None)
         sources = [source for source in resumed.sources if source.marks] if resumed else []
         self._copies = resumed.copies if resumed else {}
         self._unadmitted: list[tuple[str, Columns]] = []  # until a truth file shows the other roles
@@ -160,7 +162,7 @@ class Pass:
             self.counter.admit(log.name, columns)
         elif columns.side == "log":
             self._unadmitted.append((log.name, columns))
-            self._answers[self._reading] = columns.of("pred", "score")
+            self._answers[self._reading] = columns.of("pred", "score", "pred_b", "score_b")
         else:
             for column in columns.of("true"):
                 if column in self._answers.get(self._reading, ()):

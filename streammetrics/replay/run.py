@@ -13,6 +13,7 @@ from streammetrics.accumulators.binning import MAX_FOCUS, checked_focus
 from streammetrics.files import FilePath
 from streammetrics.inputs.settings import shown
 from streammetrics.replay import checkpoints
+from streammetrics.replay.counting.counter import Counter
 from streammetrics.replay.options import Options
 from streammetrics.replay.passes import Pass
 from streammetrics.replay.reading.opening import is_table_object
@@ -60,7 +61,9 @@ class Run:
         exclude: FilePath | Iterable[FilePath],
         *,
         following: bool = False,
+        counting: Callable[..., Counter] = Counter,
     ) -> None:
+        self._counting = counting
         self._options = options
         self._checkpoint = None if checkpoint is None else os.fspath(checkpoint)
         self._save = None if save is None else os.fspath(save)
@@ -206,7 +209,12 @@ class Run:
                 resumed = stack.enter_context(taken_up)
             sampled = self._growing or self._save is not None or len(self._logs) > 1
             started = Pass(
-                options, resumed, growing=self._growing, following=self._following, sampled=sampled
+                options,
+                resumed,
+                growing=self._growing,
+                following=self._following,
+                sampled=sampled,
+                counting=self._counting,
             )
             yield stack.enter_context(closing(started))
 

@@ -8,6 +8,7 @@ from streammetrics.state_format import require
 
 # The reasons for which the SQL stage takes rows out, as --json names them.
 TAKEN_OUT = ("filtered", "duplicates", "unlabelled", "unmatched_labels", "duplicate_labels")
+CHECKSUM_MASK = 0xFFFF  # enough to tell other rows apart, and too little to give an id away
 
 
 @dataclass(kw_only=True)
@@ -26,6 +27,8 @@ class Accounts:
         negatives: With a positive label, every other true label that was counted.
         extremes: With predictions and one score, the "lowest" score, and by what was predicted
             the "lowest positive" (1 if none) and the "highest negative" (0 if none).
+        checksums: With units, sums of a hash of each row's "unit", and of that with its "truth"
+            and its "weight". They show whether two states hold the same rows. A 0 is left out.
     """
 
     columns: dict[str, str] = field(default_factory=dict)
@@ -38,6 +41,7 @@ class Accounts:
     has_positive: bool = False
     negatives: list[str] = field(default_factory=list)
     extremes: dict[str, float] = field(default_factory=dict)
+    checksums: dict[str, int] = field(default_factory=dict)
 
     def add(self, other: "Accounts") -> None:
         """Add the accounts of other rows; ValueError if those were read in another way."""
@@ -63,6 +67,10 @@ class Accounts:
         self.has_positive |= other.has_positive
         self.negatives = sorted({*self.negatives, *other.negatives})
         self.extremes = _widest([*self.extremes.items(), *other.extremes.items()])
+        sums = _summed(self.checksums, other.checksums).items()
+        self.checksums = {
+            name: total & CHECKSUM_MASK for name, total in sums if total & CHECKSUM_MASK
+        }
 
     def _comparable(self) -> dict[str, object]:
         """The accumulators compare their own settings; these are the rest."""
@@ -75,6 +83,7 @@ class Accounts:
             "--by": self.columns.get("by", "").lower(),
             "--bands": str(meaning.get("bands", "")).lower(),
             "use of --weight": "weight" in self.columns,
+            "use of --unit": "unit" in self.columns,
             "use of --pred": "pred" in self.columns,
         }
 

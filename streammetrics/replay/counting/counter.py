@@ -3,7 +3,7 @@
 import re
 from collections import Counter as Tally
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,9 +13,10 @@ from streammetrics.inputs.errors import shorten
 from streammetrics.inputs.labels.columns import Coded
 from streammetrics.replay.counting import sense
 from streammetrics.replay.counting.accounts import Accounts
+from streammetrics.replay.counting.checksums import checksums, row_hashes
 from streammetrics.replay.counting.labels import LabelReader, quickest, rows_with
 from streammetrics.replay.counting.plan import NO_ANSWER, Plan
-from streammetrics.replay.counting.sieve import Refusal, Sieve, taken
+from streammetrics.replay.counting.sieve import Refusal, Sieve, Sifted, taken
 from streammetrics.replay.counting.slices import Slices
 from streammetrics.replay.counting.wording import NOT_A_NUMBER
 from streammetrics.replay.options import Options
@@ -31,11 +32,21 @@ class BadRowError(ValueError):
     """A row that cannot be counted. The message has its file, line, column and value."""
 
 
+class Checked(NamedTuple):
+    """All the rows of a chunk, as the library takes them and as labels, and which of them count."""
+
+    batch: dict[str, Any]
+    labels: dict[str, Coded]
+    sifted: Sifted
+
+
 class Counter:
     """Adds to `accounts`, and to `accumulator`, which exists once a log has been admitted.
 
     Between any two calls, both hold exactly the chunks that were added.
     """
+
+    suffix = ""  # of the roles that hold its model's answers
 
     def __init__(
         self, options: Options, accounts: Accounts, accumulator: Accumulator[Any] | None = None
@@ -72,26 +83,43 @@ class Counter:
 
     def add(self, parsed: Parsed) -> None:
         """Count a chunk, or raise BadRowError and count none of it."""
-        assert self.accumulator is not None
-        if not parsed.rows:  # a join with no labels at all gives no column for them
+        if parsed.rows:
+            self.count(parsed, self.check(parsed))
+        else:  # a join with no labels at all gives no column for them
             self.account(parsed)
-            return
+
+    def check(self, parsed: Parsed, faults: Sequence[Fault] = ()) -> Checked:
+        """Which rows can be counted. `faults` come before any that the chunk has."""
         plan = self._plan
         labels = {
-            column: self._labels.read(role, parsed.labels[role])
+            column: self._labels.read(role, parsed.labels[self._own(role)])
             for role, column in _LABEL_COLUMNS.items()
-            if role in parsed.labels
+            if self._own(role) in parsed.labels
         }
         batch: dict[str, Any] = {name: quickest(column, plan) for name, column in labels.items()}
         batch |= self._numbers(parsed)
-        faults = [*parsed.faults, *self._doubtful_negatives(labels["y_true"])]
+        faults = [*faults, *parsed.faults, *self._doubtful_negatives(labels["y_true"])]
         kept, left_out, refusals = self._sieve.sift(batch, parsed.rows, faults)
+        refusals = [each._replace(role=each.role and self._own(each.role)) for each in refusals]
+        return Checked(batch, labels, Sifted(kept, left_out, refusals))
+
+    def _own(self, role: str) -> str:
+        return role + self.suffix if role in ("pred", "score") else role
+
+    def count(self, parsed: Parsed, checked: Checked) -> None:
+        """The rest of `add`."""
+        assert self.accumulator is not None
+        plan, (batch, labels, (kept, left_out, refusals)) = self._plan, checked
         accounts = self._losses(parsed, refusals)
         accounts.counted, accounts.left_out = parsed.rows if kept is None else len(kept), left_out
         if accounts.counted:
-            batch |= self._keys(parsed)
+            batch = batch | self._keys(parsed)
             if kept is not None:
                 batch, labels = taken(batch, kept), taken(labels, kept)
+            if "unit" in batch:
+                accounts.checksums = checksums(self._hashes(batch["unit"], batch, labels))
+            elif self._options.has_units:
+                batch["unit"] = self.accounts.counted + np.arange(accounts.counted)
             if not plan.classes:
                 self._note_labels(accounts, labels)
             if plan.one_score:
@@ -99,9 +127,14 @@ class Counter:
             self.accumulator.update(batch)
         self.accounts.add(accounts)
 
+    def _hashes(
+        self, ids: Array, batch: dict[str, Any], labels: dict[str, Coded]
+    ) -> dict[str, Array]:
+        return row_hashes(ids, labels["y_true"], self._plan.classes, batch.get("sample_weight"))
+
     def _numbers(self, parsed: Parsed) -> dict[str, Array]:
         numbers = {}
-        if (scores := parsed.numbers.get("score")) is not None:
+        if (scores := parsed.numbers.get(self._own("score"))) is not None:
             numbers["y_score"] = scores[:, 0] if self._plan.one_score else scores
         if (weights := parsed.numbers.get("weight")) is not None:
             numbers["sample_weight"] = weights[:, 0]
@@ -112,6 +145,8 @@ class Counter:
         if parsed.periods is not None:
             by["time"] = parsed.periods
         keys: dict[str, Any] = {"by": by} if by else {}
+        if (units := parsed.columns.get(("id", "unit"))) is not None:
+            keys["unit"] = units
         return keys | ({"step": parsed.steps} if self._options.last else {})
 
     def _doubtful_negatives(self, truth: Coded) -> Iterator[Fault]:

@@ -9,10 +9,15 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
-from streammetrics.results import CollectionResult, ConfusionResult, GroupedResult, Result
+import numpy as np
+
+from streammetrics.inputs.labels.columns import Label
+from streammetrics.results import CollectionResult, ConfusionResult, GroupedResult
 from streammetrics.results.confusion.one_class import OneClassConfusionResult
+from streammetrics.results.metrics.names import logger_key
 
 _OVER_CLASSES = re.compile("macro|balanced_accuracy|mcc")
+_Binary = Callable[[], dict[str, list[Label]]]
 
 
 def with_undefined_averages(grouped: GroupedResult[Any]) -> GroupedResult[Any]:
@@ -20,21 +25,34 @@ def with_undefined_averages(grouped: GroupedResult[Any]) -> GroupedResult[Any]:
     return _regrouped(grouped, cache(partial(_two_class_members, grouped)))
 
 
-def _two_class_members(result: Any) -> set[str]:
-    """The names of the confusion results with two true classes; "" for a lone one."""
+def _two_class_members(result: Any) -> dict[str, list[Label]]:
+    """The confusion results with two true classes, by name; "" for a lone one."""
     while isinstance(result, GroupedResult):
         result = result.overall
     members = result if isinstance(result, CollectionResult) else {"": result}
-    return {name for name, member in members.items() if _true_classes(member) == 2}
+    return {name: labels for name, x in members.items() if len(labels := _true_labels(x)) == 2}
 
 
-def _true_classes(result: Result) -> int:
-    return len(set(result.cells()[0].tolist())) if isinstance(result, ConfusionResult) else 0
+def _true_labels(result: Any) -> list[Label]:
+    result = result.overall if hasattr(result, "inside") else result
+    if not isinstance(result, ConfusionResult):
+        return []
+    return [result.labels[place] for place in set(result.cells()[0].tolist())]
 
 
-def _regrouped(grouped: GroupedResult[Any], binary: Callable[[], set[str]]) -> GroupedResult[Any]:
+def _regrouped(grouped: GroupedResult[Any], binary: _Binary) -> GroupedResult[Any]:
     def fast_column(metric: str) -> Any:
-        return None if _OVER_CLASSES.search(metric) and binary() else grouped._fast_column(metric)
+        column = grouped._fast_column(metric)
+        if column is None or not _OVER_CLASSES.search(metric):
+            return column
+        for name, labels in binary().items():
+            if not name or metric.startswith((f"{name}.", f"{logger_key(name)}_")):
+                paths = (f"{name}.classes.{label}.support".removeprefix(".") for label in labels)
+                first, second = map(grouped._fast_column, paths)
+                if first is None or second is None:
+                    return None
+                column = np.where((first > 0) & (second > 0), column, np.nan)
+        return column
 
     return GroupedResult(
         grouped.n,
@@ -46,9 +64,11 @@ def _regrouped(grouped: GroupedResult[Any], binary: Callable[[], set[str]]) -> G
     )
 
 
-def _changed(result: Any, binary: Callable[[], set[str]], name: str = "") -> Any:
-    if name in binary() and _true_classes(result) == 1:
-        return OneClassConfusionResult(result)
+def _changed(result: Any, binary: _Binary, name: str = "") -> Any:
+    if name in binary() and len(_true_labels(result)) == 1:
+        if isinstance(result, ConfusionResult):
+            return OneClassConfusionResult(result)
+        return type(result)(OneClassConfusionResult(result.overall), result._replicates)
     if isinstance(result, GroupedResult) and not name:
         return _regrouped(result, binary)
     if isinstance(result, CollectionResult) and not name:

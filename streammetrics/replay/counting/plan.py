@@ -20,6 +20,8 @@ from streammetrics.replay.reading.columns import Columns
 from streammetrics.storage import from_bytes
 
 NO_ANSWER = "(no answer)"
+# In a state's meaning: each id or row is a unit, only so that the state can be compared.
+IMPLIED_UNITS = "implied_units"
 _DEFAULT_THRESHOLDS = {"probability": 0.5, "logit": 0.0, "raw": None}
 _DEFAULT_RANKS = (1, 2, 3, 5)
 _TOP_K = "top_k"
@@ -102,7 +104,12 @@ class Plan:
     def accumulator(self) -> Accumulator[Any]:
         """An empty one: the metrics, in periods, in the groups of each slicing, in a window."""
         options = self.options
-        accumulator: Accumulator[Any] = Collection(**self.metrics())
+        members = self.metrics()
+        if options.has_units:
+            from streammetrics.accumulators.jackknife import Jackknife  # slow to import
+
+            members = {name: Jackknife(member) for name, member in members.items()}
+        accumulator: Accumulator[Any] = Collection(**members)
         if options.time:
             accumulator = Grouped(accumulator, key="time")
         slicings = {
@@ -177,6 +184,8 @@ class Plan:
     def columns(self) -> dict[str, str]:
         """The names of the columns, by role."""
         names, slicings = dict(self._names), self.options.slicings
+        if not self.options.unit:
+            names.pop("unit", None)
         if len(self.options.by_columns) > 1:
             names["by"] = "; ".join(", ".join(columns) for columns in slicings)
         return names
@@ -201,6 +210,7 @@ class Plan:
             "every": options.period,
             "months": options.months,
             "tz": options.tz,
+            IMPLIED_UNITS: 1 if options.has_units and not options.unit else None,
             "last": options.period
             and options.periods_kept
             and options.period * options.periods_kept,
@@ -210,9 +220,18 @@ class Plan:
 
 def merged(total: Accumulator[Any], part: Accumulator[Any]) -> Accumulator[Any]:
     """`total` with `part` added. Top-k is dropped if only one has it, as 0.1.0 counted none."""
+    if has_units(total) != has_units(part):
+        raise ValueError(
+            "only one has the buckets of --unit, or of --id with --save; "
+            "replay all the shards with the same flags"
+        )
     if _has_top_k(total) != _has_top_k(part):
         total, part = _without_top_k(total), _without_top_k(part)
     return total.merge(part)
+
+
+def has_units(accumulator: Accumulator[Any]) -> bool:
+    return "unit" in accumulator.keys_needed
 
 
 def _has_top_k(accumulator: Accumulator[Any]) -> bool:

@@ -1,11 +1,13 @@
 """The way back from an accumulator's nested result to its metrics and its slicings."""
 
 import json
+from copy import copy
 from typing import Any
 
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.replay.counting.accounts import Accounts
 from streammetrics.replay.counting.one_class import with_undefined_averages
+from streammetrics.replay.counting.plan import IMPLIED_UNITS, has_units
 from streammetrics.results import CollectionResult, GroupedResult, Result
 
 _ORDER = ("confusion", "top_k", "roc", "calibration")
@@ -17,11 +19,22 @@ class Slices:
     Attributes:
         result: The accumulator's. With several slicings, it is a collection of them.
         slicings: The grouped result of each, in the order of the flags. A lone one is under "".
+        has_units: Whether each innermost member is a JackknifeResult. Units that were only
+            implied, by --id or a comparison, are hidden unless it is `for_comparing`.
     """
 
-    def __init__(self, accumulator: Accumulator[Any], accounts: Accounts) -> None:
+    def __init__(
+        self, accumulator: Accumulator[Any], accounts: Accounts, *, for_comparing: bool = False
+    ) -> None:
         # Not compute(), whose warning would repeat a note in Python's terms.
         self.result: Result = accumulator.result(accumulator.state(), 0.0)
+        self.has_units = has_units(accumulator)
+        if self.has_units:
+            from streammetrics.results.uncertainty.views import view
+
+            self.has_units = for_comparing or IMPLIED_UNITS not in accounts.meaning
+            inside = getattr(self.result, "inside", self.result)
+            self.result = inside if self.has_units else view(inside, _without_units)
         self.slicings: dict[str, GroupedResult[Any]] = {}
         if "slicings" in accounts.meaning and isinstance(self.result, CollectionResult):
             names = json.loads(str(accounts.meaning["slicings"]))
@@ -49,6 +62,13 @@ class Slices:
         if not isinstance(result, CollectionResult):
             return {self._lone_name: result}
         return {name: result[name] for name in sorted(result, key=rank)}
+
+
+def _without_units(part: Any, _: object) -> Result:
+    """Its rows are their own units, so it may give intervals by itself."""
+    plain: Result = copy(part.overall)
+    plain._set(_dependence=None)
+    return plain
 
 
 def rank(member: str = "") -> int:

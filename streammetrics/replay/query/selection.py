@@ -8,14 +8,13 @@ import duckdb
 import numpy as np
 
 from streammetrics.replay.options import Options
-from streammetrics.replay.query.clock.reader import TimeReader
-from streammetrics.replay.query.filtering.condition import Condition
 from streammetrics.replay.query.ids import IdReader
 from streammetrics.replay.query.joining.supply import Supply
 from streammetrics.replay.query.keys import BandReader, GroupReader
 from streammetrics.replay.query.labels import LabelReader, side_by_side
 from streammetrics.replay.query.parsed import Cell, Columns
-from streammetrics.replay.query.statement import Arrays, Finish, Statement
+from streammetrics.replay.query.statement import Arrays, Finish, Statement, filled
+from streammetrics.replay.query.units import UnitReader
 from streammetrics.replay.reading.columns import NUMBER_ROLES, Column
 from streammetrics.replay.reading.table import Table
 
@@ -54,7 +53,11 @@ class Selection:
                 if role != "id":
                     self.readers[cell] = self._reader(cell, places)
         self.ids = IdReader(table.columns.places["id"]) if options.id else None
-        condition = Condition(table, database, options, logs) if options.where else None
+        condition = None
+        if options.where:
+            from streammetrics.replay.query.filtering.condition import Condition  # slow to import
+
+            condition = Condition(table, database, options, logs)
         self.condition = condition if condition and condition.parts else None
         self.extra: list[Column] = [*condition.columns] if condition else []
         used = len(table.columns.used)
@@ -79,7 +82,13 @@ class Selection:
         (role, number), options = cell, self._options
         if role in NUMBER_ROLES:
             return _numbers(role, places)
+        if role == "unit":
+            ids = self._table.columns.places.get("id", []) if options.for_comparing else []
+            are_ids = options.unit_columns == options.id_columns
+            return UnitReader(ids if ids and are_ids else places, ids).select
         if role == "time":
+            from streammetrics.replay.query.clock.reader import TimeReader  # slow to import
+
             sample = self._table.sample(self._table.columns.used[places[0]][1])
             return TimeReader(places[0], sample, options).select
         if role != "by":
@@ -118,8 +127,8 @@ def _numbers(role: str, places: list[int]) -> Select:
         names = [statement.output(statement.cells[place]) for place in places]
 
         def finish(arrays: Arrays) -> Columns:
-            filled = [np.ma.filled(arrays[name], math.nan) for name in names]
-            table = filled[0][:, None] if len(filled) == 1 else np.column_stack(filled)
+            columns = [filled(arrays[name], math.nan) for name in names]
+            table = columns[0][:, None] if len(columns) == 1 else np.column_stack(columns)
             return {("number", role): table}
 
         return finish

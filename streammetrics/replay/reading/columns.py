@@ -1,14 +1,15 @@
 """A log's columns, and those of them that are read."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from streammetrics.inputs.labels.columns import Label
 from streammetrics.replay.reading.entries import Entry
 
-ROLES = ("true", "pred", "score", "weight", "by", "time", "id")
-NUMBER_ROLES = ("score", "weight")
+ROLES = ("true", "pred", "score", "weight", "by", "time", "id", "unit")
+OF_B = "_b"  # after "pred" and "score", it makes the roles of a second model
+NUMBER_ROLES = ("score", f"score{OF_B}", "weight")
 _MOST_LISTED = 60
 
 
@@ -39,6 +40,7 @@ class Columns:
     Several score columns have `classes`. If they are `multilabel`, so have the truth and the
     predictions. `by_names` are the options' names of the group columns that this log has.
     The classes `are_ordered` if the user or an array gave their order, and not a sort.
+    With two models, `models` has the columns of each as if it were alone.
     """
 
     used: tuple[tuple[str, Column], ...]
@@ -47,6 +49,7 @@ class Columns:
     side: str = "both"
     by_names: tuple[str, ...] = ()
     are_ordered: bool = True
+    models: tuple["Columns", ...] = ()
 
     @cached_property
     def places(self) -> dict[str, list[int]]:
@@ -58,6 +61,21 @@ class Columns:
 
     def of(self, *roles: str) -> list[Column]:
         return [column for role, column in self.used if role in roles]
+
+    def with_second(self, second: "Columns") -> "Columns":
+        """These columns, and those of a second model's answers in the order of the same classes."""
+        mine, theirs = (x.classes or () for x in (self, second))
+        if set(mine) != set(theirs) or self.multilabel != second.multilabel:
+            has = [f"the classes {listing(x)}" if x else "one column" for x in (mine, theirs)]
+            raise ColumnError(f"the two models do not match: A has {has[0]}, and B has {has[1]}")
+        added = []
+        for role in ("pred", "score"):
+            columns = second.of(role)
+            if len(columns) > 1:
+                columns = [columns[theirs.index(label)] for label in mine]
+            added += [(role + OF_B, column) for column in columns]
+        models = (self, replace(second, classes=self.classes))
+        return replace(self, used=(*self.used, *added), models=models)
 
     def names(self) -> dict[str, str]:
         """The columns of each role, for the report."""

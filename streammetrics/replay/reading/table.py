@@ -82,7 +82,10 @@ class Table(ABC):
 
     def _arrange(self, roles: Roles) -> None:
         self._take_samples(roles.of(*roles.columns))
-        self.columns = arrange(roles, Samples(self.sample, self._sample_lists), self._request)
+        samples = Samples(self.sample, self._sample_lists)
+        self.columns = arrange(roles, samples, self._request)
+        if roles.second:
+            self.columns = self.columns.with_second(arrange(roles.second, samples, self._request))
         spelled = [c for role, c in self.columns.used if role in NUMBER_ROLES and _is_spelled(c)]
         self._numbers = numbers.Spelling({c: self.sample(c) for c in spelled}, self._all_samples)
 

@@ -17,7 +17,7 @@ class Supply:
         self.parts: set[int] = set()
         self._flags = {("by", n): f"--by {name!r}" for n, name in enumerate(options.by_columns)}
         for role in ("weight", "time", "unit"):
-            if name := getattr(options, role, None):
+            if name := getattr(options, role):
                 self._flags[role, 0] = f"--{role} {name!r}"
 
     def admit(self, table: Table, roles: set[Cell], parts: set[int]) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from streammetrics.replay.reading.choosing.names import (
@@ -34,6 +34,7 @@ class Roles:
     stars: dict[str, list[str]] = field(default_factory=dict)
     patterns: list[str] = field(default_factory=list)
     by_names: list[str] = field(default_factory=list)
+    second: "Roles | None" = None  # those of a second model
 
     def of(self, *roles: str) -> list[Column]:
         return [column for role in roles for column in self.columns.get(role, ())]
@@ -52,7 +53,11 @@ def name_roles(
     Without a schema, the names are only a line of text that may be the header.
     """
     try:
-        return _Naming(found, request, structs, has_schema).roles
+        roles = _Naming(found, request, structs, has_schema).roles
+        if request.options.has_two_models and request.side != "truth":
+            second = replace(request, options=request.options.of_model("b"))
+            roles.second = _Naming(found, second, structs, has_schema).roles
+        return roles
     except ColumnError as error:
         raise with_columns(error, found) from None
 
@@ -87,9 +92,10 @@ class _Naming:
         self._require_answer()
 
     def _name_context(self) -> None:
-        """With --truth, either side may have the weights, the groups and the times."""
+        """With --truth, either side may have the weights, groups, times and units."""
         options = self._options
         names = [("id", name) for name in options.id_columns]
+        names += [("unit", name) for name in options.unit_columns]
         names += [("by", name) for name in options.by_columns]
         names += [("weight", options.weight or ""), ("time", options.time or "")]
         for role, name in names:
@@ -103,6 +109,8 @@ class _Naming:
                 continue
             self.roles.columns.setdefault(role, []).append(column)
             self.roles.by_names += [name] * (role == "by")
+        if len(self.roles.of("unit")) < len(options.unit_columns):  # the other side may have all
+            self.roles.columns.pop("unit", None)
 
     def _name(self, role: str, given: Any) -> None:
         if isinstance(given, str | int):
