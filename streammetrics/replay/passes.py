@@ -12,7 +12,6 @@ from streammetrics.replay.counting.accounts import Accounts
 from streammetrics.replay.counting.counter import Counter
 from streammetrics.replay.feeding import Feeder
 from streammetrics.replay.options import Options
-from streammetrics.replay.query.joining.join import Join
 from streammetrics.replay.query.parsed import THREADS, Parsed
 from streammetrics.replay.query.parser import Parser, connect
 from streammetrics.replay.reading.columns import Column, Columns
@@ -61,8 +60,11 @@ class Pass:
         with ExitStack() as stack:
             database = stack.enter_context(connect())
             self._request = Request(options, database, "log" if options.truth_files else "both")
+            stack.callback(self._request.scratch.close)
             self._join = None
             if options.id or options.truth_files:
+                from streammetrics.replay.query.joining.join import Join  # only if it is needed
+
                 self._join = stack.enter_context(Join(options))
             self.tracker = (
                 Follower(self._request, sources)
@@ -172,7 +174,8 @@ class Pass:
                     )
             self._admit_logs(columns)
         with blamed(log.name):
-            return Parser(log.table, self._request.database, self._options, self._join)
+            supply = self._join.supply if self._join else None
+            return Parser(log.table, self._request.database, self._options, supply)
 
     def _admit_logs(self, truth: Columns) -> None:
         while self._unadmitted:

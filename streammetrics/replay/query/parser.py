@@ -2,23 +2,25 @@
 
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 import numpy as np
 
 from streammetrics.inputs.arrays import Array
 from streammetrics.replay.options import Options
-from streammetrics.replay.query.filtering.condition import Verdict
 from streammetrics.replay.query.ids import ID_PROBLEMS, Ids
-from streammetrics.replay.query.joining.join import Join
 from streammetrics.replay.query.joining.lines import witness_of
+from streammetrics.replay.query.joining.supply import Supply
 from streammetrics.replay.query.parsed import Cell, Columns, Origin, Parsed, Refused, take
 from streammetrics.replay.query.selection import Selection
 from streammetrics.replay.query.statement import NeedsCareError, Statement, only
 from streammetrics.replay.reading.scans import Scan
 from streammetrics.replay.reading.table import Table
 from streammetrics.replay.spelling import is_missing, label_named
+
+if TYPE_CHECKING:
+    from streammetrics.replay.query.filtering.condition import Verdict
 
 
 def connect() -> duckdb.DuckDBPyConnection:
@@ -47,7 +49,7 @@ class _Fetched:
     refused: list[tuple[Array, str, list[Cell]]] = field(default_factory=list)
     ids: Ids | None = None
 
-    def filter(self, verdict: Verdict) -> None:
+    def filter(self, verdict: "Verdict") -> None:
         for rows, predicate in verdict.undecided:
             cells = list(dict.fromkeys(("where", use.place) for use in predicate.uses))
             self._refuse(rows, predicate.reason, cells)
@@ -65,22 +67,23 @@ class _Fetched:
 
 
 class Parser:
-    """The SQL stage of one log. With a `join`, every log comes before any truth file."""
+    """The SQL stage of one log. With a join's `supply`, every log comes before any truth file."""
 
     def __init__(
         self,
         table: Table,
         database: duckdb.DuckDBPyConnection,
         options: Options,
-        join: Join | None = None,
+        supply: Supply | None = None,
     ) -> None:
         self._table, self._options = table, options
-        self._selection = Selection(table, database, options, join.supply if join else None)
+        self._selection = Selection(table, database, options, supply)
         self._titles = self._selection.titles()
 
     def parse(self, chunk: Any) -> Parsed:
         table, selection = self._table, self._selection
-        read = table.read(chunk, self._fetch, selection.extra)
+        floats = selection.condition.floats if selection.condition else ()
+        read = table.read(chunk, self._fetch, selection.extra, floats)
         fetched = read.result
 
         @lru_cache(4)

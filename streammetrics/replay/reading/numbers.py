@@ -44,7 +44,7 @@ class Spelling:
         self._unusual = {
             column
             for column, cells in samples.items()
-            if "," in self._marks[column] or not all(map(_PLAIN.fullmatch, cells[:_SAMPLED]))
+            if not _are_plain(cells, self._marks[column])
         }
 
     @cached_property
@@ -59,12 +59,20 @@ class Spelling:
         """Whether DuckDB's own cast is likely to read every cell, and reads none wrongly."""
         return column not in self._unusual
 
+    def is_other_plain(self, cells: Sequence[str]) -> bool:
+        """The same of a column that is for `read_other`, by its first cells."""
+        return _are_plain(cells, self._shared)
+
     def marks(self, column: Any) -> str | None:
         """None for a column that was not among the samples."""
         return self._marks.get(column)
 
     def read_other(self, value: str, type_: str) -> str:
         return number(value, type_, self._shared if type_ == "VARCHAR" else "")
+
+
+def _are_plain(cells: Sequence[str], marks: str) -> bool:
+    return "," not in marks and all(map(_PLAIN.fullmatch, cells[:_SAMPLED]))
 
 
 def decimal_marks(cells: Iterable[str]) -> str:

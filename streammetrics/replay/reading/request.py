@@ -7,6 +7,7 @@ import duckdb
 
 from streammetrics.replay.options import Options
 from streammetrics.replay.reading.columns import Columns
+from streammetrics.replay.reading.duck import Scratch
 
 
 @dataclass(frozen=True)
@@ -21,3 +22,4 @@ class Request:
     side: str = "both"
     constants: Mapping[str, str | None] = field(default_factory=dict)
     answers: Columns | None = None
+    scratch: Scratch = field(default_factory=Scratch)

@@ -1,8 +1,9 @@
 """What every format offers: its columns, and the SQL that reads a chunk of its rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import duckdb
@@ -101,14 +102,28 @@ class Table(ABC):
         except ColumnError as error:
             raise with_columns(error, self.found) from None
 
-    def read(self, chunk: Any, fetch: Fetch[T], extra: Sequence[Column] = ()) -> Read[T]:
+    def has_plain_numbers(self, column: Column) -> bool:
+        """Whether a column that has no role may be among the `floats` of a read."""
+        return _is_spelled(column) and self._numbers.is_other_plain(self.sample(column))
+
+    def read(
+        self,
+        chunk: Any,
+        fetch: Fetch[T],
+        extra: Sequence[Column] = (),
+        floats: Collection[Column] = (),
+    ) -> Read[T]:
         """Have `fetch` read the used columns, and then the `extra` ones. It may be called again.
 
-        Scores and weights are floats, and NULL where a cell is no number.
+        Scores and weights are floats, and NULL where a cell is no number. The extra columns among
+        `floats` come as floats if every cell of the chunk is one, and otherwise as they are.
         """
         columns = [*(column for _, column in self.columns.used), *extra]
         are_numbers = [role in NUMBER_ROLES for role, _ in self.columns.used] + [False] * len(extra)
-        return self._scan(chunk, columns, fetch, are_numbers)
+        plain = [
+            role in NUMBER_ROLES and self._numbers.is_plain(c) for role, c in self.columns.used
+        ]
+        return self._scan(chunk, columns, fetch, are_numbers, plain + [c in floats for c in extra])
 
     def _scan(
         self,
@@ -116,6 +131,7 @@ class Table(ABC):
         columns: Sequence[Column],
         fetch: Fetch[T],
         are_numbers: Sequence[bool] = (),
+        are_plain: Sequence[bool] = (),
         *,
         explain: bool = False,
     ) -> Read[T]:
@@ -123,9 +139,8 @@ class Table(ABC):
         wholes: dict[tuple[int | str, ...], Column] = {}
         is_plain: dict[tuple[int | str, ...], bool] = {}
         wanted = list(zip(columns, are_numbers or [False] * len(columns), strict=True))
-        for column, is_number in wanted:
+        for column, likely in zip(columns, are_plain or [False] * len(columns), strict=True):
             if column.key:
-                likely = is_number and self._numbers.is_plain(column)
                 wholes.setdefault(column.key, column)
                 same_form = type(column.entry) is type(wholes[column.key].entry)
                 is_plain[column.key] = is_plain.get(column.key, True) and likely and same_form
@@ -164,7 +179,8 @@ class Table(ABC):
         if new := [c for c in dict.fromkeys(columns) if c.key and c not in self._samples]:
             rows = self._first_rows(new, as_text)
             for place, column in enumerate(new):
-                self._samples[column] = [row[place] for row in rows if (row[place] or "").strip()]
+                cells = filter(None, map(itemgetter(place), rows))
+                self._samples[column] = list(filter(str.strip, cells))
 
     def _sample_lists(self, column: Column) -> list[list[Any]]:
         return [each for (each,) in self._first_rows([column], entries.as_list) if each is not None]
@@ -182,6 +198,10 @@ class TextTable(Table):
     """A format whose chunks are bytes."""
 
     start: int  # the bytes before the first row
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self._as_file = request.scratch.as_file
 
     @abstractmethod
     def complete(self, data: bytes) -> int:

@@ -136,3 +136,22 @@ def test_a_bad_condition(where, message):
     with pytest.raises(ValueError, match=message) as error:
         kept(where)
     assert not isinstance(error.value, BadRowError)
+
+
+@pytest.mark.parametrize(
+    "cell", ["", " ", " 11 ", "nan", "inf", "true", "1_1", "1,100", "50%", "?"]
+)
+@pytest.mark.parametrize("form", ["csv", "jsonl"])
+def test_an_odd_cell_is_read_alike_wherever_it_comes(cell, form, small_chunks):
+    """A column whose first cells are plain numbers is scanned as floats."""
+    plain = [{"label": 1, "pred": 1, "amount": n / 4} for n in range(300)]
+    odd = [{"label": 0, "pred": 0, "amount": cell}]
+    reports = []
+    for rows in (odd + plain, plain + odd):
+        text = pd.DataFrame(rows).to_csv(index=False)
+        if form == "jsonl":
+            text = "".join(json.dumps(row) + "\n" for row in rows)
+        report = replayed(text, where="amount > 10", skip_bad_rows=True)
+        reports.append((report.rows, report.skipped, report.to_dict()["filtered"]))
+    passes, is_bad = cell in (" 11 ", "inf", "1,100"), cell in ("nan", "1_1", "?")
+    assert reports == [(259 + passes, is_bad, 42 - passes - is_bad)] * 2

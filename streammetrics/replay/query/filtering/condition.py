@@ -8,10 +8,10 @@ import numpy as np
 from streammetrics.inputs.arrays import Array
 from streammetrics.replay.options import Options
 from streammetrics.replay.query.clock.instants import Instants
-from streammetrics.replay.query.filtering.predicates import Predicate, Use
+from streammetrics.replay.query.filtering.predicates import NUMBER, Predicate, Use
 from streammetrics.replay.query.filtering.syntax import Node, Syntax, column_name, operands, walk
 from streammetrics.replay.query.joining.supply import Supply
-from streammetrics.replay.query.statement import Arrays, Finish, Statement
+from streammetrics.replay.query.statement import Arrays, Finish, Statement, filled
 from streammetrics.replay.reading.choosing.names import MissingColumnError, named
 from streammetrics.replay.reading.columns import Column
 from streammetrics.replay.reading.table import Table
@@ -58,6 +58,10 @@ class Condition:
             if not (logs and number in logs.parts) and self._has_columns(part, logs):
                 self.parts.add(number)
                 self._logic.operands.append(self._bound(part))
+        self._uses = [use for predicate in self._predicates for use in predicate.uses]
+        # The scan reads a plain number several times quicker than SQL reads it from its text.
+        others = {use.column for use in self._uses if use.type != NUMBER}
+        self.floats = {c for c in self.columns if c not in others and table.has_plain_numbers(c)}
 
     def _has_columns(self, part: Node, logs: Supply | None) -> bool:
         """Only a log with a truth file may lack them."""
@@ -106,8 +110,7 @@ class Condition:
         )
 
     def select(self, statement: Statement) -> Finish[Verdict]:
-        uses = (use for predicate in self._predicates for use in predicate.uses)
-        statement.define_all({use.name: use.value(statement) for use in uses})
+        statement.define_all({use.name: use.value(statement) for use in self._uses})
         names = {each: statement.output(each.outcome(statement)) for each in self._predicates}
 
         def finish(arrays: Arrays) -> Verdict:
@@ -126,7 +129,7 @@ class Condition:
 def _bounds(logic: _Logic | Predicate, outcomes: dict[Predicate, Array]) -> tuple[Array, Array]:
     """The least and the most that each row's outcome could be, whatever its unread cells hold."""
     if isinstance(logic, Predicate):
-        return np.ma.filled(outcomes[logic], _FALSE), np.ma.filled(outcomes[logic], _TRUE)
+        return filled(outcomes[logic], _FALSE), filled(outcomes[logic], _TRUE)
     least, most = zip(*(_bounds(operand, outcomes) for operand in logic.operands), strict=True)
     if logic.type == "OPERATOR_NOT":
         return _TRUE - most[0], _TRUE - least[0]

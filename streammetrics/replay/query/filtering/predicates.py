@@ -67,12 +67,16 @@ class Use:
         value = statement.cells[self.place]
         if self.own_type in ("FLOAT", "DOUBLE"):  # to DuckDB, NaN is above every number
             return f"nullif({value}, 'nan')"
-        return trimmed(value) if self.is_text else value
+        return trimmed(value) if self.is_text and not self._came_as_float(statement) else value
+
+    def _came_as_float(self, statement: Statement) -> bool:
+        return statement.scan.types[self.place] == NUMBER
 
     def value(self, statement: Statement) -> str:
         cell = self.cell(statement)
         if self.type == NUMBER:
-            return f"nullif({statement.scan.number(statement.cells[self.place], TEXT)}, 'nan')"
+            type_ = NUMBER if self._came_as_float(statement) else TEXT
+            return f"nullif({statement.scan.number(statement.cells[self.place], type_)}, 'nan')"
         if self.type == WHOLE:
             return f"CASE WHEN regexp_full_match({cell}, '{_IS_WHOLE}') THEN {cell}::HUGEINT END"
         if self.type == TIME and not self.own_type.startswith("TIMESTAMP"):

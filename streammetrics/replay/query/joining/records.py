@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from streammetrics.counting.sorting import order_of
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels.columns import Coded
 from streammetrics.replay.query.parsed import Columns
@@ -92,7 +93,7 @@ class Cargo:
 def number_ids(parts: Sequence[Array]) -> tuple[list[Array], int]:
     """For each array of records, a number from 0 for each one's id; and how many ids there are."""
     high, low = (np.concatenate([part[half] for part in parts]) for half, _ in KEY)
-    order = np.argsort(high)
+    order = order_of(high.view(np.int64))
     is_new = _changes(high.take(order))
     if low.any() and (_changes(low.take(order)) > is_new).any():  # ids that share half a key
         order = np.lexsort((low, high))

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from streammetrics.counting.sorting import order_of
 from streammetrics.inputs.arrays import Array
 
 
@@ -85,7 +86,7 @@ class Buckets:
     def add(self, records: Array, buckets: Array) -> None:
         if not len(records):
             return
-        order = np.argsort(buckets.astype(np.min_scalar_type(self._count)), kind="stable")
+        order = order_of(buckets)
         edges = np.zeros(self._count + 1, np.int32)
         edges[1:] = np.bincount(buckets, minlength=self._count).cumsum()
         self._blocks.append((self._spill.write(take(records, order).view(np.uint8)), edges))

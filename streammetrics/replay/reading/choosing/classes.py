@@ -110,7 +110,7 @@ class _Arrangement:
             return False
         cells = self._samples.cells(column)
         listed = self._options.labels or ()
-        several = [cell for cell in cells if _SEVERAL.fullmatch(cell) and cell not in listed]
+        several = [cell for cell in filter(_SEVERAL.fullmatch, cells) if cell not in listed]
         return (bool(cells) and is_nested(column.type)) or 2 * len(several) > len(cells)
 
     def _are_scores(self, columns: Sequence[Column]) -> bool:

@@ -12,7 +12,6 @@ from streammetrics.replay.reading import sql
 from streammetrics.replay.reading.choosing.names import loosely
 from streammetrics.replay.reading.choosing.roles import ANSWER, OUTCOME_ROLES, Roles, name_roles
 from streammetrics.replay.reading.columns import Column
-from streammetrics.replay.reading.duck import as_file
 from streammetrics.replay.reading.numbers import looks_like_number
 from streammetrics.replay.reading.request import Request
 from streammetrics.replay.reading.table import (
@@ -190,7 +189,7 @@ class Delimited(TextTable):
         text, places = lines.text(), _places(columns)
         if any(plain) and _has_underscore_in_number(lines):
             plain = [False] * len(plain)
-        with as_file(text) as path, self._request.database.cursor() as cursor:
+        with self._as_file(text) as path, self._request.database.cursor() as cursor:
 
             def run(types: Sequence[str], rejects: bool) -> tuple[T, int]:
                 type_at = dict(zip(places, types, strict=True))

@@ -12,7 +12,6 @@ from streammetrics.replay.reading import sql
 from streammetrics.replay.reading.choosing.names import MissingColumnError, by_pattern
 from streammetrics.replay.reading.choosing.roles import Roles, name_roles
 from streammetrics.replay.reading.columns import Column, ColumnError
-from streammetrics.replay.reading.duck import as_file
 from streammetrics.replay.reading.entries import Element
 from streammetrics.replay.reading.request import Request
 from streammetrics.replay.reading.scans import Cell
@@ -123,7 +122,7 @@ class JsonLines(TextTable):
     def _note_fields(self, data: bytes) -> bool:
         """Whether the records have any new field."""
         known, text = len(self._paths), _objects(data).text()
-        with as_file(text) as path, self._request.database.cursor() as cursor:
+        with self._as_file(text) as path, self._request.database.cursor() as cursor:
             objects = f"SELECT row_number() OVER () AS n, json FROM {_each_line(path, len(text))}"
             structures = cursor.execute(
                 f"SELECT json_structure(json) FROM ({objects}) WHERE json IS NOT NULL "
@@ -149,13 +148,13 @@ class JsonLines(TextTable):
         """Reading by a schema is quicker, but fails on the whole chunk if any line misfits."""
         lines = _objects(chunk)
         with self._request.database.cursor() as cursor:
-            with suppress(duckdb.Error), as_file(text := lines.text()) as path:
+            with suppress(duckdb.Error), self._as_file(text := lines.text()) as path:
                 if not self._any_late_class(cursor, path, len(text)):
                     result, count = fetch(cursor, *_by_schema(path, len(text), columns, plain))
                     if count == lines.rows:
                         return lines.read(result)
             self._reject_faults(cursor, lines, columns)
-            with as_file(text := lines.text()) as path:
+            with self._as_file(text := lines.text()) as path:
                 result, count = fetch(cursor, *_by_pointer(path, len(text), columns))
         require_every_row(lines.rows, count)
         return lines.read(result)
@@ -171,7 +170,7 @@ class JsonLines(TextTable):
             twice.append(f"len({used}) > list_unique({used})")
         late = " OR ".join(self._is_late(p, _keys(p)) for p in self._class_parents) or "false"
         fault = f"CASE WHEN json IS NULL THEN 1 WHEN {' OR '.join(twice)} THEN 2 WHEN {late} THEN 3"
-        with as_file(text := lines.text()) as path:
+        with self._as_file(text := lines.text()) as path:
             query = f"SELECT {fault} ELSE 0 END AS fault FROM {_each_line(path, len(text))}"
             faults = cursor.execute(query).fetchnumpy()["fault"]
         require_every_row(lines.rows, len(faults))
