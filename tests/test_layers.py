@@ -3,7 +3,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "streammetrics"
 LAYERS = [
-    *("files", "state_format", "inputs", "counting", "parts", "results", "engine"),
+    *("lazy", "files", "state_format", "inputs", "counting", "parts", "results", "engine"),
     *("accumulators", "storage", "comparing", "describing"),
     *("__init__", "testing", "plots", "html", "replay", "integrations", "cli", "__main__"),
 ]

@@ -1,24 +1,41 @@
-"""The `streammetrics` command: arguments in, report out."""
+"""The `streammetrics` command: arguments in, report out.
+
+Settings of the whole process are made here alone, so that the library never changes its host's.
+"""
 
 import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
 
-from streammetrics.cli.arguments import with_negatives
-from streammetrics.cli.ending import FAILED, INTERRUPTED, PIPE_CLOSED, complain
-from streammetrics.cli.parser import build_parser
+_REUSED_BYTES = 31 << 20
 
 
 def command() -> int:
-    """`main`, for a process that ends with it."""
+    """Run the command, in a process that ends with it."""
+    # Idle BLAS threads would spin on the cores that parse. This must come before NumPy loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Once glibc has freed a block this large, it reuses smaller ones. Until then it hands each
+    # chunk's buffers back to the system, which must clear them again for the next.
+    bytes(_REUSED_BYTES)
+    gc.disable()  # modules are never garbage, and searching them is a tenth of a short run
+    with suppress(ModuleNotFoundError):  # `main` says what to install
+        import_module("streammetrics.replay")
+    gc.freeze()
+    gc.enable()
     status = main()
-    gc.freeze()  # or Python would search all that is loaded for garbage, a tenth of a short run
+    gc.freeze()  # or Python would search once more as it exits
     return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command with these arguments, or the process's own, and return its exit status."""
+    from streammetrics.cli.arguments import with_negatives  # NumPy must wait for `command`
+    from streammetrics.cli.ending import FAILED, INTERRUPTED, PIPE_CLOSED, complain
+    from streammetrics.cli.parser import build_parser
+
     words = with_negatives(sys.argv[1:] if argv is None else argv)
     arguments = vars(build_parser().parse_args(words))
     del arguments["given"]

@@ -8,6 +8,7 @@ from typing import Any
 from streammetrics import __version__
 from streammetrics.cli import running
 from streammetrics.cli.arguments import Once
+from streammetrics.cli.examples import examples_of
 from streammetrics.cli.gates import add_gate_flags
 from streammetrics.cli.log_flags import add_log_flags, add_state_flags
 from streammetrics.cli.output import add_output_flags
@@ -21,7 +22,10 @@ _STATES = "a file from --save, --checkpoint or an accumulator's save()"
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="streammetrics", description="Classification metrics from prediction logs."
+        prog="streammetrics",
+        description="Classification metrics from prediction logs.",
+        epilog=examples_of(None),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -40,6 +44,13 @@ def build_parser() -> argparse.ArgumentParser:
         command.add_argument(
             "--allow-repeats", action="store_true", help="count logs even if their content is equal"
         )
+    for command in (merge, report):
+        command.add_argument(
+            "--threshold",
+            metavar="T",
+            type=float,
+            help="show the confusion of another threshold, from the saved scores",
+        )
     for name, command in commands.choices.items():
         add_output_flags(command)
         add_gate_flags(command, name)
@@ -51,7 +62,12 @@ def _add_command(
 ) -> argparse.ArgumentParser:
     """`run` takes the arguments by name, and returns the exit status."""
     parser: argparse.ArgumentParser = commands.add_parser(
-        name, help=purpose, description=purpose, allow_abbrev=False
+        name,
+        help=purpose,
+        description=purpose,
+        epilog=examples_of(name),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
     )
     parser.register("action", None, Once)
     parser.set_defaults(run=run)

@@ -23,7 +23,9 @@ def run(arguments: dict[str, Any]) -> int:
     if command == "replay":
         report = _replay(files, output, arguments)
     else:
+        threshold = arguments.pop("threshold")
         report = replay.merge(files, **arguments)
+        report = report if threshold is None else report.at_threshold(threshold)
     if report.interrupted:
         complain(f"interrupted after {report.rows:,} rows; run it again to go on from there")
         return INTERRUPTED
@@ -45,7 +47,7 @@ def _replay(logs: list[str], output: Output, arguments: dict[str, Any]) -> "Repo
 
         def refresh(report: "Report") -> None:
             catching_up.close()
-            output.show(report, live=True)
+            output.show(output.as_asked(report), live=True)
 
         return replay.follow(logs, refresh, **arguments)
 

@@ -1,1 +1,1 @@
-"""What a report says, apart from its format, and that description as text, Markdown and JSON."""
+"""What a report says, apart from its format. `formats/` writes it out."""

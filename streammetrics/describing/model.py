@@ -9,8 +9,31 @@ from streammetrics.results import text
 from streammetrics.results.records import Reading
 from streammetrics.results.uncertainty.estimate import digits_for
 
-Style: TypeAlias = Literal["metric", "count", "share", "change"]
+Style: TypeAlias = Literal["metric", "count", "share", "change", "score"]
 Fact: TypeAlias = tuple[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class View:
+    """What a reader has asked to see.
+
+    Attributes:
+        title: In place of the usual one.
+        metrics: The columns of the tables of groups; by default those that suit the task.
+        at: The rule for an operating point, such as "max_fpr=0.01".
+        min_rows: The least size of a group that may be called the worst.
+        most_rows: Of a table in the details. With 0, they have no tables of groups or classes.
+        in_full: Whether to add what only a page has room for.
+        names_flags: Whether advice names the command's flags, and not Python's arguments.
+    """
+
+    title: str | None = None
+    metrics: Sequence[str] = ()
+    at: str | None = None
+    min_rows: int | None = None
+    most_rows: int = 100
+    in_full: bool = False
+    names_flags: bool = False
 
 
 class Baseline(NamedTuple):
@@ -30,7 +53,7 @@ class Figure(NamedTuple):
         path: For a program, such as "roc.average_precision".
         interval: The ends of its 95% interval.
         remark: A few words, such as "at a threshold of 0.5".
-        style: A "share" is a percentage, and a "change" has a sign.
+        style: A "share" is a percentage, and a "change" has a sign, and a "score" has every digit.
     """
 
     name: str
@@ -44,6 +67,10 @@ class Figure(NamedTuple):
     def value_text(self) -> str:
         """The value, or its range: a doubtful value never appears bare."""
         value = self.reading.value
+        if self.style == "score":
+            return repr(value)
+        if self.style == "count" and self.reading.is_range:
+            return " to ".join(map(count_text, self.reading[1:]))
         if self.reading.is_range or not math.isfinite(value) or self.style == "metric":
             return Reading(*self.reading).shown(self._digits(), "undefined")
         if self.style == "change":
@@ -90,6 +117,17 @@ class Table(NamedTuple):
     text_columns: int = 1
     note: str = ""
     key: str = ""
+
+    def text_rows(self) -> list[list[str]]:
+        """The headings, rows and totals as text. The cells' remarks make one more column."""
+        rows = [self.columns, *self.rows, *self.totals]
+        remarks = [", ".join(filter(None, map(_remark, row))) for row in rows]
+        lines = zip(rows, remarks, strict=True)
+        return [[*map(str, row), *[remark] * any(remarks)] for row, remark in lines]
+
+
+def _remark(cell: Cell) -> str:
+    return cell.remark if isinstance(cell, Figure) else ""
 
 
 class Slicing(NamedTuple):
@@ -150,6 +188,15 @@ class Description:
     tables: list[Table] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
     background: list[Fact] = field(default_factory=list)
+
+
+def count_figure(name: str, value: float, path: str = "") -> Figure:
+    return Figure(name, Reading(value), path, style="count")
+
+
+def title_of(noun: str, listed: int, total: int, order: str) -> str:
+    """For a table that may list only some, such as "The 10 worst of 250 classes"."""
+    return noun.capitalize() if listed == total else f"The {listed:,} {order} of {total:,} {noun}"
 
 
 def count_text(value: float) -> str:

@@ -1,43 +1,45 @@
-"""What a replay or a saved state has to say, as text, JSON and HTML."""
+"""What a replay or a saved state has to say."""
 
 import math
-import os
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from copy import copy, deepcopy
-from itertools import chain
-from typing import Any
+from typing import Any, Self
 
-from streammetrics.files import FilePath, write_atomically
+from streammetrics.describing.model import Description, View
+from streammetrics.describing.task import Task
 from streammetrics.replay.counting.accounts import TAKEN_OUT
-from streammetrics.replay.counting.slices import Slices, rank
-from streammetrics.replay.reporting import notes, tree
+from streammetrics.replay.counting.slices import Slices
+from streammetrics.replay.reporting import notes, points, reshaping, spreadsheet, story, tree
 from streammetrics.replay.reporting.gates import Numbers
+from streammetrics.replay.reporting.outputs import Shown
 from streammetrics.replay.state import State
-from streammetrics.results import text
 from streammetrics.results.base import Result
 from streammetrics.results.caching import cached_property
-from streammetrics.results.containers import GroupedResult, table
-from streammetrics.results.records import Reading
+from streammetrics.results.records import LongTable, Reading
 
 
-class Report:
+class Report(Shown):
     """The metrics of a replay, with an account of every row. Later counting does not change it.
 
     Attributes:
         accumulator: What the rows were counted into.
-        result: The accumulator's result: `result["east"]` is a group's. With several `by`,
-            `result["region"]["east"]` is.
         rows: The rows that count.
         skipped: The bad rows that were dropped.
         interrupted: Whether the run was stopped before the end of its logs.
 
-    Example:
-        report = replay("predictions.csv", by="region")
-        report["roc"].auc, report.value("groups.east.confusion.accuracy")
+    Examples:
+        >>> from pathlib import Path
+        >>> from streammetrics.replay import replay
+        >>> _ = Path("log.csv").write_text("label,score,to\\n1,.9,A\\n0,.2,A\\n1,.4,B\\n0,.6,B\\n")
+        >>> report = replay("log.csv", by="to")
+        >>> report["roc"].auc, report.value("groups.A.confusion.accuracy")
+        (0.75, 1.0)
+        >>> report.with_options(at="max_fpr=0").value("at.recall")
+        0.5
     """
 
     def __init__(self, state: State, *, interrupted: bool = False) -> None:
+        """Internal: `replay`, `follow` and `merge` make reports."""
         self.accumulator = state.accumulator
         self.interrupted = interrupted
         # A run that follows its logs goes on changing the state.
@@ -46,22 +48,84 @@ class Report:
         self._state.sources = list(map(copy, state.sources))
         self._state.copies, self._state.waiting = dict(state.copies), list(state.waiting)
         self._slices = Slices(state.accumulator, state.accounts)
-        self.result: Result = self._slices.result
+        if "tz" in state.accounts.meaning:
+            self._slices = reshaping.in_time_order(self._slices)
+        self._without_point = self._slices
+        self._point: points.Chosen | None = None
         self.rows = self.result.n
         self.skipped = sum(state.accounts.skipped.values())
-        self._numbers = Numbers(self._slices, {"skipped": self.skipped} | self._not_counted())
+
+    @property
+    def result(self) -> Result:
+        """The accumulator's: `result["east"]` is a group's, or `result["region"]["east"]`."""
+        return self._slices.result
+
+    @property
+    def state(self) -> State:
+        """Internal: what was counted, and from where."""
+        return self._state
+
+    @property
+    def slices(self) -> Slices:
+        """Internal: the result's members and slicings."""
+        return self._slices
+
+    @property
+    def _numbers(self) -> Numbers:
+        return Numbers(self._slices, {"skipped": self.skipped} | self._not_counted())
 
     def __getitem__(self, name: str) -> Any:
-        """A metric's result over all rows: "confusion", "top_k", "roc" or "calibration"."""
+        """A metric's result over all rows: "confusion", "top_k", "roc", "calibration" or "at"."""
         return self._slices.overall()[name]
 
-    def to_dict(self) -> dict[str, Any]:
-        """What --json prints."""
-        return tree.as_dict(self._entries())
+    def with_options(
+        self,
+        *,
+        title: str | None = None,
+        metrics: str | Sequence[str] | None = None,
+        at: str | None = None,
+        min_rows: int | None = None,
+    ) -> Self:
+        changed = super().with_options(title=title, metrics=metrics, at=at, min_rows=min_rows)
+        vars(changed).pop("_doubts", None)
+        if changed.view.at is not None:
+            changed._point = points.with_point(self._without_point, points.Rule(changed.view.at))
+            changed._slices = changed._point.slices
+        if changed.view.metrics:  # refused now, and not when it is first shown
+            positive: Any = self._accounts.meaning.get("pos_label")
+            Task(reshaping.collected(changed._slices).first, positive).columns(changed.view.metrics)
+        return changed
 
-    def json_pieces(self, first: dict[str, Any] | None = None) -> Iterator[str]:
-        """The JSON text of `to_dict()` in pieces, after any `first` entries."""
-        return tree.as_json(chain((first or {}).items(), self._entries()))
+    with_options.__doc__ = Shown.with_options.__doc__
+
+    def at_threshold(self, threshold: float) -> Self:
+        """A copy whose confusion is that of another threshold, read from the scores' histograms.
+
+        Where the threshold falls inside a bin, the metrics are ranges. A multilabel report gets
+        each label's rates as its member "at", and has no confusion.
+
+        Args:
+            threshold: The score from which a row is predicted positive.
+
+        Raises:
+            ValueError: There are no scores, or there is one for each of several classes.
+        """
+        changed = copy(self)
+        slices = points.with_threshold(self._without_point, self.accumulator, threshold)
+        changed._slices = changed._without_point = slices
+        changed._state = copy(self._state)
+        changed._state.accounts = changed._accounts = deepcopy(self._accounts)
+        changed._accounts.meaning["threshold"] = float(threshold)
+        changed._accounts.columns.pop("pred", None)
+        return changed.with_options()
+
+    def description(self, view: View) -> Description:
+        """Internal: what it says, apart from the format."""
+        doubts = self._doubts | dict(self._interruption())
+        point = self._point.note if self._point else ""
+        return story.describe_replay(
+            self._state, reshaping.collected(self._slices), view, doubts, point
+        )
 
     def _entries(self) -> tree.Entries:
         metrics = tree.metrics(self._slices, self._slices.first)
@@ -75,11 +139,31 @@ class Report:
             "copies": dict(self._state.copies),
             "notes": dict(self._doubts),
             "interrupted": self.interrupted,
+            "summary": self._summary(),
         }
         yield from ({"rows": self.rows, "skipped": self.skipped} | metrics).items()
         yield from tree.groups(self._slices)
         # Only a saved accumulator can have a member of such a name, and it has no such facts.
         yield from ((name, fact) for name, fact in facts.items() if name not in metrics)
+
+    def _summary(self) -> dict[str, Any]:
+        positive: Any = self._accounts.meaning.get("pos_label")
+        task, positives = Task(self._slices.first, positive), None
+        if (measure := task.positives) and self.rows:
+            support = measure.reading(task[measure.member]).value
+            positives = {"support": support, "share": support / task.weight(measure.member)}
+        return super()._summary() | {
+            "positives": positives,
+            "time_span": story.time_span(self._slices, self._accounts),
+            "operating_point": self.view.at and points.Rule(self.view.at).text,
+        }
+
+    def _long_table(self) -> LongTable:
+        slices = reshaping.collected(self._slices)
+        return spreadsheet.long_table(slices, story.key_names(self._accounts))
+
+    def _inputs(self) -> list[str]:
+        return [source.path for source in self._state.sources]
 
     def _not_counted(self) -> dict[str, int]:
         accounts, state = self._accounts, self._state
@@ -120,63 +204,25 @@ class Report:
 
     def notes(self) -> list[tuple[str, str]]:
         """What was read, how, and what was not counted, as pairs of a name and a text."""
-        stopped = [("interrupted", "the logs were not read to their end")] * self.interrupted
-        return notes.all_notes(self._state, self._slices, self._doubts) + stopped
+        return notes.all_notes(self._state, self._slices, self._doubts) + self._interruption()
+
+    def _interruption(self) -> list[tuple[str, str]]:
+        return [("interrupted", "the logs were not read to their end")] * self.interrupted
 
     @cached_property
     def _doubts(self) -> dict[str, str]:
-        return notes.doubts_about(self._state, self._slices)
-
-    def __str__(self) -> str:
-        lines = [[text.printable(part) for part in note] for note in self.notes()]
-        sections = [text.grid(lines, text_columns=2)]
-        members = self._slices.overall().items()
-        sections += [f"{_heading(name)}\n{member}" for name, member in members]
-        for name, grouped in self._slices.slicings.items():
-            if len(grouped):
-                sections.append(f"{_heading('groups')}\n{self._group_table(grouped, name)}")
-        return "\n\n".join(sections)
-
-    def _group_table(self, result: GroupedResult[Any], slicing: str) -> str:
-        columns = self._accounts.columns
-
-        def choose(grouped: GroupedResult[Any], most: int) -> Sequence[int]:
-            by_time = "time" in columns and grouped.names == ("time",)
-            return (table.last if by_time else table.first)(grouped, most)
-
-        groups = table.GroupTable.of(result, choose)
-        headings = sorted(groups.headings, key=lambda pair: rank(*pair[0][:1]))
-        if columns:  # a replay's lines are kept short
-            headings = [pair for pair in headings if not _is_minor(*pair)]
-        uses = Counter(metric for _, metric in headings)
-        names = {
-            (member, metric): metric if uses[metric] == 1 else "_".join((*member, metric))
-            for member, metric in headings
-        }
-        keys = [slicing.replace(",", ", ") or columns.get("by"), columns.get("time")]
-        return groups.text(" / ".join(filter(None, keys)), names)
+        doubts = notes.doubts_about(self._state, self._slices)
+        if self._point and self._point.doubt:
+            return doubts | {"at": f"the operating point is in doubt: {self._point.doubt}"}
+        return doubts
 
     def html(self) -> str:
-        """One self-contained page. It needs matplotlib and Jinja."""
-        from streammetrics.html import page  # matplotlib takes long to import
+        from streammetrics.html import page
 
-        logs = [source.name for source in self._state.sources]
         return page(
             self._slices.first,
-            title=os.path.basename(logs[0]) if len(logs) == 1 else "Prediction logs",
+            title=self.description(self.view).title,
             notes=self.notes(),
             over_time="time" in self._accounts.columns,
             other_groups=list(self._slices.slicings.values())[1:],
         )
-
-    def save_html(self, path: FilePath) -> None:
-        """Write `html()` to a file, replacing it atomically."""
-        write_atomically(path, self.html().encode(errors="backslashreplace"))
-
-
-def _is_minor(member: tuple[str, ...], metric: str) -> bool:
-    return member == ("top_k",) or (member == ("calibration",) and metric in ("brier", "ece"))
-
-
-def _heading(name: str) -> str:
-    return f"== {text.printable(name)} =="

@@ -1,6 +1,6 @@
 """The lines at the top of a report: what was read, how, and what was not counted."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 from streammetrics.inputs.errors import shorten
@@ -12,8 +12,11 @@ from streammetrics.replay.reading.columns import ROLES, listing
 from streammetrics.replay.sources.paths import shown
 from streammetrics.replay.state import State
 from streammetrics.results import Result
+from streammetrics.results.roc.applied import AppliedPoints
 
 Note: TypeAlias = tuple[str, str]
+# Gives the name under which a file is mentioned.
+Naming: TypeAlias = Callable[[str], str]
 
 _LOGS_NAMED = 3
 _TAKEN_OUT = {
@@ -27,14 +30,22 @@ _TAKEN_OUT = {
 
 def all_notes(state: State, slices: Slices, doubts: dict[str, str]) -> list[Note]:
     accounts, rows = state.accounts, slices.result.n
+    source, *read = how_read(state)
     return [
-        ("source", _some([source.name for source in state.sources])),
+        source,
         ("rows", f"{rows:,}" + " (the logs have no rows)" * accounts.is_empty()),
-        *((role, shorten(name)) for role, name in columns_of(accounts).items()),
-        *_meaning(accounts),
+        *read,
         *doubts.items(),
-        *_not_counted(accounts, rows),
-        *_not_read(state),
+        *not_counted(accounts, rows),
+        *not_read(state),
+    ]
+
+
+def how_read(state: State, named: Naming = shown) -> list[Note]:
+    return [
+        ("source", _some([named(source.name) for source in state.sources])),
+        *((role, shorten(name)) for role, name in columns_of(state.accounts).items()),
+        *_meaning(state.accounts, named),
     ]
 
 
@@ -53,9 +64,12 @@ def remedy_flags(result: Result) -> str:
     return " ".join(flags + [f"--max-bins {max_bins}"] * bool(max_bins))
 
 
-def _meaning(accounts: Accounts) -> Iterator[Note]:
+def _meaning(accounts: Accounts, named: Naming) -> Iterator[Note]:
     meaning = accounts.meaning
-    for name in ("truth", "where", "bands"):
+    if "truth" in meaning:
+        files = (each.rstrip("/") for each in str(meaning["truth"]).split(", "))
+        yield "truth", shorten(", ".join(map(named, files)))
+    for name in ("where", "bands"):
         if name in meaning:
             yield name, shorten(str(meaning[name]))
     if "tz" in meaning:
@@ -97,14 +111,24 @@ def doubts_about(state: State, slices: Slices) -> dict[str, str]:
         doubts["ids"] = "ids were matched within each shard; one that is in two shards counts twice"
     confusion: Any = slices.overall().get("confusion")
     labels = getattr(confusion, "labels", ())
+    if any(getattr(x, "corners", ()) for x in _applied(slices)):
+        doubts["threshold"] = (
+            "the threshold falls among scores that share a bin, so its metrics are ranges; "
+            "replay with --threshold for exact ones"
+        )
     if NO_ANSWER in labels and (missing := confusion[NO_ANSWER].fp):
         weighed = "weight" in accounts.columns
-        amount = f"rows of weight {missing:g}" if weighed else _count(int(missing), "row")
+        amount = f"rows of weight {missing:g}" if weighed else counted(int(missing), "row")
         doubts["no answer"] = f"{amount} (no prediction, counted as wrong)"
     for name, alike in (("labels", look_alikes(labels)), ("groups", _groups_alike(slices))):
         if alike:
             doubts[name] = f"{listing(alike)} look alike, and count as different"
     return doubts
+
+
+def _applied(slices: Slices) -> Iterator[Any]:
+    for member in slices.overall().values():
+        yield from member.points.values() if isinstance(member, AppliedPoints) else [member]
 
 
 def _groups_alike(slices: Slices) -> list[Any]:
@@ -113,26 +137,26 @@ def _groups_alike(slices: Slices) -> list[Any]:
     return list(dict.fromkeys(key for each in keys for key in look_alikes(each)))
 
 
-def _not_counted(accounts: Accounts, rows: int) -> Iterator[Note]:
+def not_counted(accounts: Accounts, rows: int) -> Iterator[Note]:
     for why, count in accounts.skipped.items():
-        yield "skipped", f"{_count(count, 'row')} ({why})"
+        yield "skipped", f"{counted(count, 'row')} ({why})"
     if accounts.left_out:
-        yield "left out", f"{_count(accounts.left_out, 'row')} (ignored, or of weight 0)"
+        yield "left out", f"{counted(accounts.left_out, 'row')} (ignored, or of weight 0)"
     for reason, (name, noun, why) in _TAKEN_OUT.items():
         if count := accounts.taken_out.get(reason, 0):
-            yield name, f"{_count(count, noun)} ({why})"
+            yield name, f"{counted(count, noun)} ({why})"
     if count := expired(accounts, rows):
-        yield "expired", f"{_count(count, 'row')} (older than --last)"
+        yield "expired", f"{counted(count, 'row')} (older than --last)"
 
 
-def _not_read(state: State) -> Iterator[Note]:
+def not_read(state: State, named: Naming = shown) -> Iterator[Note]:
     if state.copies:
-        pairs = [f"{shown(copy)} (as {shown(log)})" for copy, log in state.copies.items()]
+        pairs = [f"{named(copy)} (as {named(log)})" for copy, log in state.copies.items()]
         yield "copies", f"{_some(pairs)}, whose rows count once"
-    if unfinished := [source.name for source in state.sources if source.held_back]:
+    if unfinished := [named(source.name) for source in state.sources if source.held_back]:
         yield "held back", f"the unfinished last line of {_some(unfinished)}"
     if state.waiting:
-        yield "held back", f"{_some(list(map(shown, state.waiting)))}, still being written"
+        yield "held back", f"{_some(list(map(named, state.waiting)))}, still being written"
 
 
 def _some(names: list[str]) -> str:
@@ -140,5 +164,5 @@ def _some(names: list[str]) -> str:
     return ", ".join(names[:_LOGS_NAMED]) + f" and {more:,} more" * (more > 0)
 
 
-def _count(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + "s" * (count != 1)

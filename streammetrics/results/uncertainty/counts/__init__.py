@@ -5,6 +5,7 @@ from streammetrics.results.confusion import ConfusionResult
 from streammetrics.results.confusion.one_class import OneClassConfusionResult
 from streammetrics.results.multilabel import MultilabelConfusionResult
 from streammetrics.results.roc import ClassROCResult, ROCResult
+from streammetrics.results.roc.applied import AppliedConfusion
 from streammetrics.results.spans import SpanResult
 from streammetrics.results.top_k import TopKResult
 from streammetrics.results.uncertainty.counts.base import Counts
@@ -20,6 +21,8 @@ def counts_of(result: Result, *, fine: bool) -> Counts | None:
     if type(result) is ROCResult or type(result) is ClassROCResult:
         return ScoreCounts(result, fine=fine)
     if type(result) is ConfusionResult or type(result) is OneClassConfusionResult:
+        return MatrixCounts(result)
+    if isinstance(result, AppliedConfusion):
         return MatrixCounts(result)
     if type(result) is MultilabelConfusionResult:
         return LabelCounts(result)
