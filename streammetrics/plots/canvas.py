@@ -75,12 +75,16 @@ def say(ax: Axes, message: str) -> None:
 
 def shown(label: Any, columns: int = _LABEL_COLUMNS) -> str:
     """A label as matplotlib should get it: printable, of bounded width, and not read as maths."""
+    return cut(label, columns).replace("$", r"\$")
+
+
+def cut(label: Any, columns: int = _LABEL_COLUMNS) -> str:
     name = text.printable(label)
     if text.width(name) > columns:
         # Long names, such as paths, tend to differ at one of their ends.
         half = columns // 2
         name = f"{_start(name, half)}…{_start(name[::-1], half - 1)[::-1]}"
-    return name.replace("$", r"\$")
+    return name
 
 
 def shown_apart(labels: Iterable[Any]) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.transforms import offset_copy
 
 from streammetrics.inputs.arrays import Array
 from streammetrics.plots import canvas
@@ -22,6 +23,7 @@ Ranked: TypeAlias = ROCResult | ClassROCResult | JackknifeResult[Any]
 
 _COLUMNS, _BACKGROUND_COLUMNS = 300, 40
 _MOST_NAMED, _WORST_NAMED = 10, 5
+_AXIS_TEXT = 34  # the points that an axis's numbers and title take
 
 _DEVIATES = np.linspace(-7, 7, 2801)
 _RATES = np.array([NormalDist().cdf(deviate) for deviate in _DEVIATES])
@@ -112,6 +114,11 @@ def figure_size(result: Any) -> canvas.Inches:
     return 6.4 + 0.07 * min(max(longest - 12, 0), 16), 4.2
 
 
+def legend_lines(result: ClassROCResult) -> int:
+    """About how many lines the legend of the classes has."""
+    return len(result.labels) + 1 if len(result.labels) <= _MOST_NAMED else _WORST_NAMED + 3
+
+
 def _required(curve: _Curve, result: Any) -> Any:
     source = "a ROCAccumulator, MulticlassROCAccumulator or MultilabelROCAccumulator"
     return canvas.require(result, (ROCResult, ClassROCResult), curve.plot, source)
@@ -157,9 +164,18 @@ def _draw_classes(curve: _Curve, result: ClassROCResult, ax: Axes, label: str | 
     titles = [] if label is None else [canvas.shown(label)]
     titles += [f"Worst {_WORST_NAMED} in colour"] if others else []
     # Only a layout engine makes room for a legend outside the axes.
-    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
-    placement = beside if ax.figure.figure.get_layout_engine() else {"loc": curve.corner}
+    placement = _outside(ax) if ax.figure.figure.get_layout_engine() else {"loc": curve.corner}
     canvas.legend(ax, title="\n".join(titles), **placement)
+
+
+def _outside(ax: Axes) -> dict[str, Any]:
+    """A legend's place: beside the axes, or under those of a tall figure."""
+    width, height = ax.figure.figure.get_size_inches()
+    if width >= height:
+        return {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+    under = offset_copy(ax.transAxes, ax.figure.figure, y=-_AXIS_TEXT, units="points")
+    place = {"loc": "upper left", "bbox_to_anchor": (0, 0), "bbox_transform": under}
+    return place | {"frameon": False, "alignment": "left", "borderaxespad": 0, "labelspacing": 0.3}
 
 
 def _draw_background(curve: _Curve, parts: list[ROCResult], ax: Axes) -> None:

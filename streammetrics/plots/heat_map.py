@@ -47,7 +47,7 @@ def _draw(result: ConfusionResult, ax: Axes | None, normalize: str | None) -> Ax
     classes = _drawn_classes(result)
     if len(classes) < len(result.labels):
         ax.set_title(f"The {len(classes)} most confused of {len(result.labels):,} classes")
-    values = _submatrix(result, classes, normalize)
+    values = submatrix(result, classes, normalize)
     # The square root keeps a few mistakes visible beside a heavy diagonal.
     norm = PowerNorm(0.5, 0, 1 if normalize in ("true", "pred") else values.max() or 1)
     colours = colormaps["Blues"].with_extremes(bad="0.85")
@@ -78,18 +78,24 @@ def figure_size(result: ConfusionResult) -> canvas.Inches:
 
 
 def _drawn_classes(result: ConfusionResult) -> Array:
-    if len(result.labels) <= MOST_LISTED:
+    is_whole = len(result.labels) <= MOST_LISTED
+    return most_confused(result, MOST_LISTED if is_whole else _MOST_CONFUSED)
+
+
+def most_confused(result: ConfusionResult, most: int) -> Array:
+    """The indices of up to `most` classes, ascending."""
+    if len(result.labels) <= most:
         return np.arange(len(result.labels))
     rows, columns, totals = result.cells()
     # Both classes of the largest mistakes; then, if there is room, the largest correct cells.
     chosen: set[int] = set()
-    for cell in np.lexsort((-totals, rows == columns))[: _MOST_CONFUSED**2]:
-        if len(grown := chosen | {rows[cell], columns[cell]}) <= _MOST_CONFUSED:
+    for cell in np.lexsort((-totals, rows == columns))[: most**2]:
+        if len(grown := chosen | {rows[cell], columns[cell]}) <= most:
             chosen = grown
     return np.array(sorted(chosen))
 
 
-def _submatrix(result: ConfusionResult, classes: Array, normalize: str | None) -> Array:
+def submatrix(result: ConfusionResult, classes: Array, normalize: str | None) -> Array:
     """Shares are of the whole matrix's totals, whichever classes are drawn."""
     rows, columns, totals = result.cells()
     inside = np.isin(rows, classes) & np.isin(columns, classes)
@@ -121,7 +127,7 @@ def _write_cells(ax: Axes, values: Array, norm: PowerNorm, pitch: float, *, shar
     # In a larger matrix the zeros would hide the mistakes.
     written = ~np.isnan(values) & ((values != 0) | (len(values) <= 4))
     numbers = values[written].tolist()
-    cells = [_percent(number) if shares else _compact(number) for number in numbers]
+    cells = [percent(number) if shares else _compact(number) for number in numbers]
     size = min(rcParams["font.size"], 1.35 * pitch / max([2, *map(len, cells)]))
     if size < 4:
         return
@@ -140,6 +146,6 @@ def _compact(total: float) -> str:
     return f"{total:.3g}"
 
 
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
     """Never rounded to 0% or 100%, which would read as "never" and "always"."""
     return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
