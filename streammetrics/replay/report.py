@@ -215,14 +215,3 @@ class Report(Shown):
         if self._point and self._point.doubt:
             return doubts | {"at": f"the operating point is in doubt: {self._point.doubt}"}
         return doubts
-
-    def html(self) -> str:
-        from streammetrics.html import page
-
-        return page(
-            self._slices.first,
-            title=self.description(self.view).title,
-            notes=self.notes(),
-            over_time="time" in self._accounts.columns,
-            other_groups=list(self._slices.slicings.values())[1:],
-        )
