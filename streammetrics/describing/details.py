@@ -76,9 +76,11 @@ def _has(result: Any, key: str) -> bool:
 def _with_bounds(measure: Measure, result: Any) -> Figure:
     """Bounds that are too narrow to make a range are still told."""
     figure = measure.figure(result)
-    is_binned = isinstance(result, ROCResult | ClassROCResult) and not result.exact
+    is_binned = isinstance(result, ROCResult | ClassROCResult)
     if not is_binned or figure.reading.is_range or math.isnan(figure.reading.value):
         return figure
+    if result.exact:
+        return figure._replace(remark="exact")
     if isinstance(result, ROCResult):
         low, high = getattr(result, f"{measure.key}_bounds")
     else:

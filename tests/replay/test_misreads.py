@@ -153,7 +153,7 @@ def test_a_saved_collection_shows_every_member(capsys):
         accuracies = [part[name]["accuracy"] for name in ("low", "threshold", "rows_", "groups_")]
         assert (part["rows"], accuracies) == (4, [0.5, 0.75, 1, 0.75])
     report = merge("state")
-    assert all(f"{name}_accuracy" in str(report) for name in names)
+    assert all(f"{name}: Accuracy" in str(report) for name in names)
     assert report.value("groups.a.threshold.accuracy") == 0.75
 
 

@@ -51,7 +51,7 @@ def test_each_slicing_has_all_the_rows(frame, small_chunks):
         assert summary["groups"][name] == replay("log.csv", by=name).to_dict()["groups"]
     assert "".join(report.json_pieces()) == json.dumps(summary)
     assert merge("state").to_dict() == summary
-    assert str(report).count("== groups ==") == 3
+    assert str(report).count("\nSlices by ") == 3
     with pytest.raises(ValueError, match=r"under groups\.site\.KEY or groups\.age\.KEY"):
         report.value("groups.east.roc.auc")
 
@@ -60,7 +60,8 @@ def test_the_page_has_all_rows_once_and_then_each_slicing(frame):
     frame = frame.assign(pred=(frame.score > 0.5).astype(int)).drop(columns="score")
     report = replay(saved(frame), by=["site", "site,age"])
     headings = re.findall(r"<h2>(.*?)</h2>", report.html())
-    assert headings == ["confusion", "Slices by site", "Slices by site, age"]
+    assert headings[:3] == ["Slices by site", "Slices by site, age", "Predictions"]
+    assert headings.count("Predictions") == 1
 
 
 def test_slicings_have_periods_and_share_a_window(frame):
@@ -114,7 +115,7 @@ def test_class_scores_give_top_k(top_k, ranks):
     for k in ranks:
         expected = metrics.top_k_accuracy_score(frame.label, scores, k=k)
         assert report.value(f"top_k.top_{k}") == pytest.approx(expected)
-    assert f"top_{ranks[-1]}" in str(report)
+    assert f"Top-{ranks[-1]} accuracy" in str(report)
 
 
 def three_classes(rows):
@@ -160,7 +161,7 @@ def test_multilabel_logs(tags, options, threshold):
     assert report["roc"].macro.auc == pytest.approx(metrics.roc_auc_score(truth, scores))
     expected = metrics.f1_score(truth[::2], scores[::2] >= threshold, average="macro")
     assert report.value("groups.a.confusion.macro.f1") == pytest.approx(expected)
-    assert "hamming_loss" in str(report)
+    assert "Hamming loss" in str(report)
     assert options or "owl" in report.html()  # once is enough, as a page is slow to draw
 
 

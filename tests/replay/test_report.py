@@ -25,7 +25,7 @@ def test_a_value_is_named_as_everywhere_else():
 
 def test_a_result_of_any_kind_is_reported():
     report = Report(State(Given(["mae"]).update([0.5, 0.5]), Accounts()))
-    assert "mae   0.5000" in str(report) and "0.5000" in report.html()
+    assert "MAE  0.5000" in str(report) and "0.5000" in report.html()
     assert report.value("test_given.mae") == report.to_dict()["test_given"]["mae"] == 0.5
 
 
@@ -33,7 +33,9 @@ def test_crossed_groups_and_members_that_share_a_metric():
     members = sm.Collection(a=sm.MeanAccumulator("a"), b=sm.MeanAccumulator("b"))
     batch = {"a": [0.25] * 2, "b": [0.5] * 2, "sex": ["f"] * 2, "age": [30] * 2}
     report = Report(State(sm.Grouped(members, ["sex", "age"]).update(batch), Accounts()))
-    assert "sex, age  rows  a_mean   a_sum  b_mean   b_sum\nf, 30        2  0.2500" in str(report)
+    assert "sex, age  Rows  a: Mean  a: Sum  b: Mean  b: Sum\nf, 30        2   0.2500" in str(
+        report
+    )
     assert report.to_dict()["groups"]["f"]["30"]["rows"] == 2
     assert report.value("groups.f.30.b.mean") == 0.5
 
@@ -41,5 +43,5 @@ def test_crossed_groups_and_members_that_share_a_metric():
 def test_many_periods_show_the_latest():
     rows = "".join(f"1,1,{1_700_000_000 + 86_400 * day}\n" for day in range(103))
     report = replay(write("log.csv", f"label,pred,ts\n{rows}"), time="ts", every="1d")
-    lines = str(report).partition("== groups ==\n")[2].split("\n")
-    assert lines[1] == "(3 more)" and lines[-2].startswith(list(report.result)[-1])
+    lines = str(report).partition("The 100 latest of 103 periods\n")[2].split("\n")
+    assert [line.split()[0] for line in lines[1:101]] == list(report.result)[3:]

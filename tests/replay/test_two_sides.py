@@ -55,7 +55,7 @@ def test_rows_are_unlabelled_before_the_first_label_comes():
     log = write("log.csv", "id,score\n1,.9\n2,.2\n2,.2\n")
     report = replay(log, truth=write("labels.csv", "id,label\n"), id="id")
     assert [report.value(name) for name in ("rows", "unlabelled", "duplicates")] == [0, 2, 1]
-    assert "unlabelled  2 rows" in str(report)
+    assert "Unlabelled  2 rows" in str(report)
 
 
 @pytest.mark.parametrize("logs", ["events", "events/*.csv"])

@@ -9,7 +9,6 @@ from streammetrics.results.uncertainty.estimate import finite_or_none
 def as_dict(description: Description) -> dict[str, Any]:
     """Figures go by their paths. The rows of tables that share a key are listed together."""
     summary: dict[str, Any] = {
-        "title": description.title,
         **({"verdict": description.verdict} if description.verdict else {}),
         "warnings": list(description.warnings),
         "figures": {x.path or x.name: _figure(x) for x in description.figures},

@@ -31,12 +31,16 @@ def _heading(title: str, rule: str) -> list[str]:
 
 
 def _wrapped(sentence: str, first: str = "") -> list[str]:
-    """Names and flags stay whole, so that they can be copied."""
+    """Names stay whole, and advice that ends in flags has its own line, to be copied."""
+    sentence, indent = text.printable(sentence), " " * text.width(first)
+    start, _, advice = sentence.rpartition("; ")
+    if start and " --" in advice and len(first + sentence) > _WIDTH and advice[-1] != ".":
+        return [*_wrapped(f"{start};", first), indent + advice]
     return textwrap.wrap(
-        text.printable(sentence),
+        sentence,
         _WIDTH,
         initial_indent=first,
-        subsequent_indent=" " * text.width(first),
+        subsequent_indent=indent,
         break_long_words=False,
         break_on_hyphens=False,
     )

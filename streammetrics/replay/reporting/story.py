@@ -32,7 +32,7 @@ def describe_replay(
         positive=positive,
         key_names=key_names(accounts),
     )
-    if accounts.is_empty():
+    if accounts.is_empty() and not slices.result.n:
         description.facts[0] = "Rows", "0 (the logs have no rows)"
     if span := time_span(slices, accounts):
         description.facts.insert(1, ("Time", _span_text(span, accounts)))
