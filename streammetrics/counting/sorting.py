@@ -35,6 +35,10 @@ def sort_lines(scores: Array, marks: Array) -> tuple[Array, Array] | None:
     if not isinstance(scores, np.ndarray):
         ordered, order = scores.sort()
         return ordered, marks.gather(1, order)
+    for step in (1, -1) if len(scores) == 1 else ():  # as ranked outputs and sorted files come
+        line = scores[0, ::step]
+        if _rises(line[:: len(line) // 64 + 1]) and _rises(line):
+            return line[None], marks[:, ::step]
     if smallest(scores) < 0:
         return None
     # The sign bit is free, which leaves room for the mark.
@@ -44,6 +48,10 @@ def sort_lines(scores: Array, marks: Array) -> tuple[Array, Array] | None:
     marks = (keys.astype(np.uint8) & 1).view(bool)
     keys >>= 1
     return keys.view(scores.dtype), marks
+
+
+def _rises(values: Array) -> bool:
+    return not np.count_nonzero(values[1:] < values[:-1])
 
 
 def in_order(floats: Array) -> Array:

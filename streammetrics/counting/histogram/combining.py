@@ -31,15 +31,13 @@ def combined(
         return limits._replace(levels=np.maximum(limits.levels, bins.levels))
 
     for rows in strip:
-        if len(each) == 1 and rows.is_bare_tensor and repeated.are_probabilities(rows.scores):
-            joins = len(parts) == 1 and repeated.holds_probabilities(parts[0][0])
-            earlier = parts.pop()[0] if joins else None
-            bins = repeated.of_probabilities(
-                rows.scores[:, 0], rows.outcomes[:, 0], earlier, limits
-            )
-            parts.append((bins, each))
-            limits, had_bins = limits._replace(levels=bins.levels), had_bins and not joins
-            continue
+        if len(each) == 1 and rows.is_bare_tensor:
+            earlier = parts[0][0] if len(parts) == 1 else None
+            if found := repeated.bins_of(rows.scores[:, 0], rows.outcomes[:, 0], earlier, limits):
+                bins, has_earlier = found
+                parts = [(bins, each)] if has_earlier else [*parts, (bins, each)]
+                limits, had_bins = limits._replace(levels=bins.levels), had_bins and not has_earlier
+                continue
         if is_one_slot and rows.is_plain:
             enough = rows_that_fill(int(limits.max_bins[0]), weighted=rows.weights is not None)
             if not parts and len(rows.scores) > enough + 16 * limits.max_bins[0]:
@@ -74,8 +72,6 @@ def _bins_of(rows: ScoredRows, limits: Limits) -> Bins:
     complete, owners, weights = outcomes.dtype == xp.bool, rows.slots, rows.weights
     if rows.sorted_at is not None:
         return Bins.of_ordered(scores[0], rows.sorted_at, outcomes[0], weights, limits)
-    if rows.is_bare_tensor and len(scores) == 1 and scores.itemsize == 2:
-        return repeated.of_16_bit_scores(scores[0], outcomes[0], limits)
     if complete and owners is None and weights is None and len(rows.scores):
         return Bins.of_table(scores, outcomes, limits)
     if len(scores) > 1:

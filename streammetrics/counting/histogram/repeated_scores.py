@@ -14,7 +14,19 @@ from streammetrics.inputs.arrays.ops import ops, to_host
 _BITS_OF_TWO = 1 << 30  # as a float32
 
 
-def of_16_bit_scores(scores: Any, positive: Any, limits: Limits) -> Bins:
+def bins_of(
+    scores: Any, positive: Any, earlier: Bins | None, limits: Limits
+) -> tuple[Bins, bool] | None:
+    """The bins, and whether they have taken in the earlier ones; or None for other scores."""
+    if scores.itemsize == 2:
+        return _of_16_bit_scores(scores, positive, limits), False
+    if not _are_probabilities(scores):
+        return None
+    joins = earlier is not None and _holds_probabilities(earlier)
+    return _of_probabilities(scores, positive, earlier if joins else None, limits), joins
+
+
+def _of_16_bit_scores(scores: Any, positive: Any, limits: Limits) -> Bins:
     """They have so few values that each can have a counter."""
     xp = ops(scores)
     patterns = xp.astype(scores.view(xp.int16), xp.int32).bitwise_and_(0xFFFF)
@@ -30,13 +42,13 @@ def of_16_bit_scores(scores: Any, positive: Any, limits: Limits) -> Bins:
     return _bins(values, outcomes, repeats, len(scores), limits)
 
 
-def are_probabilities(scores: Any) -> bool:
+def _are_probabilities(scores: Any) -> bool:
     """Whether they are float32 from 0 up to 2, whose bits leave room for an outcome."""
     xp = ops(scores)
     return scores.dtype == xp.float32 and all_below(scores.view(xp.int32), _BITS_OF_TWO)
 
 
-def holds_probabilities(bins: Bins) -> bool:
+def _holds_probabilities(bins: Bins) -> bool:
     """Whether one histogram could have been made of such scores, with plain counts."""
     is_plain = bins.tally.limbs.keys() == {0} and bins.n < 1 << 61
     if not is_plain or bins.low[0] < 0 or bins.high[-1] >= 2:
@@ -44,7 +56,7 @@ def holds_probabilities(bins: Bins) -> bool:
     return all(np.array_equal(edges.astype(np.float32), edges) for edges in (bins.low, bins.high))
 
 
-def of_probabilities(scores: Any, positive: Any, earlier: Bins | None, limits: Limits) -> Bins:
+def _of_probabilities(scores: Any, positive: Any, earlier: Bins | None, limits: Limits) -> Bins:
     """Earlier bins join the rows on their device, which spares the host a merge."""
     xp, rows = ops(scores), len(scores)
     keys = xp.add(positive, scores.view(xp.int32), alpha=2)
