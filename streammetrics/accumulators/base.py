@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
 from streammetrics.engine.operations import Operations
+from streammetrics.engine.running import Running
 from streammetrics.engine.screen import Screen
 from streammetrics.inputs.arguments import TRUTH_AND_PREDICTIONS
 from streammetrics.inputs.arrays import Array
@@ -14,6 +15,12 @@ from streammetrics.parts import Part, State
 from streammetrics.results.base import Result
 
 R_co = TypeVar("R_co", bound=Result, covariant=True)
+
+_SHORTCUTS = {
+    "screen": ("check", "count"),
+    "works_on_device": ("check", "count"),
+    "running": ("check", "count", "result"),
+}
 
 
 class Accumulator(Operations[R_co]):
@@ -66,8 +73,9 @@ class Accumulator(Operations[R_co]):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        if "check" in vars(cls) or "count" in vars(cls):  # what held for a parent's may not now
-            for name in {"screen", "works_on_device"} - vars(cls).keys():
+        # A parent's shortcuts may not hold for methods that are written anew.
+        for name, methods in _SHORTCUTS.items():
+            if name not in vars(cls) and not vars(cls).keys().isdisjoint(methods):
                 setattr(cls, name, vars(Accumulator)[name])
 
     @abstractmethod
@@ -150,5 +158,16 @@ class Accumulator(Operations[R_co]):
 
         Returns:
             A description of the arrays that `check` is now sure to take, or None.
+        """
+        return None
+
+    def running(self, state: State) -> Running | None:
+        """Let a read after each batch skip the fold. The engine calls this optional method.
+
+        Args:
+            state: A state with one slot.
+
+        Returns:
+            What gives the same as `result`, and can follow further rows more cheaply; or None.
         """
         return None

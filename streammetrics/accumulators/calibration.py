@@ -115,7 +115,7 @@ class CalibrationAccumulator(TakesScores, Accumulator[CalibrationResult]):
         scores = row_scores(given, "y_score", rows, hint, probability=probability)
         if not rows.count:
             return None
-        refuse_one_hot(truth, given, self._class_axis)
+        refuse_one_hot(batch, given, self._class_axis)
         classes.admit([0])
         return rows.keep(truth=binary.encode(rows.take(truth), rows), scores=scores, columns=(0,))
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.accumulators.call_forms import TakesPredictions
+from streammetrics.accumulators.running_matrix import RunningMatrix
+from streammetrics.engine.running import Running
 from streammetrics.engine.screen import Screen
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
@@ -103,7 +105,7 @@ class ConfusionAccumulator(TakesPredictions, Accumulator[ConfusionResult]):
             scores = row_scores(given, name, rows, "; threshold= takes one score per row")
             if not rows.count:
                 return None
-            refuse_one_hot(truth, given, self._class_axis)
+            refuse_one_hot(batch, given, self._class_axis)
             codes = codebook.encode(rows.take(truth), "y_true", rows, SWAPPED)
             predicted = reaches(scores, self._threshold)
             return rows.keep(truth=codes, predicted=predicted, codebook=codebook)
@@ -115,7 +117,7 @@ class ConfusionAccumulator(TakesPredictions, Accumulator[ConfusionResult]):
             return self._check_class_scores(table, batch.memory, name, rows)
         if not rows.count:
             return None
-        refuse_one_hot(truth, column, self._class_axis)
+        refuse_one_hot(batch, column, self._class_axis)
         truth, labels = rows.take(truth), rows.take(to_label_column(column, name))
         if self._labels is None and (type(truth) is Coded or type(labels) is Coded):
             _refuse_numbers_against_text(truth, labels, name, rows)
@@ -141,6 +143,12 @@ class ConfusionAccumulator(TakesPredictions, Accumulator[ConfusionResult]):
             state["columns"].add(rows, *rows["columns"])
 
     def result(self, state: State, zero_division: float) -> ConfusionResult:
+        return self._matrix(state).result(zero_division)
+
+    def running(self, state: State) -> Running:
+        return self._matrix(state)
+
+    def _matrix(self, state: State) -> RunningMatrix:
         labels, cells = state["pairs"].labels, state["pairs"].cells(state.fractional)
         columns = most_columns(state["columns"])  # they are classes even if they never occur
         if columns and labels[:columns] != index_labels(columns):
@@ -152,7 +160,8 @@ class ConfusionAccumulator(TakesPredictions, Accumulator[ConfusionResult]):
                 place = dict(zip(labels, range(len(labels)), strict=True))
                 places = np.array([place[label] for label in found])
             cells = cells.spread(places, len(labels))
-        return ConfusionResult(state.n, labels, cells, self._ignore, zero_division)
+        cells.tally.require_finite()
+        return RunningMatrix(state.n, labels, cells, self._ignore)
 
     def column(self, state: State, metric: str, zero_division: float) -> Array | None:
         pairs: Pairs = state["pairs"]

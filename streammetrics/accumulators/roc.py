@@ -88,7 +88,7 @@ class ROCAccumulator(TakesScores, Accumulator[ROCResult]):
         scores = row_scores(batch.scores(), "y_score", rows, _ONE_SCORE)
         if not rows.count:
             return None
-        refuse_one_hot(truth, batch["y_score"])
+        refuse_one_hot(batch, batch["y_score"])
         return rows.keep(truth=batch.memory.encode(rows.take(truth), rows), scores=scores)
 
     def count(self, rows: Rows, state: Mapping[str, Any]) -> None:

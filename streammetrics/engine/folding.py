@@ -35,11 +35,15 @@ class Contract(Signature, ABC):
     @abstractmethod
     def count(self, rows: Rows, state: Mapping[str, Any]) -> None: ...
     @abstractmethod
+    def result(self, state: State, zero_division: float) -> Any: ...
+    @abstractmethod
     def memory(self) -> Any: ...
     @abstractmethod
     def admit(self, state: State, memory: Any) -> None: ...
     @abstractmethod
     def screen(self, memory: Any) -> Screen | None: ...
+    @abstractmethod
+    def running(self, state: State) -> Any: ...
 
 
 def checked(accumulator: Contract, batch: Batch, memory: Any) -> list[Rows]:
@@ -98,7 +102,7 @@ class Fold:
             else:
                 (self._tables if type(item) is Rows else self._states).append(item)
         for tray, filled in trays:
-            tables = checked(self._owner, Batch(tray.columns(filled)), self.recalled())
+            tables = checked(self._owner, Batch(tray.columns(0, filled)), self.recalled())
             self._tables += tables
         for batches in device.joinable(on_devices):
             self._check_unread(batches)

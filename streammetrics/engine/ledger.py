@@ -16,6 +16,7 @@ from weakref import WeakSet
 from streammetrics.engine import device
 from streammetrics.engine.device import Unread
 from streammetrics.engine.folding import FORGOTTEN, Contract, Fold, checked, compacted, room_for
+from streammetrics.engine.running import LastRead, Running
 from streammetrics.engine.screen import Screen, Tray
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.rows import Columns, Rows
@@ -29,6 +30,9 @@ _NO_TRAY: Any = (None, 0), None
 _LARGE_ROOM = 16 << 20
 _MOST_PLANS = 1024
 _FOLDS_REMEMBERED = 256  # so that a memory sheds the labels that have left a window
+# The places in `Ledger._now`. It is a plain tuple, because each update makes a new one. WAITING is
+# a linked list, and LOAD the share of the room that it takes.
+BOOKS, MEMORY, SCREEN, WAITING, LOAD, UPDATES = range(6)
 
 
 class Books(NamedTuple):
@@ -42,16 +46,14 @@ class Books(NamedTuple):
 
 
 class Ledger:
-    """Each method is handed its accumulator, so that no cycle keeps a large state alive.
-
-    `_now` has the books, the memory, its screen, a linked list of what waits, the share of the
-    room that this takes, and the number of updates.
-    """
+    """Each method is handed its accumulator, so that no cycle keeps a large state alive."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()  # a signal handler may read while its thread updates
         self._now: tuple[Any, Any, Screen | None, Any, float, int] = _blank(None)
         self._plans: dict[Any, device.Plan] = {}
+        self._last_read: LastRead | None = None
+        self._one_hot_odds = 0.0
         self.has_warned = False
         _LEDGERS.add(self)
 
@@ -86,14 +88,19 @@ class Ledger:
             elif unread is not None:
                 self._let_wait(owner, *self._planned(owner, unread, place))
             else:
-                columns = columns if place is None else device.on_host(columns)
-                tables = self._consult(owner, lambda x: checked(owner, Batch(columns), x))
-                size = 0
-                for rows in tables:
-                    size += rows.measure() + _OVERHEAD
-                self._accept(owner, tables, size / self._now[0].room, 1)
-            if self._now[0].refused:
+                self._add_checked(owner, columns if place is None else device.on_host(columns))
+            if self._now[BOOKS].refused:
                 self._report()
+
+    def _add_checked(self, owner: Contract, columns: Columns) -> None:
+        batch, size = Batch(columns), 0
+        batch.earlier_one_hot_odds = self._one_hot_odds
+        tables = self._consult(owner, lambda memory: checked(owner, batch, memory))
+        for rows in tables:
+            size += rows.measure() + _OVERHEAD
+        self._accept(owner, tables, size / self._now[BOOKS].room, 1)
+        if tables:
+            self._one_hot_odds += batch.one_hot_odds
 
     def _planned(
         self, owner: Contract, columns: Columns, place: Any
@@ -111,29 +118,50 @@ class Ledger:
         return reduced, plan
 
     def _let_wait(self, owner: Contract, columns: Columns, plan: device.Plan) -> None:
-        self._accept(owner, [Unread(columns, plan, self._now[5])], plan.load, 1)
+        self._accept(owner, [Unread(columns, plan, self._now[UPDATES])], plan.load, 1)
 
     def merge(self, owner: Contract, state: State) -> None:
         with self._lock:
             self._consult(owner, lambda memory: owner.admit(state, memory))
-            self._accept(owner, [state], (state.nbytes + 4 * _OVERHEAD) / self._now[0].room, 0)
+            self._accept(owner, [state], (state.nbytes + 4 * _OVERHEAD) / self._now[BOOKS].room, 0)
 
     def state(self, owner: Contract, *, reports: bool = True) -> State:
         """All that was added. It raises for a device batch that turns out to be bad."""
         with self._lock:
             self._open(owner)
-            if self._now[3] is not None:
+            if self._now[WAITING] is not None:
                 self._settle(owner)
             if reports:
                 self._report()
-            state: State = self._now[0].state
+            state: State = self._now[BOOKS].state
             return state
+
+    def result(self, owner: Contract, zero_division: float) -> Any:
+        """The owner's result for all that was added."""
+        with self._lock:
+            last = self._last_read_advanced(owner)
+            if last is None:
+                state = self.state(owner)
+                running: Running | None = owner.running(state)
+                last = None if running is None else LastRead(running, state, None)
+            self._last_read = last
+        return (
+            owner.result(state, zero_division)
+            if last is None
+            else last.running.result(zero_division)
+        )
+
+    def _last_read_advanced(self, owner: Contract) -> LastRead | None:
+        (books, memory, _, waiting, _, _), last = self._now, self._last_read
+        if last is None or memory is FORGOTTEN or last.state is not books.state or books.refused:
+            return None
+        return last.advanced(owner, waiting, memory)
 
     def replace(self, owner: Contract, state: State | None) -> None:
         """Start again from a state that the owner could have counted, or from none."""
         with self._lock:
             books = None if state is None else Books(owner.start(), state, room_for(state))
-            self._plans = {}
+            self._plans, self._last_read, self._one_hot_odds = {}, None, 0.0
             self._now, self.has_warned = _blank(books), False
 
     def merge_under(
@@ -152,7 +180,7 @@ class Ledger:
             self._now, owner.__dict__ = staged._now, vars(owner) | attributes
 
     def _open(self, owner: Contract) -> None:
-        if self._now[0] is None:
+        if self._now[BOOKS] is None:
             state = State.of(owner.start())
             self._now = _blank(Books(state.parts, state, room_for(state)))
 
@@ -163,7 +191,7 @@ class Ledger:
         when it is fresh from the state, and equal accumulators act alike.
         """
         while True:
-            is_fresh = self._now[1] is FORGOTTEN
+            is_fresh = self._now[MEMORY] is FORGOTTEN
             if is_fresh:
                 self._open(owner)
                 self._settle(owner, recalls=True)
@@ -191,7 +219,11 @@ class Ledger:
             waiting = item if isinstance(item, State) else item.detached(), waiting
         self._now = books, memory, screen, waiting, earlier_load + load, earlier + updates
         on_host = items and type(items[0]) is Rows
-        if on_host and books.room > _LARGE_ROOM and int(8 * self._now[4]) > int(8 * earlier_load):
+        if (
+            on_host
+            and books.room > _LARGE_ROOM
+            and int(8 * self._now[LOAD]) > int(8 * earlier_load)
+        ):
             self._compact()  # by eighths, so that a large room is never held twice
 
     def _settle(
@@ -206,7 +238,7 @@ class Ledger:
         refused = (*books.refused, *sorted(fold.refused.items()))
         screen = None if refused or kept is not memory else screen
         books = Books(books.start, fold.state, room_for(fold.state), books.folds + 1, refused)
-        self._now = books, kept, screen, None, 0.0, earlier + updates
+        self._now, self._last_read = (books, kept, screen, None, 0.0, earlier + updates), None
 
     def _compact(self) -> tuple[Any, list[Any]]:
         """The present, and what waits in it. Small tables are joined for good, which frees them."""
@@ -223,7 +255,7 @@ class Ledger:
         return now, items
 
     def _report(self) -> None:
-        books = (now := self._now)[0]
+        books = (now := self._now)[BOOKS]
         if not books.refused:
             return
         (_, error), *others = books.refused

@@ -5,7 +5,7 @@ import sys
 import warnings
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -19,7 +19,9 @@ from streammetrics.inputs.arguments import columns_of
 from streammetrics.inputs.arrays import from_tensor, is_tensor
 from streammetrics.parts.state import State
 from streammetrics.results.base import Result
-from streammetrics.results.labelling import Names, named
+
+if TYPE_CHECKING:
+    from streammetrics.results.labelling import Names
 
 R_co = TypeVar("R_co", bound=Result, covariant=True)
 
@@ -116,7 +118,7 @@ class Operations(Configured, Contract, Generic[R_co]):
             self._ledger.merge(self, state)
         return self
 
-    def compute(self, zero_division: float = 0.0, *, names: Names | None = None) -> R_co:
+    def compute(self, zero_division: float = 0.0, *, names: "Names | None" = None) -> R_co:
         """Read the metrics of the rows so far. This is allowed at any time, even with no rows.
 
         Args:
@@ -138,8 +140,11 @@ class Operations(Configured, Contract, Generic[R_co]):
         """
         if zero_division not in (0, 1) and zero_division == zero_division:
             raise ValueError(f"zero_division must be 0, 1 or nan, got {zero_division!r}")
-        result = self.result(self.state(), float(zero_division))
-        result = result if names is None else named(result, names)
+        result: R_co = self._ledger.result(self, float(zero_division))
+        if names is not None:
+            from streammetrics.results.labelling import named  # it imports every kind of result
+
+            result = named(result, names)
         if not self._ledger.has_warned and result.crowded:
             self._ledger.has_warned = True
             warnings.warn(str(result.remedy()), CrowdedScoresWarning, stacklevel=2)

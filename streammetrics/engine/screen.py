@@ -84,7 +84,9 @@ class Tray:
             self._weights[start:stop] = batch[2]
         return stop
 
-    def columns(self, filled: int) -> dict[str, Any]:
-        values = self._values[:filled]
-        weights = {} if self._weights is None else {"sample_weight": self._weights[:filled]}
-        return {"y_true": self._truth[:filled], "y_pred": values, "y_score": values, **weights}
+    def columns(self, start: int, stop: int) -> dict[str, Any]:
+        values = self._values[start:stop]
+        columns = {"y_true": self._truth[start:stop], "y_pred": values, "y_score": values}
+        if self._weights is not None:
+            columns["sample_weight"] = self._weights[start:stop]
+        return columns

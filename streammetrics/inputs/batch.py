@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence, Sized
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any, TypeVar
 
 import numpy as np
@@ -42,7 +43,16 @@ class Batch:
     `memory` is what the accumulator's `memory()` made.
     """
 
-    __slots__ = ("_cache", "_without_rows", "columns", "device", "memory", "preview")
+    __slots__ = (
+        "_cache",
+        "_without_rows",
+        "columns",
+        "device",
+        "earlier_one_hot_odds",
+        "memory",
+        "one_hot_odds",
+        "preview",
+    )
 
     def __init__(
         self, columns: dict[str, Any], device: Any = None, preview: Preview | None = None
@@ -51,6 +61,8 @@ class Batch:
         self.device = device  # the operations of the device that the columns are on, if any
         self.preview = preview
         self.memory: Any = None
+        # The log of the chance that truth looks as one-hot as it does, or inf if it does not.
+        self.earlier_one_hot_odds, self.one_hot_odds = 0.0, inf
         self._without_rows: list[Selection] = []
         self._cache: dict[Hashable, Any] = {}  # so that a container's members share their work
 

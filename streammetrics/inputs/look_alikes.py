@@ -11,7 +11,7 @@ from streammetrics.inputs.arrays import Array, as_numbers, is_tensor, to_array
 from streammetrics.inputs.arrays.ops import beside, to_host
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.errors import BadValueError, ShapeError
-from streammetrics.inputs.labels.columns import NOT_A_LABEL, Coded, LabelColumn
+from streammetrics.inputs.labels.columns import NOT_A_LABEL, Coded
 
 A = TypeVar("A")
 R = TypeVar("R")
@@ -33,21 +33,23 @@ def is_one_hot(truth: Any, axis: int) -> bool:
     return bool(((truth == 0) | (truth == 1)).all() and (truth.sum(axis) == 1).all())
 
 
-def is_one_hot_beyond_chance(truth: Any, predictions: Any, axis: int) -> bool:
-    """Whether truth is one-hot in too many rows to be a mask or tags. It takes tensors too."""
-    if not is_one_hot(truth, axis):
-        return False
+def _one_hot_odds(truth: Any, predictions: Any, axis: int) -> float:
+    """The log of the chance that a mask or tags would be one-hot. It takes tensors too."""
     classes = truth.shape[axis]
     rows = prod(truth.shape) // classes
     # Predictions that sum to 1 are as much evidence again, unless they merely repeat the truth.
     if (abs(predictions.sum(axis) - 1.0) < 0.02).all():
         rows += int((abs(predictions * 1.0 - truth * 1.0) > 0.02).any(axis).sum())
     # Independent entries give a one-hot row most often when one in `classes` is positive.
-    return bool(rows * (classes - 1) * log(1 - 1 / classes) < _LOG_IMPLAUSIBLE)
+    return float(rows * (classes - 1) * log(1 - 1 / classes))
 
 
-def refuse_one_hot(truth: LabelColumn, predictions: Any, class_axis: int = -1) -> None:
-    """For truth and predictions of one shape, whose entries are about to be counted as rows."""
+def refuse_one_hot(batch: Batch, predictions: Any, class_axis: int = -1) -> None:
+    """For truth and predictions of one shape, whose entries are about to be counted as rows.
+
+    The evidence adds up over small batches, for as long as every one of them is one-hot.
+    """
+    truth = batch.labels("y_true")
     if len(truth.shape) < 2:
         return
     entries = beside(_numbers(truth), truth.codes) if isinstance(truth, Coded) else truth
@@ -55,9 +57,10 @@ def refuse_one_hot(truth: LabelColumn, predictions: Any, class_axis: int = -1) -
         if is_one_hot(entries, axis):  # before predictions are converted
             with np.errstate(invalid="ignore", over="ignore"):
                 numbers = predictions if is_tensor(predictions) else _numbers(predictions)
-                numbers = beside(numbers, entries).reshape(entries.shape)
-                if is_one_hot_beyond_chance(entries, numbers, axis):
-                    raise ValueError(_one_hot_advice(tuple(entries.shape), axis))
+                odds = _one_hot_odds(entries, beside(numbers, entries).reshape(entries.shape), axis)
+            if odds + min(batch.earlier_one_hot_odds, 0) < _LOG_IMPLAUSIBLE:
+                raise ValueError(_one_hot_advice(tuple(entries.shape), axis))
+            batch.one_hot_odds = min(batch.one_hot_odds, odds)
 
 
 def names_real_cause(

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from itertools import compress, repeat
 from typing import Any
 
@@ -94,7 +93,7 @@ class PairsDraft(Draft):
         self._start = start
         self._slots = slots
         self._counters: dict[Codebook, Counter] = {}
-        self._codebook = cache(Codebook)
+        self._codebooks: dict[tuple[Label, ...], Codebook] = {}
         self._tables: list[tuple[Sequence[Any], Array, Tally]] = []
 
     def add(
@@ -114,6 +113,11 @@ class PairsDraft(Draft):
             if rows.slots is not None:
                 keys = scaled(rows.slots[part], side * side) + keys
             counter.add(keys, None if rows.weights is None else rows.weights[part])
+
+    def _codebook(self, labels: tuple[Label, ...]) -> Codebook:
+        if labels not in self._codebooks:
+            self._codebooks[labels] = Codebook(labels)
+        return self._codebooks[labels]
 
     def absorb(self, part: Pairs, targets: Array) -> None:
         keys, stride = part.totals.keys, len(part.labels) ** 2

@@ -47,7 +47,7 @@ class ClassificationResult(PerLabel[ClassRates]):
 
     @cached_property
     def _outcomes(self) -> Outcomes:
-        return Outcomes(*self._tallies.values().reshape(4, -1))
+        return Outcomes.of(self._tallies.values())
 
     @cached_property
     def _support(self) -> Array:
@@ -59,20 +59,23 @@ class ClassificationResult(PerLabel[ClassRates]):
 
     def _sum(self, pick: Callable[..., Array]) -> float:
         """The exact sum of `pick(tp, fp, fn, tn)` over the classes."""
-        total = self._tallies.apply(lambda limb: pick(*limb.reshape(4, -1)).sum(keepdims=True), 1)
-        value: float = total.values().item()
-        return value
+        return self._tallies.sum_of(lambda limb: pick(*Outcomes.of(limb)))
 
     @cached_property
     def _averaged(self) -> Array:
         """The indices of the classes that averages take in."""
         averaged = self._occurs()
-        averaged[[self._indices[label] for label in self._ignore if label in self]] = False
-        return np.flatnonzero(averaged)
+        for label in filter(self.__contains__, self._ignore):
+            averaged[self._indices[label]] = False
+        return averaged.nonzero()[0]
+
+    def _averaged_outcomes(self) -> Outcomes:
+        has_all = len(self._averaged) == len(self.labels)
+        return self._outcomes if has_all else self._outcomes.select(self._averaged)
 
     def _occurs(self) -> Array:
         tp, fp, fn, _ = self._outcomes
-        occurs: Array = (tp > 0) | (fp > 0) | (fn > 0)
+        occurs: Array = (tp + fp + fn).astype(bool)
         return occurs
 
     def _part(self, index: int) -> ClassRates:
@@ -82,28 +85,28 @@ class ClassificationResult(PerLabel[ClassRates]):
     def _total_support(self) -> float:
         return self._sum(lambda tp, fp, fn, tn: (tp + fn).take(self._averaged))
 
-    def _average(self, outcomes: Outcomes, weights: Array) -> AverageRates:
+    def _average(self, outcomes: Outcomes, weights: Array | None = None) -> AverageRates:
         return AverageRates(outcomes, weights, self._total_support, self._zero_division)
 
     @cached_property
     def macro(self) -> AverageRates:
         """Each class counts equally."""
-        return self._average(self._outcomes.select(self._averaged), np.ones(len(self._averaged)))
+        return self._average(self._averaged_outcomes())
 
     @cached_property
     def weighted(self) -> AverageRates:
         """Each class counts by its support."""
-        return self._average(self._outcomes.select(self._averaged), self._support[self._averaged])
+        return self._average(self._averaged_outcomes(), self._support[self._averaged])
 
     @cached_property
     def micro(self) -> AverageRates:
         """The rates of the classes' summed counts."""
         # Scaled down, because each row is a true negative of many classes.
         scale = 2.0**-32 if self._support.max(initial=0) > 1e290 else 1.0
-        columns = self._outcomes.select(self._averaged)
+        columns = self._averaged_outcomes()
         count = min(len(self._averaged), 1)
         totals = Outcomes(*((column * scale).sum(keepdims=True)[:count] for column in columns))
-        return self._average(totals, np.ones(count))
+        return self._average(totals)
 
     def _report_averages(self) -> tuple[str, ...]:
         return "micro", "macro", "weighted"
@@ -111,7 +114,7 @@ class ClassificationResult(PerLabel[ClassRates]):
     def report(self, digits: int = 2) -> str:
         """The text of scikit-learn's `classification_report`, for the classes in the averages."""
         names = [self.labels[index] for index in self._averaged.tolist()]
-        outcomes = self._outcomes.select(self._averaged)
+        outcomes = self._averaged_outcomes()
         rates = np.array([evaluate(RATES[name].of, outcomes) for name in MAIN_RATES])
         rates[np.isnan(rates)] = self._zero_division
         classes = zip(names, rates.T.tolist(), self._support[self._averaged].tolist(), strict=True)

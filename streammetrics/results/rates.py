@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias, overload
 
 import numpy as np
 
-from streammetrics.inputs.arrays import Array
+from streammetrics.inputs.arrays import Array, largest
 from streammetrics.results.base import Frozen
 from streammetrics.results.intervals import Weighting, wilson
 
@@ -23,8 +23,14 @@ class Outcomes(NamedTuple):
     fn: Any
     tn: Any
 
+    @staticmethod
+    def of(totals: Array) -> "Outcomes":
+        """From the tp of each class, followed by the fp, the fn and the tn."""
+        table = totals.reshape(4, -1)
+        return Outcomes(table[0], table[1], table[2], table[3])
+
     def select(self, index: Any) -> "Outcomes":
-        return Outcomes(*(totals[index] for totals in self))
+        return Outcomes(*[totals[index] for totals in self])
 
 
 Formula: TypeAlias = Callable[[Outcomes], Any]
@@ -56,10 +62,10 @@ class Proportion(Rate):
         return hits / (hits + misses)
 
 
+@np.errstate(all="ignore")
 def evaluate(formula: Formula, outcomes: Outcomes) -> Any:
     """A formula in float64, where 0/0 is NaN without a warning."""
-    with np.errstate(all="ignore"):
-        return formula(Outcomes(*(np.asarray(totals, np.float64) for totals in outcomes)))
+    return formula(Outcomes(*[np.asarray(totals, np.float64) for totals in outcomes]))
 
 
 @lru_cache(maxsize=64)  # one formula for each beta, so that its values can be kept
@@ -68,10 +74,16 @@ def fbeta_formula(beta: float) -> Formula:
         raise ValueError(f"beta must be zero or above, got {beta!r}")
     fp_share = 1 / (1 + float(beta) * float(beta))
 
+    def weighed(tp: Any, fp: Any, fn: Any) -> Any:
+        return tp + fp_share * fp + (1 - fp_share) * fn
+
     def formula(c: Outcomes) -> Any:
+        whole = weighed(c.tp, c.fp, c.fn)
+        if not np.count_nonzero(whole < 1e-280):
+            return c.tp / whole
         exponent = np.frexp(c.tp + c.fp + c.fn)[1]  # near 1, shares of totals cannot underflow
         tp, fp, fn = (np.ldexp(total, -exponent) for total in c[:3])
-        return tp / (tp + fp_share * fp + (1 - fp_share) * fn)
+        return tp / weighed(tp, fp, fn)
 
     return formula
 
@@ -167,29 +179,34 @@ class AverageRates(Rates):
     """Each rate averaged over classes, where a NaN counts as `zero_division`."""
 
     _outcomes: Outcomes
-    _weights: Array
+    _weights: Array | None  # if the classes do not count equally
     _zero_division: float
 
     def __init__(
-        self, outcomes: Outcomes, weights: Array, support: float, zero_division: float
+        self, outcomes: Outcomes, weights: Array | None, support: float, zero_division: float
     ) -> None:
-        self._set(_outcomes=outcomes, _weights=weights, _zero_division=zero_division)
-        self._set(support=support)
+        self._set(
+            _outcomes=outcomes, _weights=weights, _zero_division=zero_division, support=support
+        )
 
     def _evaluate(self, formula: Formula) -> float:
         values = evaluate(formula, self._outcomes)
-        values[np.isnan(values)] = self._zero_division
-        defined = ~np.isnan(values)
-        return weighted_mean(values[defined], self._weights[defined])
+        weights = self._weights
+        if len(values) and math.isnan(largest(values)):
+            values[np.isnan(values)] = self._zero_division
+            defined = ~np.isnan(values)
+            values, weights = values[defined], None if weights is None else weights[defined]
+        return weighted_mean(values, weights)
 
 
-def weighted_mean(values: Array, weights: Array) -> float:
+@np.errstate(over="ignore")
+def weighted_mean(values: Array, weights: Array | None) -> float:
     """NaN if there are no values. If no value has weight, they count equally."""
     if not len(values):
         return math.nan
+    if weights is None or not weights.any():
+        return float(np.add.reduce(values)) / len(values)
     # Scaling by a power of two rounds nothing, so the digits printed match a plain average's.
-    scaled = np.ldexp(weights.astype(np.float64), -math.frexp(weights.max())[1])
-    weights = scaled if weights.any() else np.ones(len(values))
+    weights = np.ldexp(weights.astype(np.float64), -math.frexp(weights.max())[1])
     counted = weights > 0  # an infinite value with no weight adds nothing
-    with np.errstate(over="ignore"):
-        return float((values[counted] * weights[counted]).sum() / weights.sum())
+    return float((values[counted] * weights[counted]).sum() / weights.sum())

@@ -106,6 +106,21 @@ def test_one_hot_truth(make, wrap):
     assert make().update(np.ravel(truth), np.ravel(predicted)).compute().n == 100
 
 
+@pytest.mark.parametrize("rows", [1, 2, 8])
+def test_a_stream_of_small_one_hot_batches(rows):
+    rng, accumulator = np.random.default_rng(0), Confusion()
+    with pytest.raises(ValueError, match="is one-hot"):
+        for _ in range(24 // rows):
+            accumulator.update(*np.eye(10)[rng.integers(10, size=(2, rows))])
+
+
+def test_masks_that_are_often_one_hot_by_chance():
+    accumulator, one_hot = Confusion(), np.eye(4, dtype=int)[:2]
+    for step in range(100):
+        accumulator.update(one_hot | (step == 3), one_hot)
+    assert accumulator.compute().n == 800
+
+
 def test_one_hot_truth_with_logits():
     rng = np.random.default_rng(0)
     truth = np.eye(2)[rng.integers(2, size=32)]

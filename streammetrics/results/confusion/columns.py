@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from streammetrics.counting.cells import outcome_tallies
 from streammetrics.counting.tally import Tally
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels.columns import Label
@@ -94,7 +95,7 @@ class _Classes:
         pairs, places = _numbered(mentions, groups * side)
         self._groups = groups
         self._slots, self._labels = np.divmod(pairs, max(side, 1))
-        tallies = formulas.outcome_tallies(
+        tallies = outcome_tallies(
             tally,
             places[: len(slots)],
             places[len(slots) :],

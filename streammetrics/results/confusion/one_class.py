@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from streammetrics.results.confusion.result import ConfusionResult
 from streammetrics.results.rates import AverageRates
 
@@ -16,7 +14,7 @@ class OneClassConfusionResult(ConfusionResult):
 
     @property
     def macro(self) -> AverageRates:
-        return self._average(self._outcomes.select(slice(0)), np.ones(0))
+        return self._average(self._outcomes.select(slice(0)))
 
     @property
     def balanced_accuracy(self) -> float:

@@ -44,7 +44,6 @@ class ConfusionResult(ClassificationResult):
         ignore: Sequence[Label],
         zero_division: float,
     ) -> None:
-        cells.tally.require_finite()
         self._set(n=n, labels=labels, _cells=cells, _ignore=ignore, _zero_division=zero_division)
 
     @cached_property
@@ -82,10 +81,9 @@ class ConfusionResult(ClassificationResult):
         cells = zip(rows[top].tolist(), columns[top].tolist(), totals[top].tolist(), strict=True)
         return [Confusion(self.labels[r], self.labels[c], total) for r, c, total in cells]
 
-    @cached_property
+    @property
     def _tallies(self) -> Tally:
-        rows, columns = self._cells.coordinates()
-        return formulas.outcome_tallies(self._cells.tally, rows, columns, len(self.labels), np.sum)
+        return self._cells.outcomes()
 
     def _accuracy_line(self) -> float | None:
         return self.accuracy if len(self._averaged) == self._occurs().sum() else None

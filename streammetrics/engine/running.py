@@ -1,0 +1,54 @@
+"""A result that follows the batches as they come, for a loop that reads after each of them.
+
+A fold costs about as much as the state is large. So the rows go on waiting, and the last read is
+brought up to date with only the new ones.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+from streammetrics.engine.folding import Contract, checked
+from streammetrics.inputs.batch import Batch
+from streammetrics.inputs.rows import Rows
+from streammetrics.parts.state import State
+
+# Past these, a fold is the cheaper way.
+_MOST_ROWS, _MOST_TABLES = 1 << 14, 16
+
+
+class Running(ABC):
+    """What an accumulator's result is made from. It is never changed."""
+
+    @abstractmethod
+    def plus(self, rows: Rows) -> "Running | None":
+        """The same with more checked rows; or None if it takes a fold to count them."""
+
+    @abstractmethod
+    def result(self, zero_division: float) -> Any: ...
+
+
+class LastRead(NamedTuple):
+    """`running` holds a state and the ledger's linked list of what then waited."""
+
+    running: Running
+    state: State
+    waiting: Any
+
+    def advanced(self, owner: Contract, waiting: Any, memory: Any) -> "LastRead | None":
+        """This with what has joined the list since; or None if it takes a fold to count that."""
+        running: Running | None = self.running
+        seen, linked = self.waiting, waiting
+        for _ in range(_MOST_TABLES):
+            if linked is seen or linked is None or running is None:
+                break
+            (item, linked), tables = linked, list[Rows]()
+            if type(item) is tuple:
+                (tray, stop), start = item, 0
+                if seen and type(seen[0]) is tuple and seen[0][0] is tray:
+                    start, linked = seen[0][1], seen
+                if stop - start <= _MOST_ROWS:
+                    tables = checked(owner, Batch(tray.columns(start, stop)), memory)
+            elif type(item) is Rows and item.count <= _MOST_ROWS:
+                tables = [item]
+            running = running.plus(tables[0]) if len(tables) == 1 else None
+        return LastRead(running, self.state, waiting) if running and linked is seen else None
