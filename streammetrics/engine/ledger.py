@@ -17,7 +17,7 @@ from streammetrics.engine import device
 from streammetrics.engine.device import Unread
 from streammetrics.engine.folding import FORGOTTEN, Contract, Fold, checked, compacted, room_for
 from streammetrics.engine.running import LastRead, Running
-from streammetrics.engine.screen import Screen, Tray
+from streammetrics.engine.screen import Tray
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.rows import Columns, Rows
 from streammetrics.parts.part import Part
@@ -50,7 +50,7 @@ class Ledger:
 
     def __init__(self) -> None:
         self._lock = threading.RLock()  # a signal handler may read while its thread updates
-        self._now: tuple[Any, Any, Screen | None, Any, float, int] = _blank(None)
+        self._now: tuple[Any, ...] = _blank(None)
         self._plans: dict[Any, device.Plan] = {}
         self._last_read: LastRead | None = None
         self._one_hot_odds = 0.0
