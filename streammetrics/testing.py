@@ -1,10 +1,8 @@
 """The laws that every accumulator obeys, to run on your own. It needs Hypothesis.
 
-    def test_laws():
-        check_laws(MyAccumulator, columns={"y_true": st.floats(-9, 9), "y_pred": st.floats(-9, 9)})
-
-Each law takes a `Subject`, and raises AssertionError with the smallest rows that break it. States
-are compared on bytes, with no tolerance. The Hypothesis profile sets the number of examples.
+`check_laws` runs them all. `LAWS` lists them, for `pytest.mark.parametrize`. Each law takes a
+`Subject`, and raises AssertionError with the smallest rows that break it. States are compared on
+bytes, with no tolerance. The Hypothesis profile sets the number of examples.
 """
 
 import copy
@@ -48,11 +46,18 @@ _MOST_METRICS = 8  # in one example
 class Subject:
     """An accumulator under test, and the rows that it takes.
 
-    Attributes:
+    Args:
         make: Gives a new, empty accumulator.
         columns: For each column of a batch, a strategy for one row's value.
         bad_values: For any of the columns, a value that must be refused.
         weights: A strategy for one row's weight.
+
+    Examples:
+        >>> from hypothesis import strategies as st
+        >>> import streammetrics as sm
+        >>> from streammetrics import testing
+        >>> subject = testing.Subject(sm.MeanAccumulator, {"values": st.floats(-9, 9)})
+        >>> testing.any_batching_equals_one_pass(subject)
     """
 
     make: Callable[[], Accumulator[Any]]
@@ -61,7 +66,7 @@ class Subject:
     weights: st.SearchStrategy[float] = WEIGHTS
 
     def rows(self, min_size: int = 0, max_size: int = 25) -> st.SearchStrategy[list[Row]]:
-        """Lists of rows, with weights or without."""
+        """Return a strategy for lists of `min_size` to `max_size` rows, with weights or without."""
         plain, weighted = (
             st.lists(
                 st.fixed_dictionaries({**self.columns, "sample_weight": weights}),
@@ -73,26 +78,31 @@ class Subject:
         return plain | weighted
 
     def batch(self, rows: Sequence[Row]) -> Any:
-        """The rows as the argument of `update`. Override it to try another type of array."""
+        """Return `rows` as the argument of `update`. Override it to try another type of array."""
         batch = {name: [row[name] for row in rows] for name in [*self.columns, "sample_weight"]}
         if set(batch["sample_weight"]) <= {1.0}:  # no weights must equal weights of 1
             del batch["sample_weight"]
         return batch
 
     def fed(self, *parts: Sequence[Row]) -> Accumulator[Any]:
-        """A new accumulator that has had each list of rows as a batch."""
+        """Return a new accumulator that has had each of `parts`, a list of rows, as a batch."""
         accumulator = self.make()
         for rows in parts:
             accumulator.update(self.batch(rows))
         return accumulator
 
     def spoiled(self, row: Row, name: str) -> Row:
-        """The row with the bad value of one column in each of its entries."""
+        """Return `row` with the bad value of the column `name` in each of that column's entries."""
         bad = np.full(np.shape(row[name]), self.bad_values[name]).tolist()
         return {**row, name: bad, "sample_weight": 1.0}
 
     def inside(self, wrap: Callable[[Accumulator[Any]], Accumulator[Any]], **keys: Any) -> Self:
-        """This subject in a container, with a strategy for each column that the container adds."""
+        """Return this subject in a container.
+
+        Args:
+            wrap: Makes the container around an accumulator.
+            **keys: A strategy for each column that the container adds.
+        """
         return replace(self, make=lambda: wrap(self.make()), columns={**keys, **self.columns})
 
 
@@ -103,7 +113,26 @@ def check_laws(
     bad_values: Mapping[str, Any] | None = None,
     weights: st.SearchStrategy[float] = WEIGHTS,
 ) -> None:
-    """Run all the `LAWS`. `Subject` describes the arguments."""
+    """Run all the `LAWS` on one kind of accumulator.
+
+    Args:
+        make: Gives a new, empty accumulator. A law pickles it, so define its class at the top
+            level of a module.
+        columns: For each column of a batch, a strategy for one row's value.
+        bad_values: For any of the columns, a value that must be refused.
+        weights: A strategy for one row's weight. By default weights range up to 1e300.
+
+    Raises:
+        AssertionError: A law is broken. The notes give the smallest rows that break it.
+
+    Examples:
+        >>> import math
+        >>> from hypothesis import strategies as st
+        >>> import streammetrics as sm
+        >>> from streammetrics.testing import check_laws
+        >>> columns = {"values": st.floats(-9, 9)}
+        >>> check_laws(sm.MeanAccumulator, columns, bad_values={"values": math.nan})
+    """
     for law in LAWS:
         law(Subject(make, columns, bad_values or {}, weights))
 
@@ -127,7 +156,7 @@ def _law(check: Callable[[Subject, st.DataObject], None]) -> Law:
 
 @_law
 def any_batching_equals_one_pass(subject: Subject, data: st.DataObject) -> None:
-    """In any order of the rows, and through any tree of merges."""
+    """Check that `subject` has one state for any order, batching and tree of merges."""
     rows = data.draw(subject.rows())
     whole = subject.fed(rows)
     _require(subject.fed(*_split(data, rows)) == whole, "the state depends on the batching")
@@ -140,7 +169,7 @@ def any_batching_equals_one_pass(subject: Subject, data: st.DataObject) -> None:
 
 @_law
 def adding_is_associative_and_commutative(subject: Subject, data: st.DataObject) -> None:
-    """And it leaves its operands alone."""
+    """Check that `+` takes shards of `subject` in any order, and leaves them alone."""
     a, b, c = shards = [subject.fed(data.draw(subject.rows(max_size=8))) for _ in range(3)]
     before = [shard.to_bytes() for shard in shards]
     _require(a + a.empty() == a.empty() + a == a, "adding an empty one changes the state")
@@ -155,7 +184,7 @@ def adding_is_associative_and_commutative(subject: Subject, data: st.DataObject)
 
 @_law
 def reading_or_saving_changes_nothing(subject: Subject, data: st.DataObject) -> None:
-    """Every kind of copy reads the same and goes on counting alike, and a result stays as it is."""
+    """Check that every kind of copy of `subject` reads the same and goes on counting alike."""
     first, second = data.draw(subject.rows(max_size=12)), data.draw(subject.rows(max_size=12))
     accumulator = subject.fed(first)
     result = accumulator.compute()
@@ -180,7 +209,7 @@ def reading_or_saving_changes_nothing(subject: Subject, data: st.DataObject) -> 
 
 @_law
 def a_refused_batch_changes_nothing(subject: Subject, data: st.DataObject) -> None:
-    """`update` itself refuses each of the bad values, and a negative weight."""
+    """Check that `subject` refuses each bad value and a negative weight, and stays as it was."""
     first, second = data.draw(subject.rows(max_size=8)), data.draw(subject.rows(min_size=1))
     bad_rows = {name: subject.spoiled(second[0], name) for name in subject.bad_values}
     accumulator = subject.fed(first)
@@ -203,7 +232,7 @@ def a_refused_batch_changes_nothing(subject: Subject, data: st.DataObject) -> No
 
 @_law
 def a_row_without_weight_leaves_no_trace(subject: Subject, data: st.DataObject) -> None:
-    """Even if it has a bad value."""
+    """Check that `subject` neither counts nor checks a row of weight 0."""
     rows, extra = data.draw(subject.rows(max_size=8)), data.draw(subject.rows(max_size=4))
     spoiled = [subject.spoiled(row, name) for row in extra for name in subject.bad_values]
     masked = [{**row, "sample_weight": 0.0} for row in extra + spoiled]
@@ -212,7 +241,7 @@ def a_row_without_weight_leaves_no_trace(subject: Subject, data: st.DataObject) 
 
 @_law
 def any_history_equals_one_pass(subject: Subject, data: st.DataObject) -> None:
-    """Three accumulators are updated, merged, reloaded, read and reset in any order."""
+    """Check that `subject` can be updated, merged, reloaded, read and reset in any order."""
     shards, seen = [subject.make() for _ in range(3)], list[list[Row]]([[], [], []])
     actions = st.sampled_from(["update", "update", "merge", "reload", "compute", "reset"])
     steps = st.tuples(actions, st.integers(0, 2), st.integers(0, 2))
@@ -238,7 +267,7 @@ def any_history_equals_one_pass(subject: Subject, data: st.DataObject) -> None:
 
 @_law
 def a_group_equals_its_rows_alone(subject: Subject, data: st.DataObject) -> None:
-    """In `Grouped`; and `overall` equals all the rows, and `column` each group's own metric."""
+    """Check that `subject` works in `Grouped`, and that its `column` agrees with its `result`."""
     grouped = subject.inside(lambda x: Grouped(x, _GROUP), **{_GROUP: st.integers(0, 2)})
     rows = data.draw(grouped.rows())
     accumulator = grouped.fed(*_split(data, rows))
@@ -262,7 +291,7 @@ def a_group_equals_its_rows_alone(subject: Subject, data: st.DataObject) -> None
 
 @_law
 def a_window_equals_its_latest_rows(subject: Subject, data: st.DataObject) -> None:
-    """In `Window`, however late the rows come."""
+    """Check that `subject` works in `Window`, however late the rows come."""
     window = subject.inside(lambda x: Window(x, _WINDOW_SIZE), step=st.integers(0, 5))
     rows = data.draw(window.rows())
     counted = (row["step"] for row in rows if subject.fed([row]).state().n)
@@ -274,7 +303,7 @@ def a_window_equals_its_latest_rows(subject: Subject, data: st.DataObject) -> No
 
 @_law
 def a_member_equals_itself_alone(subject: Subject, data: st.DataObject) -> None:
-    """In a `Collection`, whose members share the work on each batch."""
+    """Check that `subject` works in `Collection`, whose members share the work on each batch."""
     rows = data.draw(subject.rows())
     pair = subject.inside(lambda x: Collection(first=x, second=x))
     result, alone = pair.fed(*_split(data, rows)).compute(), _shown(subject.fed(rows).compute())

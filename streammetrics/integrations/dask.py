@@ -29,12 +29,38 @@ def accumulate(
     unit: Any = None,
     **others: Any,
 ) -> A:
-    """A new accumulator with the settings of `template` and every row of the data.
+    """Count all the rows of a Dask data frame or of Dask arrays.
 
-    With a Dask data frame (or a dict of Dask arrays) as `data`, the other arguments name its
-    columns. Without `data` they are Dask arrays, with rows on the first axis. A list of columns
-    makes a table, such as class scores. Any other column that the template reads, such as
-    a `Grouped(key=...)`, is found in `data` by its name, or given as a keyword of that name.
+    With `data`, each other argument names a column of it. Without, each is a Dask array with rows
+    on the first axis. A list of columns makes a table, such as class scores.
+
+    Args:
+        template: Any accumulator. Only its settings are used.
+        data: A Dask data frame, or a dict of Dask arrays.
+        y_true: The truth.
+        y_pred: The predictions.
+        y_score: The scores.
+        sample_weight: The weights.
+        by: The keys of a `Grouped`, or a mapping from the name of each key to its column.
+        step: The steps of a `Window`.
+        unit: The ids of a `Jackknife`.
+        **others: Any other column that the template reads, such as a `Grouped(key=...)`. By
+            default it is found in `data` by its name.
+
+    Returns:
+        A new accumulator with the settings of `template` and every row.
+
+    Raises:
+        ValueError: A column is missing, or some rows are refused.
+
+    Examples:
+        >>> import dask.array as da
+        >>> import streammetrics as sm
+        >>> from streammetrics.integrations.dask import accumulate
+        >>> truth = da.from_array([0, 1, 0, 1], chunks=2)
+        >>> scores = da.from_array([0.1, 0.35, 0.4, 0.8], chunks=2)
+        >>> accumulate(sm.ROCAccumulator(), y_true=truth, y_score=scores).compute().auc
+        0.75
     """
     arguments = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "by": by, "step": step}
     arguments |= {"sample_weight": sample_weight, "unit": unit, **others}

@@ -38,6 +38,21 @@ class MetricsCallback(keras.callbacks.Callback, Generic[R]):  # type: ignore[mis
 
     Attributes:
         result: The full result of the last epoch, or None before the first.
+
+    Raises:
+        ValueError: An argument is invalid.
+
+    Examples:
+        >>> import keras
+        >>> import numpy as np
+        >>> import streammetrics as sm
+        >>> from streammetrics.integrations.keras import MetricsCallback
+        >>> x, y = np.array([[-1.0], [2.0]]), np.array([0, 1])
+        >>> model = keras.Sequential([keras.layers.Dense(1, "sigmoid", kernel_initializer="ones")])
+        >>> model.compile(loss="binary_crossentropy")
+        >>> metrics = MetricsCallback(sm.ROCAccumulator(), (x, y))
+        >>> model.fit(x, y, callbacks=[metrics], verbose=0).history["val_auc"]
+        [1.0]
     """
 
     def __init__(
@@ -65,6 +80,7 @@ class MetricsCallback(keras.callbacks.Callback, Generic[R]):  # type: ignore[mis
         self._prefix = prefix
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
+        """Internal: the hook that Keras calls."""
         result = self._score(self.model)
         if logs is not None:
             scalars = templates.to_log(result, self._scalars, f"{self._prefix}_")
@@ -77,7 +93,10 @@ class MetricsCallback(keras.callbacks.Callback, Generic[R]):  # type: ignore[mis
         self.result = result
 
     def evaluate(self, model: Any) -> R:
-        """Score `model` on the validation data now, as after restoring the best weights."""
+        """Score `model` on the validation data now, and return the result.
+
+        This is of use after training, as when the best weights have been restored.
+        """
         self.result = self._score(model)
         return self.result
 

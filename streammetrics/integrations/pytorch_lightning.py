@@ -9,9 +9,21 @@ from streammetrics.integrations.lightning_common.hooks import MetricsHooks, R
 class MetricsCallback(MetricsHooks[R], Callback):  # type: ignore[misc]
     """Logs a template's metrics over each whole epoch, as `val_auc`, `test_n` and so on.
 
-    This one is for the `pytorch_lightning` package. `__init__` describes the arguments.
+    This one is for the `pytorch_lightning` package. Its `__init__` describes the arguments.
 
-        metrics = MetricsCallback(ROCAccumulator(), prog_bar=True)
-        pytorch_lightning.Trainer(callbacks=[metrics]).fit(model, train_loader, val_loader)
-        print(metrics.results["val"])
+    Examples:
+        >>> import pytorch_lightning as pl
+        >>> import streammetrics as sm
+        >>> from streammetrics.integrations.pytorch_lightning import MetricsCallback
+        >>> from torch.utils.data import DataLoader
+        >>> class Model(pl.LightningModule):
+        ...     def validation_step(self, batch):
+        ...         return {"y_true": batch[1], "y_score": batch[0].sigmoid()}
+        >>> metrics = MetricsCallback(sm.ROCAccumulator())
+        >>> trainer = pl.Trainer(callbacks=[metrics], logger=False, enable_progress_bar=False)
+        >>> loader = DataLoader([(-1.0, 0), (2.0, 1)])
+        >>> trainer.validate(Model(), loader, verbose=False)[0]["val_auc"]
+        1.0
+        >>> metrics.results["val"].n
+        2
     """

@@ -32,11 +32,29 @@ def accumulate(
     unit: Any = None,
     **others: Any,
 ) -> A:
-    """A new accumulator with the settings of `template` and every row of `data`.
+    """Count all the rows of a Spark data frame.
 
-    The other arguments are column names or expressions. Class scores are an array or vector
-    column, or a list of columns. Any other column that the template reads, such as a
-    `Grouped(key=...)`, is found in `data` by its name, or given as a keyword of that name.
+    Each column is given as its name or as an expression, as in
+    `accumulate(ROCAccumulator(), frame, y_true="label", y_score="score")`.
+
+    Args:
+        template: Any accumulator. Only its settings are used.
+        data: The data frame. For a stream, call this on each batch in `foreachBatch`.
+        y_true: The truth.
+        y_pred: The predictions.
+        y_score: The scores. Class scores are an array or vector column, or a list of columns.
+        sample_weight: The weights.
+        by: The keys of a `Grouped`, or a mapping from the name of each key to its column.
+        step: The steps of a `Window`.
+        unit: The ids of a `Jackknife`.
+        **others: Any other column that the template reads, such as a `Grouped(key=...)`. By
+            default it is found in `data` by its name.
+
+    Returns:
+        A new accumulator with the settings of `template` and every row.
+
+    Raises:
+        ValueError: `data` is a stream, a column is missing, or some rows are refused.
     """
     arguments = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "by": by, "step": step}
     arguments |= {"sample_weight": sample_weight, "unit": unit, **others}

@@ -10,6 +10,8 @@ from torch.utils.data import DistributedSampler
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.storage import from_bytes
 
+__all__ = ["UnpaddedSampler", "all_merge"]
+
 A = TypeVar("A", bound=Accumulator[Any])
 
 # What ranks send each other: a state, or the reason why there is none. A rank that raised at once
@@ -18,10 +20,25 @@ _Message = bytes | str
 
 
 def all_merge(accumulator: A, group: "dist.ProcessGroup | None" = None) -> A:
-    """A new accumulator with the rows of every rank. Without a process group, a copy.
+    """Merge the accumulators of all ranks. Every rank must call it, with or without rows.
 
-    Every rank of `group` must call it, with or without rows, and each gets the same state. If the
-    accumulators cannot be merged, as when their settings differ, every rank raises ValueError.
+    Args:
+        accumulator: This rank's accumulator, which does not change.
+        group: The process group. By default it is all the ranks.
+
+    Returns:
+        A new accumulator with the rows of every rank, which is the same on each of them. Without a
+        process group, it is a copy.
+
+    Raises:
+        ValueError: The accumulators cannot be merged, as when their settings differ. Every rank
+            raises it.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> from streammetrics.integrations.torch import all_merge
+        >>> all_merge(sm.ROCAccumulator().update([0, 1], [0.2, 0.7])).compute().auc
+        1.0
     """
     if not _is_distributed():
         return _checked(accumulator).copy()
@@ -109,6 +126,20 @@ class UnpaddedSampler(DistributedSampler[int]):
     Ranks may get different numbers of batches, so the loop over them must not communicate: call
     the model itself, not its DistributedDataParallel wrapper. The rank is looked up at each use,
     so the sampler may be made before the process group. Without one it gives every sample.
+
+    Args:
+        dataset: A data set with a length.
+        group: The process group. By default it is all the ranks.
+
+    Raises:
+        ValueError: The data set has no length.
+
+    Examples:
+        >>> from torch.utils.data import DataLoader
+        >>> from streammetrics.integrations.torch import UnpaddedSampler
+        >>> samples = [10, 20, 30]
+        >>> list(DataLoader(samples, batch_size=2, sampler=UnpaddedSampler(samples)))
+        [tensor([10, 20]), tensor([30])]
     """
 
     def __init__(self, dataset: Sized, group: "dist.ProcessGroup | None" = None) -> None:
@@ -124,10 +155,12 @@ class UnpaddedSampler(DistributedSampler[int]):
 
     @property
     def rank(self) -> int:  # type: ignore[override]
+        """This process's rank in the group, or 0 without one."""
         return _rank_and_size(self.group)[0]
 
     @property
     def num_replicas(self) -> int:  # type: ignore[override]
+        """The number of ranks in the group, or 1 without one."""
         return _rank_and_size(self.group)[1]
 
     def __iter__(self) -> Iterator[int]:

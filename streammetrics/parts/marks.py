@@ -14,9 +14,20 @@ from streammetrics.state_format import read_array, require
 
 @dataclass(slots=True)
 class Marks(Part):
-    """A few values, each marked by some row: integers, strings or tuples of them.
+    """A few facts about the rows, as integers, strings or tuples of them.
 
-    `draft.add(rows, value)` marks one, and iterating gives them.
+    In `count`, `add(rows, value)` marks a value. In `result`, iterate over the part.
+
+    Args:
+        marked: For each value, a mask of the slots that have it, which the engine sets.
+
+    Examples:
+        >>> from streammetrics import Rows
+        >>> from streammetrics.parts import Layout, Marks
+        >>> draft = Marks().draft(Layout.apart(1))
+        >>> draft.add(Rows(3, {}, None), "has_logits")
+        >>> list(draft.finish())
+        ['has_logits']
     """
 
     marked: dict[Any, Array] = field(default_factory=dict)  # for each value, a mask of the slots

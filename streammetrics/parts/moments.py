@@ -26,9 +26,21 @@ _VALUES_AT_A_TIME = 1 << 16
 class Moments(Part):
     """The weighted means and variances of one or more columns of finite numbers.
 
-    No product or sum is rounded, so a variance is right however far its mean is from 0.
-    `draft.add(rows, values)` takes a number for each row, or a table with a line for each; all
+    No product or sum is rounded, so a variance is right however far its mean is from 0. In
+    `count`, `add(rows, values)` takes a number for each row, or a table with a line for each. All
     rows must have one width. Each reading is (slots, columns), with NaN for a slot without rows.
+
+    Args:
+        totals: The exact sums, which the engine sets.
+
+    Examples:
+        >>> import numpy as np
+        >>> from streammetrics import Rows
+        >>> from streammetrics.parts import Layout, Moments
+        >>> draft = Moments().draft(Layout.apart(1))
+        >>> draft.add(Rows(2, {}, None), np.array([1e9 - 1, 1e9 + 1]))
+        >>> draft.finish().variances().tolist()
+        [[1.0]]
     """
 
     totals: Totals = field(default_factory=lambda: Totals(0))
@@ -47,17 +59,19 @@ class Moments(Part):
         return 1 << 22
 
     def means(self) -> Array:
+        """Return the means of the values."""
         return self._per_weight(self._tally(_POSITIVE).less(self._tally(_NEGATIVE)))
 
     def mean_sizes(self) -> Array:
-        """The means of the absolute values."""
+        """Return the means of the absolute values."""
         return self._per_weight((self._tally(_POSITIVE) + self._tally(_NEGATIVE)).floats())
 
     def mean_squares(self) -> Array:
+        """Return the means of the squares."""
         return self._per_weight(self._tally(_SQUARES).floats())
 
     def variances(self) -> Array:
-        """The mean squared distances from the means, rounded once."""
+        """Return the mean squared distances from the means, rounded once."""
         unit = min(self._sums.tally.limbs, default=0)
         weight, positive, negative, squares = (
             _integers(self._tally(which), unit) for which in (None, *_SUMS)

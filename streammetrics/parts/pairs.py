@@ -23,10 +23,26 @@ from streammetrics.state_format import require
 
 @dataclass(slots=True)
 class Pairs(Part):
-    """A sparse square table for each slot, keyed by (slot * side + row) * side + column.
+    """How often each label met each other one: a sparse square table for each slot.
 
-    Its labels are the declared ones, or else those that occur in any slot, sorted. Every slot
-    that has rows must have a cell. Read them with `coordinates()` and `totals.tally.floats()`.
+    In `count`, `add(rows, first, second, labels)` takes two indices into `labels` for each row.
+    Every slot that has rows must get a pair. In `result`, read `coordinates()`, and the cells'
+    weights from `totals.tally.floats()`.
+
+    Args:
+        labels: The declared labels. If there are none, they are those that occur, sorted.
+        declared: Whether `labels` is fixed.
+        totals: The cells, keyed by (slot * side + row) * side + column, which the engine sets.
+
+    Examples:
+        >>> import numpy as np
+        >>> from streammetrics import Rows
+        >>> from streammetrics.parts import Layout, Pairs
+        >>> draft = Pairs().draft(Layout.apart(1))
+        >>> draft.add(Rows(3, {}, None), np.array([0, 0, 1]), np.array([1, 1, 1]), ["cat", "dog"])
+        >>> part = draft.finish()
+        >>> part.labels, part.coordinates()[1].tolist(), part.totals.tally.floats().tolist()
+        (('cat', 'dog'), [0, 1], [2.0, 1.0])
     """
 
     labels: tuple[Label, ...] = ()
@@ -42,11 +58,11 @@ class Pairs(Part):
         return min(64 * len(self.labels) ** 2 + USUAL_PATIENCE, 1 << 25)
 
     def cells(self, fractional: bool) -> Cells:
-        """The table of a part with one slot."""
+        """Internal: the table of a part with one slot."""
         return Cells(len(self.labels), self.totals.keys, self.totals.tally.flagged(fractional))
 
     def coordinates(self) -> tuple[Array, Array, Array]:
-        """The slot, row and column of each cell."""
+        """Return the slot, row and column of each cell."""
         return _coordinates(self.totals.keys, len(self.labels))
 
     def draft(self, layout: Layout) -> "PairsDraft":
@@ -56,7 +72,7 @@ class Pairs(Part):
         return replace(self, totals=self.totals.take(slots, len(self.labels) ** 2)).compacted()
 
     def compacted(self) -> "Pairs":
-        """Without the discovered labels that no cell has."""
+        """Internal: this part without the discovered labels that no cell has."""
         side, keys = len(self.labels), self.totals.keys
         if self.declared:
             return self

@@ -28,7 +28,19 @@ class Nest(Part):
 
 @dataclass(slots=True)
 class State(Nest):
-    """What an accumulator has counted. `state[name]` is a part, and `n` the number of rows."""
+    """What an accumulator has counted. `state[name]` is one of its parts.
+
+    Attributes:
+        rows: The number of rows in each slot.
+        has_fractions: For each slot, whether any weight was fractional.
+        parts: The parts, under the names that `Accumulator.start` gave them.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> state = sm.MeanAccumulator().update([1, 2]).state()
+        >>> state.n, float(state["sum"])
+        (2, 3.0)
+    """
 
     rows: Array
     has_fractions: Array  # for each slot, whether any weight was fractional
@@ -36,11 +48,12 @@ class State(Nest):
 
     @staticmethod
     def of(parts: Mapping[str, Part]) -> "State":
-        """The state of no rows."""
+        """Internal: the state of no rows."""
         return State(_NO_ROWS, _NO_FRACTIONS, dict(parts))
 
     @staticmethod
     def nesting(members: Mapping[str, "State"]) -> "State":
+        """Internal: the state of a collection, from those of its members."""
         return State(_most_rows(members), _NO_FRACTIONS, dict(members))
 
     def __getitem__(self, name: str) -> Any:
@@ -48,14 +61,17 @@ class State(Nest):
 
     @property
     def n(self) -> int:
+        """The number of rows in all the slots."""
         return int(self.rows.item() if len(self.rows) == 1 else self.rows.sum())
 
     @property
     def fractional(self) -> bool:
+        """Whether any weight was fractional."""
         return bool(self.has_fractions.any())
 
     @property
     def is_nested(self) -> bool:
+        """Internal: whether its parts are whole states, as in a container."""
         return isinstance(next(iter(self.parts.values()), None), Nest)
 
     @property
@@ -82,7 +98,7 @@ class State(Nest):
         return {"rows": rows, "fractional": fractional, "parts": parts}
 
     def read(self, fields: dict[str, Any], occupied: Array) -> "State":
-        """Here `occupied` only gives the number of slots."""
+        """Internal: as `Part.read`, but `occupied` only gives the number of slots."""
         saved, has_fractions = dict(fields["parts"]), np.zeros(len(occupied), bool)
         require(saved.keys() == self.parts.keys(), "its parts are not those of its kind")
         if not self.is_nested:

@@ -21,11 +21,25 @@ _MOST_CELLS = 1 << 24
 
 @dataclass(slots=True)
 class Totals(Part):
-    """`size` sums, each added without rounding and rounded once, when it is read.
+    """Weighted sums, each added without rounding and rounded once, when it is read.
 
-    `draft.add(rows)` adds each row's weight, and `draft.add(rows, values)` its weight times its
-    value. With `cells=`, each row goes to the sum with that index. Read one sum with `float()`,
-    or all with `floats()`.
+    In `count`, `add(rows)` adds each row's weight, and `add(rows, values)` its weight times its
+    value. With `cells=`, each row goes to the sum with that index. In `result`, read one sum with
+    `float(part)`, or all with `floats()`.
+
+    Args:
+        size: How many sums each slot has. With 0, `count` sets the draft's `size`.
+        slots: The number of slots, which the engine sets.
+        sums: The exact contents, which the engine sets.
+
+    Examples:
+        >>> import numpy as np
+        >>> from streammetrics import Rows
+        >>> from streammetrics.parts import Layout, Totals
+        >>> draft = Totals(2).draft(Layout.apart(1))
+        >>> draft.add(Rows(3, {}, None), np.array([0.5, 1.0, 2.0]), cells=np.array([0, 1, 1]))
+        >>> draft.finish().floats().tolist()
+        [0.5, 3.0]
     """
 
     size: int = 1  # or 0, if the rows decide it
@@ -37,12 +51,12 @@ class Totals(Part):
         return sum(part.nbytes for part in self.sums.values())
 
     def tally(self, name: str = "positive") -> Tally:
-        """The exact totals, slot after slot."""
+        """Internal: the exact totals of one sign, slot after slot."""
         size = self.slots * self.size
         return self.sums[name].dense(size) if name in self.sums else Tally(size)
 
     def floats(self) -> Array:
-        """The sums, slot after slot. As in float addition, an infinity or NaN stays one."""
+        """Return the sums, slot after slot. As in float addition, an infinity or NaN stays one."""
         tally = self.tally()
         totals = tally.less(self.tally("negative")) if "negative" in self.sums else tally.floats()
         with np.errstate(invalid="ignore"):
@@ -55,7 +69,7 @@ class Totals(Part):
         return float(self.floats().item())
 
     def require_weight_in(self, rows: Array) -> None:
-        """For totals to which every row adds its weight: a check on a state that was read."""
+        """Internal: a check on a state that was read, if every row adds its weight here."""
         slots = distinct(self.sums["positive"].keys // self.size)
         require(len(slots) == np.count_nonzero(rows), "totals do not match the rows")
 

@@ -63,10 +63,27 @@ class Reader(NamedTuple):
 
 
 class Result(Frozen, ABC):
-    """The metrics of `n` rows. Later updates of the accumulator do not change it.
+    """The base of all results: frozen metrics, which later updates do not change.
 
-    A subclass needs only `scalars()`. Results are frozen, so it passes its attributes to
-    `super().__init__(n, name=value)`, or is a frozen dataclass with a field `n`.
+    Print a result, read its attributes, or take `scalars()` for a logger, `to_dict()` for JSON and
+    `to_frame()` for a table. For a result of your own, use `Metrics`, or subclass this and write
+    `scalars()`. Results are frozen, so a subclass passes its attributes to `super().__init__`, or
+    is a frozen dataclass with a field `n`.
+
+    Args:
+        n: The number of rows.
+        **attributes: The other attributes, by name.
+
+    Attributes:
+        n: How many rows were counted, whatever their weights.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> class SquaredError(sm.Result):
+        ...     def scalars(self):
+        ...         return {"rmse": (self.total / self.n) ** 0.5}
+        >>> SquaredError(4, total=1.0).to_dict()
+        {'n': 4, 'rmse': 0.5}
     """
 
     n: int
@@ -82,23 +99,23 @@ class Result(Frozen, ABC):
 
     @abstractmethod
     def scalars(self) -> dict[str, float]:
-        """The main metrics as Python floats under unique ASCII keys, for loggers."""
+        """Return the main metrics as Python floats under unique ASCII keys, for loggers."""
 
     @property
     def crowded(self) -> tuple[float, ...]:
-        """A score in each bin that holds so many as to leave a metric in doubt."""
+        """A score in each bin that holds so many as to leave a metric in doubt; mostly empty."""
         return ()
 
     def remedy(self) -> Remedy:
-        """The `focus` and `max_bins` with which to count again, if the result is crowded."""
+        """Return the `focus` and `max_bins` with which to count again, if `crowded` has scores."""
         return Remedy(self.crowded)
 
     def bounds(self) -> dict[str, tuple[float, float]]:
-        """For each key of `scalars()` that crowded bins leave in doubt, its exact value's range."""
+        """Return `(low, high)` for each key of `scalars()` that crowded bins leave in doubt."""
         return {}
 
     def headline(self) -> dict[str, float]:
-        """The few metrics that stand for this result in a table of groups."""
+        """Return the few scalars that stand for this result in a table of groups."""
         others = {"n", *_bound_keys(self.bounds())}
         return {name: value for name, value in self.scalars().items() if name not in others}
 
@@ -126,20 +143,27 @@ class Result(Frozen, ABC):
         return interval_of(self, metric, level, weights)
 
     def without(self, *labels: Label | Iterable[Label]) -> Self:
-        """This result with some classes, such as a background, left out of the averages.
+        """Leave some classes, such as a background, out of the averages.
 
         Their rows still count, as in scikit-learn's `labels=`: a background row that is taken for
         another class stays a false positive of that class. The accumulators' `ignore` drops it.
         In a container, every member and group leaves out those of the classes that it has.
 
+        Args:
+            *labels: The classes, one by one or in a list.
+
+        Returns:
+            A new result of the same kind.
+
         Raises:
             KeyError: No part of the result has such a class.
             TypeError: It is of a kind that has no classes.
 
-        >>> from streammetrics import ConfusionAccumulator
-        >>> tags = ConfusionAccumulator().update(["O", "O", "PER"], ["O", "PER", "PER"])
-        >>> tags.compute().without("O").macro.precision
-        0.5
+        Examples:
+            >>> import streammetrics as sm
+            >>> tags = sm.ConfusionAccumulator().update(["O", "O", "PER"], ["O", "PER", "PER"])
+            >>> tags.compute().without("O").macro.precision
+            0.5
         """
         from streammetrics.results.labelling import without  # it needs every container
 
@@ -162,20 +186,24 @@ class Result(Frozen, ABC):
         return False
 
     def to_dict(self) -> dict[str, Any]:
-        """The metrics as JSON-ready values keyed by attribute name, with None for NaN and inf."""
+        """Return the metrics as JSON-ready values by attribute name, with None for NaN and inf."""
         ready: dict[str, Any] = _json_ready(self._fields())
         return ready
 
     def records(self) -> list[dict[str, Any]]:
-        """A dict for each number: its groups' keys, member, metric, label, value, low and high."""
+        """Return a dict for each number: its groups' keys, member, metric, label, value and range.
+
+        The range is under "low" and "high". It is a 95% interval in a `Jackknife`, the bounds if
+        bins are crowded, and otherwise NaN.
+        """
         return self._long_table().rows()
 
     def to_frame(self) -> Any:
-        """`records()` as a pandas DataFrame."""
+        """Return `records()` as a pandas DataFrame. It raises ImportError without pandas."""
         return self._long_table().frame()
 
     def headline_records(self) -> list[Record]:
-        """The headline with its members and bounds, from which tables are made."""
+        """Internal: the headline with its members and bounds, from which tables are made."""
         return _as_records(self.headline(), self.bounds())
 
     def _fields(self) -> dict[str, Any]:
@@ -233,7 +261,11 @@ class Result(Frozen, ABC):
 
 
 class PerLabel(Result, Generic[T]):
-    """A result with a part for each label: `result[label]`."""
+    """A result with a part for each label, as `result[label]`.
+
+    Attributes:
+        labels: The labels, in order.
+    """
 
     labels: tuple[Label, ...]
     _label_metrics: tuple[str, ...]  # the attributes of each part that scalars() lists
@@ -251,6 +283,7 @@ class PerLabel(Result, Generic[T]):
         return dict(zip(self.labels, range(len(self.labels)), strict=True))
 
     def __getitem__(self, label: Label) -> T:
+        """Return the metrics of one label, or raise a KeyError that lists the known ones."""
         if label not in self:
             raise UnknownKeyError(label, "label", self.labels)
         return self._part(self._indices[label])

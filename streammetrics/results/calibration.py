@@ -50,26 +50,47 @@ def _relative_formulas(classes: int) -> dict[str, Callable[[Losses, BaseRates], 
 
 
 class CalibrationResult(Result):
-    """With class scores, the curve and `ece` are about the top class's probability."""
+    """The result of a `CalibrationAccumulator`.
+
+    With one score for each row, the forecast in `ece` and the curve is the positive class's
+    probability. With class scores, it is that of the top class.
+
+    Attributes:
+        log_loss: The mean of -log p, where p is the probability of the true class.
+        brier: The mean squared error. For three or more classes it is summed over them.
+        ece: The mean gap between forecast and frequency, over the rows of each bin.
+        normalized_entropy: The log loss over that of always forecasting the classes' shares. Under
+            1 beats that forecast. It is NaN if only one class occurs.
+        predicted_to_observed: The summed probability of the positive class over its number of
+            rows. It is NaN without positives, or with three or more classes. Of two columns, the
+            second is the positive class.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> truth, scores = [0, 0, 1, 1], [0.25, 0.25, 0.75, 0.75]
+        >>> result = sm.CalibrationAccumulator(bins=2).update(truth, scores).compute()
+        >>> round(result.log_loss, 4), result.predicted_to_observed
+        (0.2877, 1.0)
+        >>> result.reliability_curve()
+        (array([0., 1.]), array([0.25, 0.75]))
+    """
 
     log_loss: float
     brier: float
-    ece: float  # the mean gap between forecast and frequency, over the rows of each bin
-    # The log loss over that of always forecasting the classes' shares; NaN if only one occurs.
+    ece: float
     normalized_entropy: float
-    # The summed probability of the positive class over its rows; NaN if it has none, or if there
-    # are three or more classes. Of two columns, the second is the positive class.
     predicted_to_observed: float = nan
     _losses: Losses
     _metrics: dict[str, float]
 
     def __init__(self, n: int, classes: int, losses: Losses, base: BaseRates) -> None:
+        """Internal: results come from `compute`."""
         metrics = {name: float(formula(losses, classes)) for name, formula in _FORMULAS.items()}
         metrics |= {name: float(f(losses, base)) for name, f in _relative_formulas(classes).items()}
         self._set(n=n, _losses=losses, _metrics=metrics, **metrics)
 
     def reliability_curve(self) -> tuple[Array, Array]:
-        """`frequency, forecast` for each bin that has rows, as scikit-learn's calibration_curve."""
+        """Return `frequency, forecast` for each bin with rows, in scikit-learn's order."""
         losses, weights = self._losses, self._losses.hits + self._losses.misses
         used = np.flatnonzero(weights)
         return losses.hits[used] / weights[used], losses.confidence[used] / weights[used]

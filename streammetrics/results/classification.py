@@ -29,6 +29,8 @@ AVERAGED_SCALARS = (*MAIN_RATES, "jaccard")
 
 
 class ClassificationResult(PerLabel[ClassRates]):
+    """What the confusion results share: each class's rates, their averages and the report."""
+
     _label_metrics = MAIN_RATES
     _zero_division: float
 
@@ -90,12 +92,12 @@ class ClassificationResult(PerLabel[ClassRates]):
 
     @cached_property
     def macro(self) -> AverageRates:
-        """Each class counts equally."""
+        """The mean of each rate over the classes, which count equally."""
         return self._average(self._averaged_outcomes())
 
     @cached_property
     def weighted(self) -> AverageRates:
-        """Each class counts by its support."""
+        """The mean of each rate over the classes, which count by their support."""
         return self._average(self._averaged_outcomes(), self._support[self._averaged])
 
     @cached_property
@@ -112,7 +114,11 @@ class ClassificationResult(PerLabel[ClassRates]):
         return "micro", "macro", "weighted"
 
     def report(self, digits: int = 2) -> str:
-        """The text of scikit-learn's `classification_report`, for the classes in the averages."""
+        """Return the text of scikit-learn's `classification_report`, for the averaged classes.
+
+        Args:
+            digits: How many decimals to show.
+        """
         names = [self.labels[index] for index in self._averaged.tolist()]
         outcomes = self._averaged_outcomes()
         rates = np.array([evaluate(RATES[name].of, outcomes) for name in MAIN_RATES])

@@ -16,24 +16,36 @@ _MOST_NAMED = 32
 
 
 class Remedy(NamedTuple):
-    """The settings with which to count again. One that would not help is empty, or 0."""
+    """The settings with which to count the rows again, if their bins are crowded.
+
+    Attributes:
+        focus: The scores to pass as `focus`, with those in use. It is empty if none would help.
+        max_bins: The value to try as `max_bins`, or 0 if a focus is enough.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> print(sm.ROCAccumulator().update([0, 1], [0.2, 0.7]).compute().remedy())
+        no bin is crowded
+    """
 
     focus: tuple[float, ...] = ()  # with the focus in use, as that may be curing other bins
     max_bins: int = 0
 
     @classmethod
     def of(cls, ranges: Array, bins_needed: Array, in_use: tuple[float, ...]) -> "Remedy":
-        """From the attributes of a `Ranking` that describe its crowded bins."""
+        """Internal: from the attributes of a `Ranking` that describe its crowded bins."""
         scores = focus_scores(ranges[:, bins_needed == 0])
         focus = tuple(sorted({*in_use, *scores})) if scores else ()
         return cls(focus, int(bins_needed.max(initial=0)))
 
     @classmethod
     def of_all(cls, remedies: Iterable["Remedy"]) -> "Remedy":
+        """Internal: the remedy that serves for all of these."""
         focuses, max_bins = zip(cls(), *remedies, strict=True)
         return cls(tuple(sorted(set().union(*focuses))), max(max_bins))
 
     def advice(self) -> str:
+        """Return the settings as a phrase, such as "count again with focus=[0.3]"."""
         focus = list(self.focus) if len(self.focus) <= _MOST_NAMED else "result.remedy().focus"
         settings = [f"focus={focus}"] * bool(self.focus)
         settings += [f"max_bins={self.max_bins}"] * bool(self.max_bins)

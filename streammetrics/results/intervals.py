@@ -17,7 +17,17 @@ UNDEFINED = (math.nan, math.nan)
 
 
 class NoIntervalError(ValueError):
-    """This result cannot give an interval as it was counted. The message says how to get one."""
+    """This result cannot give an interval as it was counted. The message says how to get one.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> weighted = sm.ConfusionAccumulator().update([0, 1], [0, 0], sample_weight=[0.5, 2])
+        >>> try:
+        ...     weighted.compute().interval("accuracy")
+        ... except sm.NoIntervalError as error:
+        ...     print("Jackknife" in str(error))
+        True
+    """
 
 
 class Weighting(Enum):

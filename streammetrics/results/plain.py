@@ -8,10 +8,21 @@ from streammetrics.results.metrics.names import logger_keys
 
 
 class Metrics(Result):
-    """Named numbers about `n` rows. Each is an attribute, and a key of `scalars()`.
+    """A ready-made result of a few named numbers. Each is an attribute, and a key of `scalars()`.
 
-    >>> Metrics(3, mean=0.5, sum=1.5).mean
-    0.5
+    Args:
+        n: The number of rows.
+        **values: The metrics, by name.
+
+    Raises:
+        TypeError: A value is not a number.
+        ValueError: A name is one that results use themselves, such as "interval".
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> errors = sm.Metrics(200, mae=0.31, bias=-0.02)
+        >>> errors.mae, errors.scalars()
+        (0.31, {'n': 200.0, 'mae': 0.31, 'bias': -0.02})
     """
 
     _values: dict[str, float]

@@ -39,8 +39,8 @@ Formula: TypeAlias = Callable[[Outcomes], Any]
 class Rate:
     """A formula that reads as an attribute: a class's own value, or an average over classes."""
 
-    def __init__(self, formula: Formula) -> None:
-        self.of = formula
+    def __init__(self, formula: Formula, doc: str) -> None:
+        self.of, self.__doc__ = formula, doc
 
     @overload
     def __get__(self, rates: None, owner: type) -> "Rate": ...
@@ -53,8 +53,8 @@ class Rate:
 class Proportion(Rate):
     """hits / (hits + misses), which is the kind of rate that has a Wilson interval."""
 
-    def __init__(self, parts: Callable[[Outcomes], tuple[Any, Any]]) -> None:
-        super().__init__(self._share)
+    def __init__(self, parts: Callable[[Outcomes], tuple[Any, Any]], doc: str) -> None:
+        super().__init__(self._share, doc)
         self.parts = parts
 
     def _share(self, outcomes: Outcomes) -> Any:
@@ -94,39 +94,80 @@ def _prevalence_threshold(c: Outcomes) -> Any:
 
 
 class Rates(Frozen, ABC):
-    """The rates of one class, or their average. `support` is the weight of true rows."""
+    """The rates that follow from tp, fp, fn and tn, for one class or averaged over classes.
+
+    Attributes:
+        support: The true rows of the class or classes, or their weight.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> result = sm.ConfusionAccumulator().update([0, 0, 1, 1], [0, 0, 1, 0]).compute()
+        >>> result[1].recall, result.macro.recall
+        (0.5, 0.75)
+    """
 
     support: float
 
-    precision = Proportion(lambda c: (c.tp, c.fp))
-    recall = Proportion(lambda c: (c.tp, c.fn))
-    specificity = Proportion(lambda c: (c.tn, c.fp))
-    npv = Proportion(lambda c: (c.tn, c.fn))
-    fpr = Proportion(lambda c: (c.fp, c.tn))
-    fnr = Proportion(lambda c: (c.fn, c.tp))
-    fdr = Proportion(lambda c: (c.fp, c.tp))
-    false_omission_rate = Proportion(lambda c: (c.fn, c.tn))
-    prevalence = Proportion(lambda c: (c.tp + c.fn, c.fp + c.tn))
-    selection_rate = Proportion(lambda c: (c.tp + c.fp, c.fn + c.tn))
-    jaccard = Proportion(lambda c: (c.tp, c.fp + c.fn))
-    f1: Rate = Rate(fbeta_formula(1))
-    informedness: Rate = Rate(lambda c: Rates.recall.of(c) - Rates.fpr.of(c))
-    markedness: Rate = Rate(lambda c: Rates.precision.of(c) - Rates.false_omission_rate.of(c))
-    fowlkes_mallows: Rate = Rate(lambda c: np.sqrt(Rates.precision.of(c) * Rates.recall.of(c)))
-    lift: Rate = Rate(lambda c: Rates.precision.of(c) / Rates.prevalence.of(c))
-    positive_likelihood_ratio: Rate = Rate(lambda c: Rates.recall.of(c) / Rates.fpr.of(c))
-    negative_likelihood_ratio: Rate = Rate(lambda c: Rates.fnr.of(c) / Rates.specificity.of(c))
-    diagnostic_odds_ratio: Rate = Rate(lambda c: (c.tp / c.fp) * (c.tn / c.fn))
-    prevalence_threshold: Rate = Rate(_prevalence_threshold)
+    precision = Proportion(
+        lambda c: (c.tp, c.fp), "tp / (tp + fp), the share of positive predictions that are right."
+    )
+    recall = Proportion(
+        lambda c: (c.tp, c.fn), "tp / (tp + fn), also called sensitivity or the true positive rate."
+    )
+    specificity = Proportion(lambda c: (c.tn, c.fp), "tn / (tn + fp), the true negative rate.")
+    npv = Proportion(lambda c: (c.tn, c.fn), "tn / (tn + fn), the negative predictive value.")
+    fpr = Proportion(lambda c: (c.fp, c.tn), "fp / (fp + tn), the false positive rate.")
+    fnr = Proportion(lambda c: (c.fn, c.tp), "fn / (fn + tp), the false negative rate.")
+    fdr = Proportion(lambda c: (c.fp, c.tp), "fp / (fp + tp), the false discovery rate.")
+    false_omission_rate = Proportion(lambda c: (c.fn, c.tn), "fn / (fn + tn), which is 1 - npv.")
+    prevalence = Proportion(
+        lambda c: (c.tp + c.fn, c.fp + c.tn), "The share of rows that are in the class."
+    )
+    selection_rate = Proportion(
+        lambda c: (c.tp + c.fp, c.fn + c.tn), "The share of rows that are predicted as the class."
+    )
+    jaccard = Proportion(lambda c: (c.tp, c.fp + c.fn), "tp / (tp + fp + fn), also called IoU.")
+    f1: Rate = Rate(fbeta_formula(1), "2 tp / (2 tp + fp + fn), also called Dice.")
+    informedness: Rate = Rate(
+        lambda c: Rates.recall.of(c) - Rates.fpr.of(c), "recall - fpr, also called Youden's J."
+    )
+    markedness: Rate = Rate(
+        lambda c: Rates.precision.of(c) - Rates.false_omission_rate.of(c), "precision + npv - 1."
+    )
+    fowlkes_mallows: Rate = Rate(
+        lambda c: np.sqrt(Rates.precision.of(c) * Rates.recall.of(c)),
+        "The geometric mean of precision and recall.",
+    )
+    lift: Rate = Rate(
+        lambda c: Rates.precision.of(c) / Rates.prevalence.of(c), "precision / prevalence."
+    )
+    positive_likelihood_ratio: Rate = Rate(
+        lambda c: Rates.recall.of(c) / Rates.fpr.of(c), "recall / fpr."
+    )
+    negative_likelihood_ratio: Rate = Rate(
+        lambda c: Rates.fnr.of(c) / Rates.specificity.of(c), "fnr / specificity."
+    )
+    diagnostic_odds_ratio: Rate = Rate(
+        lambda c: (c.tp / c.fp) * (c.tn / c.fn), "(tp * tn) / (fp * fn)."
+    )
+    prevalence_threshold: Rate = Rate(_prevalence_threshold, "√fpr / (√recall + √fpr).")
 
     def fbeta(self, beta: float) -> float:
-        """The F-score in which recall counts `beta` times as much as precision."""
+        """Return the F-score in which recall counts `beta` times as much as precision.
+
+        Args:
+            beta: A number that is zero or above. With 1 this is `f1`.
+
+        Raises:
+            ValueError: `beta` is negative or NaN.
+        """
         return self._evaluate(fbeta_formula(beta))
 
     @abstractmethod
     def _evaluate(self, formula: Formula) -> float: ...
 
     def fields(self) -> dict[str, Any]:
+        """Return every rate and count, by name."""
         return {**{name: getattr(self, name) for name in RATES}, "support": self.support}
 
     def __repr__(self) -> str:
@@ -140,7 +181,23 @@ RATES: dict[str, Rate] = {name: v for name, v in vars(Rates).items() if isinstan
 
 
 class ClassRates(Rates):
-    """One class against the rest. A rate that is 0/0 is NaN."""
+    """The counts and rates of one class against the rest. A rate that is 0/0 is NaN.
+
+    With weights, each count is a total of weight.
+
+    Attributes:
+        tp: The rows of this class that were predicted as it.
+        fp: The rows of other classes that were predicted as it.
+        fn: The rows of this class that were predicted as another.
+        tn: All the other rows.
+        support: The rows of this class.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> rates = sm.ConfusionAccumulator().update([0, 0, 1, 1], [0, 0, 1, 0]).compute()[1]
+        >>> rates.tp, rates.fn, rates.precision, rates.recall
+        (1, 1, 1.0, 0.5)
+    """
 
     tp: float
     fp: float
@@ -149,6 +206,7 @@ class ClassRates(Rates):
     _weighting: Weighting
 
     def __init__(self, outcomes: Outcomes, support: Any, weighting: Weighting) -> None:
+        """Internal: these come from a result."""
         counts = {name: total.item() for name, total in outcomes._asdict().items()}
         self._set(**counts, support=support.item(), _weighting=weighting)
 
@@ -158,9 +216,16 @@ class ClassRates(Rates):
     def interval(
         self, rate: str, confidence: float = 0.95, *, weights: str | None = None
     ) -> tuple[float, float]:
-        """The Wilson interval of a rate that is a proportion, such as "recall".
+        """Return the Wilson interval of a rate, as `(low, high)`.
 
-        Weighted rows are refused, unless `weights="counts"` says that each stands for that many.
+        Args:
+            rate: The name of a rate that is a proportion, such as "recall".
+            confidence: How often the interval should hold the true value.
+            weights: "counts", if the rows have weights and each is a number of rows.
+
+        Raises:
+            NoIntervalError: The rows have other weights, and so need a `Jackknife`.
+            ValueError: The rate is not a proportion. The result's own `interval` takes any.
         """
         kind = type(self)
         proportion = getattr(kind, rate, None)
@@ -176,7 +241,17 @@ class ClassRates(Rates):
 
 
 class AverageRates(Rates):
-    """Each rate averaged over classes, where a NaN counts as `zero_division`."""
+    """Each rate averaged over classes, where a NaN counts as `zero_division`.
+
+    Attributes:
+        support: The true rows of the averaged classes, or their weight.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> result = sm.ConfusionAccumulator().update([0, 0, 0, 1], [0, 0, 0, 0]).compute()
+        >>> result.macro.recall, result.weighted.recall
+        (0.5, 0.75)
+    """
 
     _outcomes: Outcomes
     _weights: Array | None  # if the classes do not count equally
@@ -185,6 +260,7 @@ class AverageRates(Rates):
     def __init__(
         self, outcomes: Outcomes, weights: Array | None, support: float, zero_division: float
     ) -> None:
+        """Internal: these come from a result."""
         self._set(
             _outcomes=outcomes, _weights=weights, _zero_division=zero_division, support=support
         )

@@ -16,7 +16,22 @@ from streammetrics.results.metrics.names import logger_keys, split_label_key
 
 
 class Errors(NamedTuple):
-    """The metrics of one output. `RegressionResult` describes each."""
+    """The metrics of one output of a regression.
+
+    Attributes:
+        mae: The mean absolute error.
+        mse: The mean squared error.
+        rmse: The root of `mse`.
+        r2: 1 less `mse` over the variance of the truth.
+        bias: The mean of the prediction less the truth.
+        explained_variance: As `r2`, but a constant bias costs nothing.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> result = sm.RegressionAccumulator(["x", "y"]).update([[1, 10]], [[2, 7]]).compute()
+        >>> result["y"].mae, result["y"].bias
+        (3.0, -3.0)
+    """
 
     mae: float
     mse: float
@@ -94,6 +109,9 @@ class Fit:
 class _Average:
     """An attribute that is the mean over the outputs of the metric with its name."""
 
+    def __init__(self, doc: str) -> None:
+        self.__doc__ = doc
+
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
 
@@ -102,36 +120,32 @@ class _Average:
 
 
 class RegressionResult(PerLabel[Errors]):
-    """The errors of a regression. With several outputs, each metric is their plain mean.
+    """The result of a `RegressionAccumulator`. Each metric is the plain mean over the outputs.
 
     `result[output]` has the `Errors` of one output, by its name or else its index.
 
     Attributes:
         labels: The outputs.
-        mae: The mean absolute error.
-        mse: The mean squared error.
-        rmse: Its root, which is taken for each output before they are averaged.
-        r2: 1 less `mse` over the variance of the truth. It is NaN for fewer than two rows.
-        bias: The mean of the prediction less the truth, so it is positive if predictions are high.
-        explained_variance: As `r2`, but a constant bias costs nothing.
-        variance_weighted_r2: The mean `r2` of the outputs, weighted by the variance of their truth.
 
-    >>> from streammetrics import RegressionAccumulator
-    >>> result = RegressionAccumulator().update([[1, 10], [3, 20]], [[2, 10], [3, 24]]).compute()
-    >>> result.mae, result[1].bias
-    (1.25, 2.0)
+    Examples:
+        >>> import streammetrics as sm
+        >>> truth, predicted = [[1, 10], [3, 20]], [[2, 10], [3, 24]]
+        >>> result = sm.RegressionAccumulator().update(truth, predicted).compute()
+        >>> result.mae, result[1].bias
+        (1.25, 2.0)
     """
 
-    mae = _Average()
-    mse = _Average()
-    rmse = _Average()
-    r2 = _Average()
-    bias = _Average()
-    explained_variance = _Average()
-    variance_weighted_r2 = _Average()
+    mae = _Average("The mean absolute error.")
+    mse = _Average("The mean squared error.")
+    rmse = _Average("The root of `mse`, which is taken for each output before they are averaged.")
+    r2 = _Average("1 less `mse` over the variance of the truth; NaN for fewer than two rows.")
+    bias = _Average("The mean of the prediction less the truth, so positive if it is too high.")
+    explained_variance = _Average("As `r2`, but a constant bias costs nothing.")
+    variance_weighted_r2 = _Average("The outputs' `r2`, weighted by the variance of their truth.")
     _fit: Fit
 
     def __init__(self, n: int, labels: Sequence[Label], fit: Fit) -> None:
+        """Internal: results come from `compute`."""
         own = _METRICS if len(labels) > 1 else ()
         super().__init__(n, labels=tuple(labels), _fit=fit, _label_metrics=own)
 

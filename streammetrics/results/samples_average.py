@@ -13,7 +13,20 @@ from streammetrics.results.base import ratio
 
 @dataclass(frozen=True)
 class SamplesAverage:
-    """Each rate of a row's labels, averaged over rows, where 0/0 counts as `zero_division`."""
+    """The rates of each row's labels, averaged over rows, where 0/0 counts as `zero_division`.
+
+    Attributes:
+        precision: The share of a row's predicted labels that are true.
+        recall: The share of a row's true labels that are predicted.
+        f1: Their harmonic mean.
+        jaccard: The share of a row's true or predicted labels that are both.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> result = sm.MultilabelConfusionAccumulator().update([[1, 1]], [[1, 0]]).compute()
+        >>> result.samples.precision, result.samples.recall
+        (1.0, 0.5)
+    """
 
     precision: float
     recall: float

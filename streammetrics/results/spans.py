@@ -100,8 +100,22 @@ def _outcomes(tally: Tally) -> Outcomes:
 class SpanRates:
     """The rates of one type of span, or their average. A type's rate that is 0/0 is NaN.
 
-    `support` is the weight of true spans. `tp`, `fp` and `fn` are that of the spans that were
-    found, made up and missed; an average has those of all the types.
+    With weights, each count is a total of weight. An average has the counts of all the types.
+
+    Attributes:
+        precision: The share of predicted spans that are right.
+        recall: The share of true spans that were found.
+        f1: Their harmonic mean.
+        support: The true spans.
+        tp: The spans that were found.
+        fp: The spans that were made up.
+        fn: The spans that were missed.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> result = sm.SpanAccumulator().update([["B-PER", "B-PER"]], [["B-PER", "O"]]).compute()
+        >>> result["PER"].recall, result["PER"].fn
+        (0.5, 1)
     """
 
     precision: float
@@ -115,32 +129,33 @@ class SpanRates:
 
     @classmethod
     def of(cls, outcomes: Outcomes, rate: Any) -> "SpanRates":
+        """Internal: from the counts, and a function that evaluates a formula."""
         tp, fp, fn, _ = (total.item() for total in outcomes)
         precision, recall, f1 = (rate(RATES[name].of).item() for name in MAIN_RATES)
         return cls(precision, recall, f1, tp + fn, tp, fp, fn, rate)
 
     def fbeta(self, beta: float) -> float:
-        """The F-score in which recall counts `beta` times as much as precision."""
+        """Return the F-score in which recall counts `beta` times as much as precision."""
         return float(self._rate(fbeta_formula(beta)).item())
 
     def fields(self) -> dict[str, float]:
+        """Return every rate and count, by name."""
         return {name: value for name, value in vars(self).items() if name != "_rate"}
 
 
 class SpanResult(PerLabel[SpanRates]):
-    """How well whole spans were found in `n` sequences. `result[type]` has one type's rates.
+    """The result of a `SpanAccumulator`. `result[type]` has the `SpanRates` of one type.
 
     Attributes:
+        n: The number of sequences.
         labels: The types that occur in the truth or the predictions, sorted.
-        micro: The rates of all spans together. `micro.f1` is the usual figure for a tagger.
-        macro: The mean of the types' rates.
-        weighted: The same, with each type weighted by its support.
         token_accuracy: The share of tokens with the right tag.
 
-    >>> from streammetrics import SpanAccumulator
-    >>> result = SpanAccumulator().update([["B-PER", "B-LOC"]], [["B-PER", "O"]]).compute()
-    >>> result.micro.recall, result["PER"].f1
-    (0.5, 1.0)
+    Examples:
+        >>> import streammetrics as sm
+        >>> result = sm.SpanAccumulator().update([["B-PER", "B-LOC"]], [["B-PER", "O"]]).compute()
+        >>> result.micro.recall, result["PER"].f1
+        (0.5, 1.0)
     """
 
     _label_metrics = MAIN_RATES
@@ -149,6 +164,7 @@ class SpanResult(PerLabel[SpanRates]):
     _zero_division: float
 
     def __init__(self, n: int, counts: SpanCounts, zero_division: float) -> None:
+        """Internal: results come from `compute`."""
         super().__init__(n, labels=counts.types, token_accuracy=counts.token_accuracy.item())
         self._set(_counts=counts, _zero_division=zero_division)
 
@@ -164,18 +180,25 @@ class SpanResult(PerLabel[SpanRates]):
 
     @cached_property
     def micro(self) -> SpanRates:
+        """The rates of all spans together. `micro.f1` is the usual figure for a tagger."""
         return self._average("micro")
 
     @cached_property
     def macro(self) -> SpanRates:
+        """The mean of each rate over the types, which count equally."""
         return self._average("macro")
 
     @cached_property
     def weighted(self) -> SpanRates:
+        """The mean of each rate over the types, which count by their support."""
         return self._average("weighted")
 
     def report(self, digits: int = 2) -> str:
-        """The text of seqeval's `classification_report`, with that many decimals."""
+        """Return the text of seqeval's `classification_report`.
+
+        Args:
+            digits: How many decimals to show.
+        """
 
         def line(name: Label, part: SpanRates) -> tuple[Label, Sequence[float], float]:
             rates = (getattr(part, rate) for rate in MAIN_RATES)

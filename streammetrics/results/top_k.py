@@ -13,18 +13,35 @@ from streammetrics.results.intervals import Weighting
 
 
 class TopKResult(Result):
-    """`result[k]` is the share of rows whose true class is among the k highest scores."""
+    """The result of a `TopKAccumulator`.
+
+    `result[k]` is the share of rows whose true class is among the k highest scores. Its key in
+    `scalars()` is "top_5" for a k of 5.
+
+    Attributes:
+        k: The values of k, rising.
+        accuracy: The share for each of them.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> scores = [[0.7, 0.2, 0.1], [0.5, 0.4, 0.1]]
+        >>> result = sm.TopKAccumulator(k=[1, 2]).update([0, 1], scores).compute()
+        >>> result[1], result.scalars()["top_2"]
+        (0.5, 1.0)
+    """
 
     k: tuple[int, ...]
     accuracy: tuple[float, ...]  # for each k
     _tally: Tally
 
     def __init__(self, n: int, k: tuple[int, ...], tally: Tally) -> None:
+        """Internal: results come from `compute`."""
         totals = tally.apply(np.cumsum, tally.size).floats()
         accuracy = (totals[:-1] / totals[-1]).tolist() if n else [math.nan] * len(k)
         self._set(n=n, k=k, accuracy=tuple(accuracy), _tally=tally)
 
     def __getitem__(self, k: int) -> float:
+        """Return the top-k accuracy, or raise KeyError for a k that was not counted."""
         if k not in self.k:
             raise UnknownKeyError(k, "k", self.k)
         return self.accuracy[self.k.index(k)]

@@ -24,7 +24,18 @@ MAX_MATRIX_LABELS = 16_384  # 2 GB
 
 
 class Confusion(NamedTuple):
-    """A cell of the matrix: `count` rows of class `true` were predicted as `predicted`."""
+    """A cell of the confusion matrix, from `ConfusionResult.top_confusions`.
+
+    Attributes:
+        true: The true class.
+        predicted: The class that it was taken for.
+        count: The number of such rows, or their weight.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> sm.ConfusionAccumulator().update(["cat"], ["dog"]).compute().top_confusions()
+        [Confusion(true='cat', predicted='dog', count=1)]
+    """
 
     true: Label
     predicted: Label
@@ -32,7 +43,23 @@ class Confusion(NamedTuple):
 
 
 class ConfusionResult(ClassificationResult):
-    """`result[label]`, `macro`, `weighted` and `micro` have the rates, such as `recall`."""
+    """The result of a `ConfusionAccumulator`.
+
+    `result[label]` has the `ClassRates` of one class against the rest, such as `recall` and `f1`.
+    `macro`, `weighted` and `micro` have their averages.
+
+    Attributes:
+        labels: The classes, in the order of the matrix.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> truth, predicted = ["cat", "cat", "dog", "dog"], ["cat", "cat", "dog", "cat"]
+        >>> result = sm.ConfusionAccumulator().update(truth, predicted).compute()
+        >>> result.accuracy, result["dog"].recall, result.macro.recall
+        (0.75, 0.5, 0.75)
+        >>> result.matrix.tolist()
+        [[2, 0], [1, 1]]
+    """
 
     _cells: Cells
 
@@ -44,11 +71,18 @@ class ConfusionResult(ClassificationResult):
         ignore: Sequence[Label],
         zero_division: float,
     ) -> None:
+        """Internal: results come from `compute`."""
         self._set(n=n, labels=labels, _cells=cells, _ignore=ignore, _zero_division=zero_division)
 
     @cached_property
     def matrix(self) -> Array:
-        """True labels on rows, predictions on columns. Integers, unless weights were fractional."""
+        """The confusion matrix, with true labels on rows and predictions on columns.
+
+        It holds integers, unless weights were fractional.
+
+        Raises:
+            ValueError: There are over 16,384 labels. `cells()` has no such limit.
+        """
         size = len(self.labels)
         if size > MAX_MATRIX_LABELS:
             raise ValueError(
@@ -61,11 +95,18 @@ class ConfusionResult(ClassificationResult):
         return read_only(matrix)
 
     def cells(self) -> tuple[Array, Array, Array]:
-        """The matrix in sparse form: the row, column and total of each occupied cell."""
+        """Return the matrix in sparse form: the row, column and total of each occupied cell."""
         return *self._cells.coordinates(), self._cells.tally.values()
 
     def normalized(self, over: str = "true") -> Array:
-        """The matrix as shares of each row ("true"), each column ("pred") or "all". 0/0 is NaN."""
+        """Return the matrix as shares, in which 0/0 is NaN.
+
+        Args:
+            over: What sums to 1: each row ("true"), each column ("pred") or "all".
+
+        Raises:
+            ValueError: `over` is none of those, or there are too many labels for `matrix`.
+        """
         axis = {"true": 1, "pred": 0, "all": None}[
             settings.choice("over", over, ("true", "pred", "all"))
         ]
@@ -73,7 +114,11 @@ class ConfusionResult(ClassificationResult):
         return shares
 
     def top_confusions(self, n: int = 10) -> list[Confusion]:
-        """The `n` most frequent mistakes, most frequent first."""
+        """Return the most frequent mistakes, from the most frequent down.
+
+        Args:
+            n: How many to give at most.
+        """
         n = settings.whole_number("n", n, 0, 1 << 62)
         rows, columns, totals = self.cells()
         wrong = np.flatnonzero(rows != columns)
@@ -104,14 +149,20 @@ class ConfusionResult(ClassificationResult):
 
     @property
     def accuracy(self) -> float:
+        """The share of rows, or of their weight, whose prediction was right."""
         return self.correct / self._total if self.n else math.nan
 
     def accuracy_interval(
         self, confidence: float = 0.95, *, weights: str | None = None
     ) -> tuple[float, float]:
-        """The Wilson interval of the accuracy.
+        """Return the Wilson interval of the accuracy, as `(low, high)`.
 
-        Weighted rows are refused, unless `weights="counts"` says that each stands for that many.
+        Args:
+            confidence: How often the interval should hold the true value.
+            weights: "counts", if the rows have weights and each is a number of rows.
+
+        Raises:
+            NoIntervalError: The rows have other weights, and so need a `Jackknife`.
         """
         self._row_weighting.require_counts(weights)
         return wilson(self.correct, self._total - self.correct, confidence)
@@ -136,11 +187,18 @@ class ConfusionResult(ClassificationResult):
 
     @property
     def kappa(self) -> float:
-        """Cohen's kappa."""
+        """Cohen's kappa: how far the accuracy lies from chance (0) towards perfect (1)."""
         return float(formulas.kappa(self._shares, np.sum))
 
     def weighted_kappa(self, weights: str = "quadratic") -> float:
-        """Kappa in which a mistake costs its distance in `labels`, "linear" or "quadratic"."""
+        """Return the kappa in which a mistake costs more the further apart its classes are.
+
+        Args:
+            weights: How the cost grows with the distance in `labels`: "linear" or "quadratic".
+
+        Raises:
+            ValueError: `weights` is neither.
+        """
         linear = settings.choice("weights", weights, ("linear", "quadratic")) == "linear"
         if not self.n:
             return math.nan
@@ -152,7 +210,7 @@ class ConfusionResult(ClassificationResult):
         return float(1 - ratio(observed, chance(tp + fn, tp + fp)))
 
     def table(self) -> str:
-        """The matrix as text; or, if that would be too wide to read, each class's mistakes."""
+        """Return the matrix as text, or each class's mistakes if that would be too wide to read."""
         return matrix_text.table(self.labels, *self.cells())
 
     def headline(self) -> dict[str, float]:

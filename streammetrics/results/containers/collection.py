@@ -16,20 +16,44 @@ R = TypeVar("R", bound=Result)
 
 
 class CollectionResult(Result, Mapping[str, Any]):
-    """`result[name]` is that member's result. `n` is the most rows that any member counted."""
+    """The result of a `Collection`: a mapping from each name to that member's result.
+
+    Its metrics have the member's name in front, as in "roc_auc" or "roc.auc".
+
+    Attributes:
+        n: The most rows that any member counted.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> both = sm.Collection(roc=sm.ROCAccumulator(), at=sm.ConfusionAccumulator(threshold=0.5))
+        >>> result = both.update([0, 1], [0.2, 0.4]).compute()
+        >>> result["roc"].auc, result.scalars()["at_accuracy"]
+        (1.0, 0.5)
+    """
 
     _members: Mapping[str, Result]
 
     def __init__(self, n: int, members: Mapping[str, Result]) -> None:
+        """Internal: results come from `compute`."""
         self._set(n=n, _members=members)
 
     def __getitem__(self, name: str) -> Any:
+        """Return a member's result, or raise a KeyError that lists the members."""
         if name not in self._members:
             raise UnknownKeyError(name, "member", self._members)
         return self._members[name]
 
     def member(self, name: str, kind: type[R]) -> R:
-        """`result[name]` with its type known to a type checker; TypeError if it has another."""
+        """Return `result[name]`, with a type that a type checker knows.
+
+        Args:
+            name: The member's name.
+            kind: The class of its result, such as `ROCResult`.
+
+        Raises:
+            KeyError: There is no such member.
+            TypeError: Its result is of another class.
+        """
         part = self[name]
         if not isinstance(part, kind):
             raise TypeError(

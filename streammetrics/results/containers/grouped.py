@@ -32,17 +32,24 @@ _CROWDED_GROUPS_READ = 4
 
 
 class GroupedResult(Result, Mapping[Any, R]):
-    """`result[key]` is that group's result, and `overall` is the result of all rows.
+    """The result of a `Grouped`: a mapping from each key to that group's result.
 
-    There may be millions of groups, so a group's result is made only when it is asked for.
+    Crossed keys are tuples, as in `result["f", 30]`. A group's result is made only when it is
+    asked for, so with many groups `column`, `mean`, `gap` and `worst` are far faster than a loop.
+    They take a metric as a key of `scalars()`, a dotted path into `to_dict()`, or a function of a
+    result. An unknown name raises KeyError.
 
-    Args:
-        names: The name of each key column.
-        keys: The key columns, with an entry for each group.
-        result_at: Makes the result of the group at an index.
-        overall: Makes the result of all rows.
-        fast_column: A metric for every group at once, or None if it has no such way. It knows
-            "n", and "crowded" for each group's crowded bins (None if there can be none).
+    Attributes:
+        names: The name of each key column, or "by" if it has none.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> by_site = sm.Grouped(sm.ConfusionAccumulator())
+        >>> result = by_site.update([0, 1, 1, 0], [0, 1, 0, 0], by=["a", "a", "b", "b"]).compute()
+        >>> list(result), result.column("accuracy").tolist()
+        (['a', 'b'], [1.0, 0.5])
+        >>> result.mean("accuracy"), result.gap("accuracy"), result.worst("accuracy")
+        (0.75, 0.5, 'b')
     """
 
     names: tuple[str, ...]
@@ -60,14 +67,23 @@ class GroupedResult(Result, Mapping[Any, R]):
         overall: Callable[[], R],
         fast_column: Callable[[str], Array | None],
     ) -> None:
+        """Internal: results come from `compute`.
+
+        `keys` are the key columns, with an entry for each group. `result_at` makes the result of
+        the group at an index, and `overall` that of all rows. `fast_column` gives a metric for
+        every group at once, or None if it has no such way. It knows "n", and "crowded" for each
+        group's crowded bins (None if there can be none).
+        """
         self._set(n=n, names=names, group_keys=GroupKeys(keys), result_at=result_at)
         self._set(_overall=overall, _fast_column=fast_column)
 
     @cached_property
     def overall(self) -> R:
+        """The result of all the rows together."""
         return self._overall()
 
     def __getitem__(self, key: Any) -> R:
+        """Return a group's result, or raise a KeyError that lists some of the keys."""
         index = self.group_keys.find(key)
         if index is None:
             # The message has room only for the first and last few.
@@ -85,13 +101,19 @@ class GroupedResult(Result, Mapping[Any, R]):
         return len(self.group_keys)
 
     def values(self) -> ValuesView[R]:
+        """Return a view of the groups' results, in the order of their keys."""
         return _Groups(self)
 
     def items(self) -> ItemsView[Any, R]:
+        """Return a view of each key with its group's result."""
         return _KeyedGroups(self)
 
     def column(self, metric: Metric) -> Array:
-        """The metric for each group, in the order of the keys; NaN where it is undefined."""
+        """Return a metric for each group, in the order of the keys, with NaN where undefined.
+
+        Args:
+            metric: A metric's name, or a function of a result, which is slower.
+        """
         values = self._fast_column(metric) if isinstance(metric, str) else None
         if values is None:
             return self.read_groups([metric], range(len(self)))[0].value
@@ -105,9 +127,17 @@ class GroupedResult(Result, Mapping[Any, R]):
         weights: str | None = None,
         keys: Iterable[Any] | None = None,
     ) -> "dict[Any, Interval]":
-        """Each group's `interval`, or those of some `keys`. Each holds at `level` on its own.
+        """Return each group's `interval`, by key. The groups are read one by one.
 
-        A group that lacks the metric's class has NaN. The groups are read one by one.
+        Args:
+            metric: A metric's name, or a function of a result. A group that lacks the metric's
+                class has NaN.
+            level: How often each interval, taken on its own, should hold the true value.
+            weights: "counts", if there is no Jackknife and each weight is a number of rows.
+            keys: The groups to read. By default they all are.
+
+        Raises:
+            NoIntervalError: These rows, or this kind of result, need a Jackknife.
         """
         from streammetrics.results.uncertainty.estimating import interval_of, reader_for
 
@@ -116,24 +146,37 @@ class GroupedResult(Result, Mapping[Any, R]):
         return {key: interval_of(part, metric, level, weights, reader) for key, part in parts}
 
     def mean(self, metric: Metric, weight: Metric | None = None) -> float:
-        """The mean over the groups in which the metric is defined; NaN if there are none.
+        """Return a metric's mean over the groups in which it is defined, or NaN if there are none.
 
-        Each group counts equally, or by `weight`, which is a metric too, such as "n".
+        Args:
+            metric: A metric's name, or a function of a result.
+            weight: The metric by which each group counts, such as "n". By default all are equal.
         """
         weights = np.ones(len(self)) if weight is None else self.column(weight)
         [column] = self.bounded_columns([metric])
         return self._disclosed("mean", summaries.mean(column, weights))
 
     def gap(self, metric: Metric, min_rows: int = 1) -> float:
-        """The highest value less the lowest, over groups of `min_rows` or more; NaN if none."""
+        """Return a metric's highest value less its lowest, or NaN if no group has one.
+
+        Args:
+            metric: A metric's name, or a function of a result.
+            min_rows: Groups with fewer rows than this are left out.
+        """
         return self._disclosed("gap", summaries.gap(self._defined(metric, min_rows)[1]))
 
     def worst(
         self, metric: Metric, min_rows: int = 1, *, higher_is_better: bool | None = None
     ) -> Any:
-        """The key of the worst group of `min_rows` or more; the first, if several tie.
+        """Return the key of the worst group, or of the first if several tie.
 
-        Pass `higher_is_better` for a function, or for a metric of your own.
+        Args:
+            metric: A metric's name, or a function of a result.
+            min_rows: Groups with fewer rows than this are left out.
+            higher_is_better: The direction, for a function or a metric of your own.
+
+        Raises:
+            ValueError: No group that is left has a value, or the direction is not known.
         """
         indices, column = self._defined(metric, min_rows)
         if not len(indices):
@@ -158,12 +201,12 @@ class GroupedResult(Result, Mapping[Any, R]):
         return reading.value
 
     def samples(self) -> Iterator[R]:
-        """The results in which to look up a metric's name. Windows may leave `overall` short."""
+        """Internal: where to look up a metric's name. Windows may leave `overall` short."""
         yield self.overall
         yield from islice(self.values(), MOST_LISTED)
 
     def bounded_columns(self, metrics: Sequence[Metric]) -> list[Column]:
-        """Each metric with its bounds. The groups are read at most once for all that are slow."""
+        """Internal: each metric with its bounds. The slow ones share one read of the groups."""
         fast = [self._fast_bounded_column(metric) for metric in metrics]
         slow = [metric for metric, column in zip(metrics, fast, strict=True) if column is None]
         read = iter(self.read_groups(slow, range(len(self))) if slow else ())
@@ -183,7 +226,7 @@ class GroupedResult(Result, Mapping[Any, R]):
         return Column(np.asarray(values, np.float64), low, high)
 
     def read_groups(self, metrics: Sequence[Metric], indices: Sequence[int]) -> list[Column]:
-        """Each metric with its bounds, from the results of the groups at these indices."""
+        """Internal: each metric with its bounds, from the results of the groups at the indices."""
         numbers = np.empty((len(metrics), 3, len(indices)))
         if len(indices):
             readers = [lookup.reader(metric, self.samples()) for metric in metrics]
@@ -238,7 +281,7 @@ class GroupedResult(Result, Mapping[Any, R]):
         return {"n": self.n, "overall": self.overall.to_dict(), "groups": groups}
 
     def by_key_text(self, convert: Callable[[R], Any]) -> dict[str, Any]:
-        """Each group, converted, under its key's text. Crossed keys nest, a level for each."""
+        """Internal: each group, converted, under its key's text. Crossed keys nest."""
         tree: dict[str, Any] = {}
         for key, part in self.items():
             *outer, last = map(str, key_parts(key))
@@ -249,7 +292,7 @@ class GroupedResult(Result, Mapping[Any, R]):
         return tree
 
     def split_path(self, path: str) -> Iterator[tuple[Key, str]]:
-        """Each way to read a path into `by_key_text` as a key and the rest. Keys may hold dots."""
+        """Internal: each way to read a path as a key, which may hold dots, and the rest."""
         for parts, rest in _leading_keys(path, len(self.names)):
             if parts in self:
                 yield parts, rest

@@ -25,21 +25,31 @@ from streammetrics.results.roc.result import ESTIMATE_FIELDS, ROCResult, bounds_
 
 
 class AverageAUC(Frozen):
-    """The AUC, averaged over the classes, or pairs of classes, for which it is defined."""
+    """The AUC, averaged over the classes, or pairs of classes, for which it is defined.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> scores = [[0.6, 0.3, 0.1], [0.5, 0.4, 0.1], [0.2, 0.2, 0.6]]
+        >>> sm.MulticlassROCAccumulator(ovo=True).update([0, 1, 2], scores).compute().ovo_macro
+        AverageAUC(auc=1.0000)
+    """
 
     _metrics: tuple[str, ...] = ("auc",)
     _classes: ClassRanking
     _average: str
 
     def __init__(self, classes: ClassRanking, average: str) -> None:
+        """Internal: these come from a result."""
         self._set(_classes=classes, _average=average)
 
     @property
     def auc(self) -> float:
+        """The mean AUC."""
         return _value(self._classes, Scalar(self._average, "auc"))
 
     @property
     def auc_bounds(self) -> Bounds:
+        """The exact mean AUC lies in this range, whatever binning has hidden."""
         return _bounds(self._classes, Scalar(self._average, "auc"))
 
     def __repr__(self) -> str:
@@ -50,24 +60,49 @@ class AverageAUC(Frozen):
 
 
 class AverageROC(AverageAUC):
-    """AUC and average precision, averaged over the classes for which they are defined."""
+    """AUC and average precision, averaged over the classes for which they are defined.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> sm.MulticlassROCAccumulator().update([0, 1], [[0.6, 0.4], [0.3, 0.7]]).compute().macro
+        AverageROC(auc=1.0000, average_precision=1.0000)
+    """
 
     _metrics = METRICS
 
     @property
     def average_precision(self) -> float:
+        """The mean of the classes' average precision, often called mAP."""
         return _value(self._classes, Scalar(self._average, "average_precision"))
 
     @property
     def average_precision_bounds(self) -> Bounds:
+        """The exact mean average precision lies in this range, whatever binning has hidden."""
         return _bounds(self._classes, Scalar(self._average, "average_precision"))
 
 
 class ClassROCResult(PerLabel[ROCResult]):
-    """`result[label]` is that class against the rest; `macro`, `weighted`, `micro` sum them up."""
+    """The result of a `MulticlassROCAccumulator` or a `MultilabelROCAccumulator`.
+
+    `result[label]` is the `ROCResult` of that class against the rest. `macro`, `weighted` and
+    `micro` sum the classes up.
+
+    Attributes:
+        labels: The classes, in the order of the score columns.
+        exact: Whether the result of every class, and of every pair, is exact.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> truth, scores = [[1, 0], [1, 1], [0, 1]], [[0.9, 0.5], [0.8, 0.7], [0.1, 0.4]]
+        >>> result = sm.MultilabelROCAccumulator(["news", "sport"]).update(truth, scores).compute()
+        >>> result["sport"].auc, result.macro.auc
+        (0.5, 0.75)
+        >>> result.best_thresholds("f1")
+        {'news': 0.8, 'sport': 0.4}
+    """
 
     _label_metrics = METRICS
-    exact: bool  # whether every class's result is, and every pair's
+    exact: bool
     _bins: Bins
     _by_class: Bins | None
 
@@ -79,6 +114,7 @@ class ClassROCResult(PerLabel[ROCResult]):
         ignore: Sequence[Label],
         by_class: Bins | None = None,
     ) -> None:
+        """Internal: results come from `compute`."""
         require_finite(bins)
         exact = bins.exact and (by_class is None or by_class.exact)
         self._set(n=n, labels=labels, exact=exact, _bins=bins, _ignore=ignore, _by_class=by_class)
@@ -89,28 +125,32 @@ class ClassROCResult(PerLabel[ROCResult]):
 
     @cached_property
     def macro(self) -> AverageROC:
-        """Each class counts equally."""
+        """The mean AUC and average precision, in which the classes count equally."""
         return AverageROC(self._classes, "macro")
 
     @cached_property
     def weighted(self) -> AverageROC:
-        """Each class counts by its positive rows."""
+        """The mean AUC and average precision, in which each class counts by its positive rows."""
         return AverageROC(self._classes, "weighted")
 
     @property
     def ovo_macro(self) -> AverageAUC:
-        """One against one: each pair of classes counts equally. It needs `ovo=True`."""
+        """The one-against-one AUC, in which all pairs count equally. It needs `ovo=True`."""
         self._pairs()
         return AverageAUC(self._classes, "ovo_macro")
 
     @property
     def ovo_weighted(self) -> AverageAUC:
-        """One against one: each pair of classes counts by its rows. It needs `ovo=True`."""
+        """The one-against-one AUC, in which each pair counts by its rows. It needs `ovo=True`."""
         self._pairs()
         return AverageAUC(self._classes, "ovo_weighted")
 
     def pair(self, positive: Label, negative: Label) -> ROCResult:
-        """How the scores of class `positive` rank its rows above those of class `negative`.
+        """Return how one class's scores rank its own rows above those of one other class.
+
+        Args:
+            positive: The class whose scores are ranked.
+            negative: The other class.
 
         Raises:
             KeyError: There is no such class.
@@ -140,7 +180,7 @@ class ClassROCResult(PerLabel[ROCResult]):
 
     @cached_property
     def micro(self) -> ROCResult:
-        """Every score of every class in one ranking."""
+        """The result of every score of every class in one ranking."""
         bins, averaged = self._classes.bins, self._classes.averaged
         pooled = (bins if averaged.all() else bins.take(averaged.nonzero()[0])).pooled()
         return ROCResult(pooled, self._dependence or Weighting.POOLED)
@@ -167,11 +207,14 @@ class ClassROCResult(PerLabel[ROCResult]):
         fn_cost: float | None = None,
         default: float | None = None,
     ) -> dict[Label, float]:
-        """The threshold of each label's `best_threshold`, for `MultilabelConfusionAccumulator`.
+        """Return each label's best threshold, as `MultilabelConfusionAccumulator` takes them.
 
         Args:
+            metric: What to make best, as in `ROCResult.best_threshold`. By default it is "f1".
+            higher_is_better: The metric's direction, if that is not known.
+            fp_cost: The cost of a false positive. The two costs take the place of a metric.
+            fn_cost: The cost of a false negative.
             default: The threshold for a label that has none, as when it has no positive rows.
-                The other arguments are those of `ROCResult.best_threshold`.
 
         Raises:
             ValueError: Some label has no such threshold, and there is no `default`.
@@ -192,7 +235,18 @@ class ClassROCResult(PerLabel[ROCResult]):
         min_precision: float | None = None,
         default: float | None = None,
     ) -> dict[Label, float]:
-        """The threshold of each label's `at`. `default` and errors are as in `best_thresholds`."""
+        """Return each label's threshold at a share of the rows or within limits, as `at` finds it.
+
+        Args:
+            top: The share of the rows to select.
+            max_fpr: The highest false positive rate allowed.
+            min_recall: The lowest recall allowed.
+            min_precision: The lowest precision allowed.
+            default: The threshold for a label that has none, as when it has no positive rows.
+
+        Raises:
+            ValueError: Some label has no such threshold, and there is no `default`.
+        """
         return self._chosen(
             lambda part: part.at(
                 top=top, max_fpr=max_fpr, min_recall=min_recall, min_precision=min_precision
@@ -222,7 +276,7 @@ class ClassROCResult(PerLabel[ROCResult]):
         return {f"macro_{name}": getattr(self.macro, name) for name in METRICS} | of_pairs
 
     def bounds(self) -> dict[str, Bounds]:
-        """The range of each metric in `scalars()`, while any class has crowded bins."""
+        """Return the range of each metric in `scalars()`, while any class has crowded bins."""
         scalars = self._classes.scalars if self.crowded else {}
         return {key: _bounds(self._classes, scalar) for key, scalar in scalars.items()}
 

@@ -31,25 +31,35 @@ def _balanced_accuracy(c: Outcomes) -> Any:
 
 
 class OperatingPoint(ClassRates):
-    """A `threshold`, with the counts and rates of predicting positive at or above it.
+    """A threshold, with the counts and rates of predicting positive at or above it.
 
-    It has `tp`, `fp`, `fn`, `tn` and every rate of the positive class, and also `accuracy`,
-    `balanced_accuracy`, `mcc` and `kappa`, as `ConfusionAccumulator(threshold=...)` gives them.
+    It comes from `ROCResult.at` or `ROCResult.best_threshold`. Its figures are exactly those of
+    `ConfusionAccumulator(threshold=point.threshold)`, also after binning.
 
-    >>> from streammetrics import ROCAccumulator
-    >>> ROCAccumulator().update([0, 1, 0, 1], [0.1, 0.4, 0.6, 0.9]).compute().at(top=0.25).lift
-    2.0
+    Attributes:
+        threshold: The lowest score that is predicted as positive.
+        tp: The positive rows at or above it, or their weight.
+        fp: The negative rows at or above it.
+        fn: The positive rows below it.
+        tn: The negative rows below it.
+        crowded: A score in each crowded bin that may hide a threshold which serves better.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> roc = sm.ROCAccumulator().update([0, 1, 0, 1], [0.1, 0.4, 0.6, 0.9]).compute()
+        >>> point = roc.at(top=0.25)
+        >>> point.threshold, point.precision, point.recall, point.lift
+        (0.9, 1.0, 0.5, 2.0)
     """
 
     threshold: float
-    # The counts are exact, but these crowded bins may hide a threshold that serves better.
     crowded: tuple[float, ...] = ()
     _asked: float | None = None  # a threshold that lay inside a shared bin
 
-    accuracy = Proportion(lambda c: (c.tp + c.tn, c.fp + c.fn))
-    balanced_accuracy: Rate = Rate(_balanced_accuracy)
-    mcc: Rate = Rate(_mcc)
-    kappa: Rate = Rate(_kappa)
+    accuracy = Proportion(lambda c: (c.tp + c.tn, c.fp + c.fn), "The share of right predictions.")
+    balanced_accuracy: Rate = Rate(_balanced_accuracy, "The mean of recall and specificity.")
+    mcc: Rate = Rate(_mcc, "The Matthews correlation.")
+    kappa: Rate = Rate(_kappa, "Cohen's kappa.")
 
     def fields(self) -> dict[str, Any]:
         overall = {name: getattr(self, name) for name in POINT_RATES if name not in RATES}

@@ -34,31 +34,45 @@ class _Columns(NamedTuple):
 
 
 class QuantileTable(Frozen):
-    """Bands of rows from the highest scores down. Each attribute has a value for each band.
+    """Bands of rows from the highest scores down, from `ROCResult.quantiles`.
 
-    Rows with one score, or in one bin, are never parted, so bands may differ in size and be fewer
-    than were asked for. With weights, `rows` and `positives` are totals of weight.
+    Each column is an array with a value for each band. Rows with one score, or in one bin, are
+    never parted, so bands may differ in size and be fewer than were asked for.
 
-    >>> from streammetrics import ROCAccumulator
-    >>> roc = ROCAccumulator().update([0, 0, 1, 1], [0.1, 0.4, 0.6, 0.9]).compute()
-    >>> roc.quantiles(2).lift.tolist()
-    [2.0, 0.0]
+    Attributes:
+        top: The share of all rows that is in this band or a higher one.
+        threshold: The band's lowest score.
+        rows: The band's rows, or their weight.
+        positives: The band's positive rows, or their weight.
+        mean_score: The band's mean score.
+        positive_rate: The share of the band that is positive.
+        lift: The band's positive rate over that of all rows.
+        recall: The share of all positives that is in this band or a higher one.
+        mean_score_low: A lower bound on the exact mean, whatever shared bins have hidden.
+        mean_score_high: The matching upper bound.
+        are_probabilities: Whether the means are of numbers from 0 to 1.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> roc = sm.ROCAccumulator().update([0, 0, 1, 1], [0.1, 0.4, 0.6, 0.9]).compute()
+        >>> roc.quantiles(2).lift.tolist()
+        [2.0, 0.0]
     """
 
-    top: Array  # the share of all rows that is in this band or a higher one
-    threshold: Array  # the band's lowest score
+    top: Array
+    threshold: Array
     rows: Array
     positives: Array
     mean_score: Array
     positive_rate: Array
-    lift: Array  # the band's positive rate over that of all rows
-    recall: Array  # the share of all positives that is in this band or a higher one
-    mean_score_low: Array  # these two hold the exact mean, whatever shared bins have hidden
+    lift: Array
+    recall: Array
+    mean_score_low: Array
     mean_score_high: Array
-    are_probabilities: bool  # whether the means are of numbers from 0 to 1
+    are_probabilities: bool
 
     def __init__(self, bins: Bins, edges: Array, scale: str | None) -> None:
-        """`edges` counts, for each band, the bins in it and above it."""
+        """Internal: `edges` counts, for each band, the bins in it and above it."""
         starts, weights = np.append(0, edges)[:-1], bins.tally.floats()
         weights = (weights[::2] + weights[1::2])[::-1]
 
@@ -110,16 +124,16 @@ class QuantileTable(Frozen):
         return {name: getattr(self, name) for name in _Columns._fields}
 
     def records(self) -> list[dict[str, float]]:
-        """A dict of plain numbers for each band."""
+        """Return a dict of plain numbers for each band."""
         rows = zip(*(column.tolist() for column in self._columns().values()), strict=True)
         return [dict(zip(_Columns._fields, row, strict=True)) for row in rows]
 
     def to_frame(self) -> Any:
-        """`records()` as a pandas DataFrame."""
+        """Return `records()` as a pandas DataFrame. It raises ImportError without pandas."""
         return import_pandas().DataFrame(self._columns())
 
     def cells(self) -> list[list[str]]:
-        """The printout's headings, and then each band's numbers as text."""
+        """Internal: the printout's headings, and then each band's numbers as text."""
         headings = [name.replace("_", " ") for name in _Columns._fields[:-2]]
         return [headings, *map(_cells, self.records())]
 

@@ -23,15 +23,17 @@ class Interval(tuple[float, float]):
 
     Attributes:
         value: The metric over all rows.
-        low, high: Its ends, which are NaN if the data gives no interval.
         level: How often such an interval holds the population's value.
         standard_error: The metric's standard deviation over samples like this one.
         degrees_of_freedom: One less than the buckets with rows; infinite without a `Jackknife`.
         reason: Why there is no interval, or None if there is one.
 
-    >>> low, high = interval = Interval(0.7, 0.9, value=0.8)
-    >>> print(interval)
-    0.8000 (95% interval 0.7000 to 0.9000)
+    Examples:
+        >>> import streammetrics as sm
+        >>> result = sm.ConfusionAccumulator().update([0, 1] * 50, [0, 1, 1, 1] * 25).compute()
+        >>> low, high = interval = result.interval("accuracy")
+        >>> low < interval.value == 0.75 < high
+        True
     """
 
     value: float
@@ -51,6 +53,7 @@ class Interval(tuple[float, float]):
         degrees_of_freedom: float = math.nan,
         reason: str | None = None,
     ) -> Self:
+        """Internal: intervals come from a result's `interval`."""
         interval = super().__new__(cls, (float(low), float(high)))
         vars(interval).update(value=value, level=level, standard_error=standard_error)
         vars(interval).update(degrees_of_freedom=degrees_of_freedom, reason=reason)
@@ -64,19 +67,21 @@ class Interval(tuple[float, float]):
 
     @property
     def low(self) -> float:
+        """The lower end, or NaN if the data gives no interval."""
         return self[0]
 
     @property
     def high(self) -> float:
+        """The upper end, or NaN if the data gives no interval."""
         return self[1]
 
     def to_dict(self) -> dict[str, Any]:
-        """The attributes as JSON-ready values, with None for NaN and inf."""
+        """Return the attributes as JSON-ready values, with None for NaN and inf."""
         fields = {"value": self.value, "low": self.low, "high": self.high, **vars(self)}
         return {name: finite_or_none(value) for name, value in fields.items()}
 
     def span(self) -> str:
-        """The ends as text, rounded outward."""
+        """Return the ends as text, rounded outward."""
         return text.span(self.low, self.high, digits_for(self.high - self.low))
 
     def __str__(self) -> str:

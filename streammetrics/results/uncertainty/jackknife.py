@@ -25,16 +25,20 @@ R = TypeVar("R", bound=Result)
 
 
 class JackknifeResult(Result, Generic[R]):
-    """The template's result, `overall`, with an `interval` for each of its metrics.
+    """The result of a `Jackknife`: the template's result, with an `interval` for each metric.
 
     Metrics have the template's names, and its attributes can be read here too. If the template is
     a container, `result[key]` is the JackknifeResult of that member or group, and likewise
-    for a class of a multiclass or multilabel ROC. `overall` itself gives no intervals.
+    for a class of a multiclass or multilabel ROC.
 
-    >>> import streammetrics as sm
-    >>> rows = sm.Jackknife(sm.MeanAccumulator()).update([2, 4, 6, 8], unit=[1, 2, 3, 4])
-    >>> print(rows.compute().interval("mean"))
-    5.0000 (95% interval 0.8914 to 9.1086)
+    Attributes:
+        overall: The template's plain result, which gives no intervals itself.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> rows = sm.Jackknife(sm.MeanAccumulator()).update([2, 4, 6, 8], unit=[1, 2, 3, 4])
+        >>> print(rows.compute().interval("mean"))
+        5.0000 (95% interval 0.8914 to 9.1086)
     """
 
     overall: R
@@ -44,12 +48,13 @@ class JackknifeResult(Result, Generic[R]):
     def __init__(
         self, overall: R, replicates: Replicates | None, inside: Result | None = None
     ) -> None:
+        """Internal: results come from `compute`."""
         overall._set(_dependence=Weighting.IN_UNITS)
         self._set(n=overall.n, overall=overall, _replicates=replicates, _inside=inside)
 
     @classmethod
     def around(cls, inside: Any) -> Self:
-        """From the result of containers whose innermost members are each a Jackknife."""
+        """Internal: from the result of containers whose innermost members are each a Jackknife."""
         result: Self = cls(bare(inside), None, inside) if is_container(inside) else inside
         return result
 
@@ -105,7 +110,17 @@ class JackknifeResult(Result, Generic[R]):
         weights: str | None = None,
         keys: Iterable[Any] | None = None,
     ) -> dict[Any, Interval]:
-        """The interval of each group, if the template is a `Grouped`; else TypeError."""
+        """Return the interval of each group, by key, if the template is a `Grouped`.
+
+        Args:
+            metric: A metric's name, or a function of a result.
+            level: How often each interval, taken on its own, should hold the true value.
+            weights: It has no effect here, as a Jackknife takes any weights.
+            keys: The groups to read. By default they all are.
+
+        Raises:
+            TypeError: The template has no groups.
+        """
         if not isinstance(self._inside, GroupedResult):
             raise TypeError("intervals() is for groups; this template has none, so use interval()")
         return self._inside.intervals(metric, level, weights=weights, keys=keys)
@@ -121,7 +136,7 @@ class JackknifeResult(Result, Generic[R]):
         return self.overall.bounds()
 
     def scalars(self) -> dict[str, float]:
-        """The template's, so that a Jackknife does not change what is logged."""
+        """Return the template's scalars, so that a Jackknife does not change what is logged."""
         return self.overall.scalars()
 
     def headline(self) -> dict[str, float]:
@@ -134,7 +149,7 @@ class JackknifeResult(Result, Generic[R]):
         return [r._replace(reading=_WithInterval.of(self, r)) for r in records]
 
     def to_dict(self) -> dict[str, Any]:
-        """The template's, with the 95% intervals of its headline metrics under "intervals"."""
+        """Return the template's dict, with its headline's 95% intervals under "intervals"."""
         if self._inside is not None:
             return self._inside.to_dict()
         intervals = {name: interval.to_dict() for name, interval in self._headline.items()}
