@@ -26,7 +26,7 @@ class Container(TakesKeys, Accumulator[R_co]):
     depth: int
 
     def adopt(self, members: dict[str, Any], key: str | None = None) -> dict[str, Any]:
-        """Empty copies of the members. The container takes the columns that they take."""
+        """Internal: empty copies of the members. The container takes the columns that they take."""
         for name, member in members.items():
             if not isinstance(member, Accumulator):
                 raise ValueError(

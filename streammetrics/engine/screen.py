@@ -10,7 +10,23 @@ from streammetrics.inputs.arrays import CHUNK, SCORE_TYPES, Array, as_codes, lar
 
 
 class Screen(NamedTuple):
-    """The NumPy arrays that are sure to pass `check`, with any positive, finite weights."""
+    """The NumPy arrays that are sure to pass `check`, with any positive, finite weights.
+
+    `Accumulator.screen` gives one, so that small batches can be checked later, in bulk.
+
+    Attributes:
+        truth: Flat true labels pass if they are below this and not negative. They come beside
+            one of the next three.
+        labels: Predicted labels pass if they are below this.
+        scores: Whether one score for each row passes.
+        columns: A table of scores passes if it has this many columns.
+        probabilities: Whether scores must be between 0 and 1.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> sm.Screen(truth=2, scores=True)  # 0 or 1, and any score
+        Screen(truth=2, labels=0, scores=True, columns=0, probabilities=False)
+    """
 
     truth: int  # flat truth below this and not negative, beside one of the following
     labels: int = 0  # predicted labels below this
@@ -19,7 +35,7 @@ class Screen(NamedTuple):
     probabilities: bool = False  # whether scores must be between 0 and 1
 
     def passed(self, truth: Any, values: Any, weights: Any = None) -> tuple[Array, ...] | None:
-        """The batch, if it passes."""
+        """Internal: the batch, if it passes."""
         if type(truth) is not np.ndarray or type(values) is not np.ndarray or truth.ndim != 1:
             return None
         limit, labels, scores, columns, probabilities = self

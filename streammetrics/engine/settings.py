@@ -31,7 +31,7 @@ class Configured:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The constructor's arguments, each in its one spelling."""
+        """The constructor's arguments by name, each in the form in which it is saved."""
         return {
             name: value.empty() if isinstance(value, Configured) else value
             for name, value in self._settings.items()

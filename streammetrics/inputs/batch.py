@@ -38,9 +38,21 @@ class Preview:
 
 
 class Batch:
-    """What `check` is given. `batch[name]` is a column as it was passed, and `select` the rows.
+    """What `Accumulator.check` is given. `batch[name]` is a column as it was passed.
 
-    `memory` is what the accumulator's `memory()` made.
+    Args:
+        columns: The columns, by name.
+        device: The operations of the device that they are on, which the engine sets.
+        preview: Set by the engine while it checks only the shapes of a batch on a device.
+
+    Attributes:
+        memory: What the accumulator's `memory()` made.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> batch = sm.Batch({"y_true": [1, 2, 3], "sample_weight": [1, 0, 1]})
+        >>> batch.select("y_true").numbers("y_true").tolist()
+        [1.0, 3.0]
     """
 
     __slots__ = (
@@ -77,9 +89,15 @@ class Batch:
     def select(
         self, name: str = "y_true", ignore: Sequence[Label] = (), *, spreads: bool = False
     ) -> Selection:
-        """A row for each entry of a column, less those of weight 0 and those that it ignores.
+        """Return the rows that count: one for each entry of a column, less those of weight 0.
 
-        With `spreads`, a single value stands for each weight, or else for each sample of y_true.
+        Args:
+            name: The column.
+            ignore: Labels in that column whose rows are dropped too.
+            spreads: Whether a single value stands for each weight, or else each sample of y_true.
+
+        Raises:
+            ValueError: The column is missing, or the weights are invalid.
         """
         if spreads and not to_coded_or_array(self[name], name).shape:
             return self._spread(name)
@@ -113,7 +131,7 @@ class Batch:
         return Selection(columns, shape, None, values_later=self.preview is not None)
 
     def select_shape(self, shape: Sequence[int], mask: Any = None) -> Selection:
-        """Rows of a shape, less those of weight 0 and those outside a flat mask."""
+        """Internal: rows of a shape, less those of weight 0 and those outside a flat mask."""
         later = self.preview is not None
         rows = Selection(self.columns, tuple(shape), mask, self.device, values_later=later)
         if not rows.count:
@@ -123,7 +141,7 @@ class Batch:
         return rows
 
     def with_weights(self, weights: Any) -> "Batch":
-        """The same batch with another `sample_weight`, or with none."""
+        """Internal: the same batch with another `sample_weight`, or with none."""
         columns = {name: x for name, x in self.columns.items() if name != "sample_weight"}
         columns |= {} if weights is None else {"sample_weight": weights}
         batch = Batch(columns, self.device, self.preview)
@@ -131,13 +149,13 @@ class Batch:
         return batch
 
     def require_keys_fit(self, keys: Sequence[tuple[str, Any]]) -> None:
-        """Check the shapes of key columns, which matter even if no row is kept."""
+        """Internal: check the shapes of key columns, which matter even if no row is kept."""
         for rows in self._without_rows:
             for name, column in keys:
                 rows.spread_shape(name, tuple(column.shape))
 
     def labels(self, name: str) -> LabelColumn:
-        """A whole column as labels, not yet checked."""
+        """Internal: a whole column as labels, not yet checked."""
         column: LabelColumn | None = self._cache.get(name)
         if column is None:
             given = self[name]
@@ -146,14 +164,14 @@ class Batch:
         return column
 
     def shared(self, read: Callable[["Batch"], T]) -> T:
-        """`read(batch)`, worked out once for all the members of a container."""
+        """Internal: `read(batch)`, worked out once for all the members of a container."""
         if read not in self._cache:
             self._cache[read] = read(self)
         found: T = self._cache[read]
         return found
 
     def on_host(self, *, with_scores: bool) -> "Batch":
-        """The batch for an accumulator that works on NumPy alone, and may not read predictions."""
+        """Internal: the batch for an accumulator that works on NumPy alone."""
         key = Batch, with_scores
         if key not in self._cache:
             if self.preview and with_scores:
@@ -167,13 +185,13 @@ class Batch:
         return batch
 
     def scores(self, labels: Any = None) -> Any:
-        """`y_score`, whose columns must be in the order of `labels` if they have names."""
+        """Internal: `y_score`, whose columns must be in the order of `labels` if named."""
         if "y_score" not in self.columns:
             raise ValueError("the batch has no y_score; this accumulator needs scores, not y_pred")
         return self._in_order("y_score", labels)
 
     def predictions(self, labels: Any, *, prefer_scores: bool) -> tuple[str, Any]:
-        """The name and value of the column that a confusion matrix reads."""
+        """Internal: the name and value of the column that a confusion matrix reads."""
         if "y_pred" not in self.columns or (prefer_scores and "y_score" in self.columns):
             return "y_score", self.scores(labels)
         return "y_pred", self._in_order("y_pred", labels)

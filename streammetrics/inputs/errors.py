@@ -4,13 +4,25 @@ from typing import Any
 
 
 class BadValueError(ValueError):
-    """One value made a batch unusable. `position` indexes the array as it was passed.
+    """One value made a batch unusable.
 
-    `batch` is None, unless the batch was on a device and was refused after its `update` had
-    returned. Then it is the number of that update, counted from 0.
+    Attributes:
+        argument: The column that holds it, such as "y_score".
+        position: Its index in the array as it was passed.
+        value: The value.
+        reason: Why it is refused.
+        batch: None, unless the batch was on a device and was refused after its `update` had
+            returned. Then it is the number of that update, counted from 0.
+        rows: None, or the flat index of each row that fails the same check, so that a caller can
+            drop them all at once. Other rows may still fail a later check.
 
-    `rows` is None, or an array with the flat index of each row that fails the same check, so that
-    a caller can drop them all at once. Other rows may still fail a later check.
+    Examples:
+        >>> import streammetrics as sm
+        >>> try:
+        ...     sm.ROCAccumulator().update([0, 1, 1], [0.1, float("nan"), 0.6])
+        ... except sm.BadValueError as error:
+        ...     print(error.argument, error.position)
+        y_score (1,)
     """
 
     batch: int | None = None

@@ -17,12 +17,17 @@ Columns: TypeAlias = dict[Any, Any]
 
 @dataclass(slots=True)
 class Ragged:
-    """A column with a sequence in each row: their `values` end to end, and their `lengths`.
+    """A column with a sequence in each row. Index it with a slice or an array of rows.
 
-    Index it with a slice or an array of rows to get another.
+    Args:
+        values: All the sequences, end to end.
+        lengths: The length of each.
 
-    >>> Ragged(np.array([7, 8, 9]), np.array([1, 2]))[1:].values
-    array([8, 9])
+    Examples:
+        >>> import numpy as np
+        >>> import streammetrics as sm
+        >>> sm.Ragged(np.array([7, 8, 9]), np.array([1, 2]))[1:].values
+        array([8, 9])
     """
 
     values: Array
@@ -44,11 +49,21 @@ class Ragged:
 
 
 class Rows:
-    """Checked rows. `rows[name]` is a column, with an entry for each of the `count` rows.
+    """Checked rows, from `Selection.keep`. `rows[name]` is a column.
 
-    `weights` is None if all are 1. A column is an array or a `Ragged`; anything else is a fact
-    about all the rows.
-    A container nests its members' columns, and sets `slots` to each row's place in the state.
+    Args:
+        count: The number of rows.
+        columns: The columns, by name. Each is an array or a `Ragged` with an entry for each row.
+            Anything else is a fact about all the rows. A container nests its members' columns.
+        weights: Each row's weight, or None if all are 1.
+        slots: Each row's place in the state, which a container sets.
+
+    Examples:
+        >>> import numpy as np
+        >>> import streammetrics as sm
+        >>> rows = sm.Batch({"y_true": [4, 9]}).select().keep(error=np.array([0.5, 2.0]))
+        >>> rows.count, rows["error"].tolist(), rows.weights
+        (2, [0.5, 2.0], None)
     """
 
     __slots__ = ("_per_slot", "columns", "count", "form", "nbytes", "selection", "slots", "weights")
@@ -70,15 +85,22 @@ class Rows:
         return name in self.columns
 
     def member(self, name: str) -> "Rows":
+        """Internal: the rows of one member of a container."""
         rows = Rows(self.count, self.columns[name], self.weights, self.slots)
         rows._per_slot = self._per_slot
         return rows
 
     def in_slots(self, slots: Array | None) -> "Rows":
+        """Internal: the same rows in other slots."""
         return Rows(self.count, self.columns, self.weights, slots)
 
     def repeated(self, times: int | Array, **columns: Any) -> "Rows":
-        """Each row several times over, or each its own number of times, with new columns."""
+        """Return each row several times over, with its weight and its group.
+
+        Args:
+            times: How often: one number, or one for each row.
+            **columns: The new rows' columns.
+        """
         weights, slots = (
             x if x is None else ops(x).repeat(x, times) for x in (self.weights, self.slots)
         )
@@ -86,7 +108,7 @@ class Rows:
         return Rows(count, columns, weights, slots)
 
     def per_slot(self, slots: int) -> Array:
-        """How many rows each slot has."""
+        """Internal: how many rows each slot has."""
         if self.slots is None:
             return np.array([self.count])
         if self._per_slot is None:
@@ -99,10 +121,11 @@ class Rows:
         return Rows(count, mapped(change, self.columns), weights, slots)
 
     def take(self, places: Array) -> "Rows":
+        """Return the rows whose indices are in the array `places`."""
         return self._mapped(len(places), itemgetter(places))
 
     def chunks(self, size: int) -> Iterator["Rows"]:
-        """The rows, `size` at a time."""
+        """Yield the rows, `size` at a time."""
         if size >= self.count:
             yield self
             return
@@ -111,14 +134,14 @@ class Rows:
             yield self._mapped(count, itemgetter(part))
 
     def measure(self) -> int:
-        """Note their `nbytes`, which it returns, and their `form`: what joined rows must share."""
+        """Internal: note and return their `nbytes`, and note the `form` that joined rows share."""
         form: list[Any] = [self.weights is None]
         self.nbytes = _measured(self.columns, form) + getattr(self.weights, "nbytes", 0)
         self.form = tuple(form)
         return self.nbytes
 
     def detached(self) -> "Rows":
-        """These rows, which now share no memory with the caller's arrays."""
+        """Internal: these rows, which now share no memory with the caller's arrays."""
         _detach(self.columns)
         self.weights = None if self.weights is None else self.weights.copy()
         self.selection = None
@@ -126,10 +149,12 @@ class Rows:
 
     @property
     def is_on_host(self) -> bool:
+        """Internal: whether their columns are NumPy arrays."""
         return self.selection is None or not self.selection.device
 
     @staticmethod
     def join(parts: Sequence["Rows"]) -> "Rows":
+        """Internal: several tables of one form, end to end."""
         if len(parts) == 1:
             return parts[0]
         weights = None if parts[0].weights is None else joined([part.weights for part in parts])

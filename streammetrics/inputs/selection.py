@@ -28,10 +28,22 @@ Column = TypeVar("Column", bound=LabelColumn)
 
 
 class Selection:
-    """The `count` rows of a batch that are kept, from `Batch.select`.
+    """The rows of a batch that count, from `Batch.select`.
 
     Read their columns with `numbers` and `labels`, refuse bad ones with `require`, and hand on
     what `count` needs with `keep`. Errors give positions in the arrays as they were passed.
+
+    Attributes:
+        count: The number of kept rows.
+        weights: Their weights, or None if all are 1.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> rows = sm.Batch({"y_true": [4, 9]}).select("y_true")
+        >>> values = rows.numbers("y_true")
+        >>> rows.require("y_true", values >= 0, "it must not be negative")
+        >>> rows.keep(root=values**0.5)["root"].tolist()
+        [2.0, 3.0]
     """
 
     __slots__ = (
@@ -54,7 +66,7 @@ class Selection:
         *,
         values_later: bool = False,
     ) -> None:
-        """`shape` is the shape of the rows; `mask` is flat, or None to keep them all."""
+        """Internal: `shape` is the shape of the rows; `mask` is flat, or None to keep them all."""
         self._columns = columns
         self._values_later = values_later
         self.shape = shape
@@ -73,11 +85,18 @@ class Selection:
 
     @property
     def is_empty(self) -> bool:
-        """Whether it is known that no row counts."""
+        """Internal: whether it is known that no row counts."""
         return 0 in self.shape if self._values_later else not self.count
 
     def numbers(self, name: str) -> Array:
-        """A column with one number per row, as float64. NaN and missing values are refused."""
+        """Return a number for each kept row, as float64.
+
+        Args:
+            name: The column.
+
+        Raises:
+            ValueError: A value is NaN, missing or no number, or the column has another shape.
+        """
         given = self._column(self._as_array(name), name)
         numbers = as_scores(given)
         if (bad := np.isnan(numbers)).any():
@@ -86,7 +105,14 @@ class Selection:
         return numbers.astype(np.float64, copy=False)
 
     def labels(self, name: str) -> Array:
-        """A column with one label per row: integers, or objects that are integers or strings."""
+        """Return a label for each kept row: integers, or objects that are integers or strings.
+
+        Args:
+            name: The column.
+
+        Raises:
+            ValueError: A value is missing or no label, or the column has another shape.
+        """
         given = to_label_column(self._columns[name], name)
         if not isinstance(given, Coded):
             return self._column(given.astype(np.int64) if given.dtype == bool else given, name)
@@ -108,13 +134,26 @@ class Selection:
         return cast(Column, kept)
 
     def require(self, name: str, valid: Array, reason: str) -> None:
-        """Refuse the batch unless a mask over the kept rows is all true. It blames `name`."""
+        """Refuse the batch unless every kept row is valid.
+
+        Args:
+            name: The column to blame.
+            valid: A mask over the kept rows.
+            reason: What the error says is wrong.
+
+        Raises:
+            BadValueError: Some row is not valid. The error names the first.
+        """
         if not valid.all():
             given = self.take(self._as_array(name))
             raise self.refusal(name, given, ~valid, reason)
 
     def keep(self, **columns: Any) -> Rows:
-        """The kept rows with these columns, each an array with an entry for every one of them."""
+        """Return the kept rows with their weights, for `check` to hand to `count`.
+
+        Args:
+            **columns: Arrays, each with an entry for every kept row.
+        """
         rows = Rows(self.count, columns, self.weights)
         rows.selection = self
         return rows
@@ -140,7 +179,7 @@ class Selection:
             raise self.refusal("sample_weight", self.take(given), bad, reason)
 
     def spread_shape(self, name: str, shape: tuple[int, ...]) -> tuple[int, ...]:
-        """How to broadcast a column whose entries cover a row, a sample or the whole batch."""
+        """Internal: how to broadcast a column whose entries cover a row, a sample or the batch."""
         leading = shape[:1] + without_trailing_ones(shape[1:])
         if leading != self.shape[: len(leading)]:
             self.require_shape(name, shape)
@@ -148,7 +187,7 @@ class Selection:
         return leading + (1,) * (len(self.shape) - len(leading))
 
     def spread(self, name: str, column: LabelColumn) -> LabelColumn:
-        """Such a column, with an entry for each kept row."""
+        """Internal: such a column, with an entry for each kept row."""
         codes = column.codes if isinstance(column, Coded) else column
         codes = self.device.asarray(codes) if self.device else to_host(codes)
         if codes.shape != self.shape:
@@ -157,7 +196,7 @@ class Selection:
         return self.take(column.with_codes(codes) if isinstance(column, Coded) else codes)
 
     def require_shape(self, name: str, shape: tuple[int, ...], hint: str = "") -> None:
-        """`hint` is added to the error for a shape with more axes."""
+        """Internal: refuse another shape. `hint` is added to the error for one with more axes."""
         if shape != self.shape and not same_shape(shape := tuple(shape), self.shape):
             hint = hint if len(shape) > len(self.shape) else ""
             rows = "the rows of y_true" if "y_true" in self._columns else "the rows"
@@ -168,31 +207,32 @@ class Selection:
     @overload
     def take(self, column: Coded) -> Coded: ...
     def take(self, column: LabelColumn) -> LabelColumn:
-        """The kept rows of a column with one value per row, flat."""
+        """Internal: the kept rows of a column with one value per row, flat."""
         if isinstance(column, Coded):
             return column.with_codes(self.take(column.codes))
         flat = column if column.ndim == 1 else column.reshape(-1)
         return flat if self.kept is None else flat.take(self.kept)
 
     def take_table(self, table: Any) -> Any:
-        """The kept rows of an array whose last axis is classes, as (rows, classes)."""
+        """Internal: the kept rows of an array whose last axis is classes, as (rows, classes)."""
         flat = table.reshape(-1, table.shape[-1])
         return flat if self.kept is None else flat[self.kept]
 
     def refusal(self, name: str, column: LabelColumn, bad: Array, reason: str) -> BadValueError:
-        """The error for the first true entry of `bad`, a mask over the kept rows of `column`."""
+        """Internal: the error for the first true entry of `bad`, a mask over the kept rows."""
         row, *rest = index = first_true(bad)
         error = BadValueError(name, (*self.position(row), *rest), value_at(column, index), reason)
         return self.with_bad_rows(error, bad)
 
     def with_bad_rows(self, error: BadValueError, bad: Array) -> BadValueError:
-        """The error, with the `rows` that a mask over the kept rows marks, on the host alone."""
+        """Internal: the error, with the `rows` that a mask marks, on the host alone."""
         if isinstance(bad, np.ndarray) and len(bad) == self.count and not self.device:
             found = np.flatnonzero(bad.reshape(len(bad), -1).any(1))
             error.rows = found if self.kept is None else self.kept.take(found)
         return error
 
     def position(self, row: int) -> tuple[int, ...]:
+        """Internal: where a kept row stands in the arrays as they were passed."""
         flat = row if self.kept is None else int(self.kept[row])
         return tuple(int(index) for index in np.unravel_index(flat, self.shape))
 

@@ -74,10 +74,12 @@ class SequenceReader:
     Raises:
         ValueError: An argument is invalid.
 
-    >>> reader = SequenceReader()
-    >>> rows, truth, _ = reader.read(Batch({"y_true": [["a", "b"]], "y_pred": [["a", "a"]]}))
-    >>> rows.count, [reader.tags[code] for code in truth.values]
-    (1, ['a', 'b'])
+    Examples:
+        >>> import streammetrics as sm
+        >>> reader = sm.SequenceReader()
+        >>> rows, truth, _ = reader.read(sm.Batch({"y_true": [["a", "b"]], "y_pred": [["a", "a"]]}))
+        >>> rows.count, [reader.tags[code] for code in truth.values]
+        (1, ['a', 'b'])
     """
 
     def __init__(
@@ -102,10 +104,13 @@ class SequenceReader:
         self.tags = self._vocabulary.tags
 
     def read(self, batch: Batch) -> tuple[Selection, Ragged, Ragged]:
-        """The sequences that count, and the codes of their true and predicted tags.
+        """Return the sequences that count, and the codes of their true and predicted tags.
 
         A sequence counts unless its weight is 0 or none of its tokens is left. Weights are one
         for each sequence; or one for each padded token, of which those with 0 are dropped.
+
+        Args:
+            batch: What `check` was given.
 
         Raises:
             ValueError: The batch must be refused.

@@ -36,9 +36,12 @@ class VectorReader:
     Raises:
         ValueError: `outputs` is invalid.
 
-    >>> rows, truth, _, _ = VectorReader().read(Batch({"y_true": [1, 2], "y_pred": [1, 3]}))
-    >>> truth.shape
-    (2, 1)
+    Examples:
+        >>> import streammetrics as sm
+        >>> batch = sm.Batch({"y_true": [1, 2], "y_pred": [1, 3]})
+        >>> rows, truth, predicted, marks = sm.VectorReader().read(batch)
+        >>> truth.shape
+        (2, 1)
     """
 
     def __init__(self, outputs: int | Iterable[Label] | None = None) -> None:
@@ -57,9 +60,12 @@ class VectorReader:
         self.settings = {"outputs": self._names or self._width}
 
     def read(self, batch: Batch) -> tuple[Selection, Array, Array, tuple[Any, ...]]:
-        """The rows that count, their truth and predictions as (rows, outputs), and their marks.
+        """Return the rows that count, their truth and predictions as (rows, outputs), and marks.
 
         The tables are float32 or float64. The marks are their width and any names of columns.
+
+        Args:
+            batch: What `check` was given.
 
         Raises:
             ValueError: The batch must be refused, as for a number that is not finite.
@@ -87,7 +93,7 @@ class VectorReader:
         return rows, *tables, marks
 
     def admit(self, marks: Iterable[Any]) -> None:
-        """Accept rows whose outputs are like those of earlier rows, or raise ValueError."""
+        """Accept rows whose `marks` are like those of earlier rows, or raise ValueError."""
         for mark in marks:
             if (known := self._marks.setdefault(type(mark), mark)) == mark:
                 continue

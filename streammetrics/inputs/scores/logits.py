@@ -79,10 +79,21 @@ def _sum_by_halves(values: Array) -> Array:
 
 
 def log_odds(logits: Any) -> Array:
-    """log(p / (1 - p)) of each softmax probability p, for logits of shape (rows, classes).
+    """Return log(p / (1 - p)) of each softmax probability p.
 
     This ranks rows as p does, but still tells them apart where p has rounded to 0 or 1. It is the
     score that `MulticlassROCAccumulator(scale="logit")` ranks, and that its thresholds apply to.
+
+    Args:
+        logits: A table of shape (rows, classes).
+
+    Raises:
+        ValueError: It has another shape, fewer than two classes, or a NaN.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> sm.log_odds([[0.0, 800.0]]).tolist()
+        [[-800.0, 800.0]]
     """
     table = as_numbers(to_array(logits, "logits"))
     if table.ndim != 2 or table.shape[1] < 2 or np.isnan(table).any():
