@@ -1,8 +1,8 @@
 """Log replay as a whole process, start-up included, with each process's peak resident memory.
 
-Every side reports a confusion matrix, accuracy, AUC and log loss, and the rows, accuracy and AUC
-must agree. The peers stop there, while streammetrics also gives the rest of its report. In a join
-the peers only drop repeats, while streammetrics also checks that they agree.
+Every side reports a confusion matrix, AUC and log loss, of all rows and of each group, and all of
+those must agree. The peers stop there, while streammetrics also gives the rest of its report. In a
+join the peers only drop repeats, while streammetrics also checks that they agree.
 """
 
 import compileall
@@ -34,70 +34,86 @@ class Peer(NamedTuple):
     report: str
 
     def script(self, load):
-        arguments = "import sys\npath, truth, by, positive = sys.argv[1:]"
+        arguments = "import json, sys\npath, truth, by, positive = sys.argv[1:]"
         return "\n".join([arguments, self.imports, self.loads[load], self.report])
 
 
 PANDAS = Peer(
     "import pandas as pd\nfrom sklearn import metrics",
     {
-        "csv": "frame = pd.read_csv(path)",
-        "jsonl": "frame = pd.read_json(path, lines=True)",
+        "csv": 'frame = pd.read_csv(path, engine="pyarrow")',
+        "jsonl": 'frame = pd.read_json(path, lines=True, engine="pyarrow")',
         "parquet": "frame = pd.read_parquet(path)",
-        "where": "frame = pd.read_csv(path).query(\"model == 'v2' and amount > 10\")",
-        "folder": "frame = pd.read_parquet(path)",
+        "parts": """
+from pathlib import Path
+frame = pd.concat(map(pd.read_csv, Path(path).iterdir()))
+""",
+        "where": """
+frame = pd.read_csv(path, engine="pyarrow")
+frame = frame.loc[(frame.model == "v2") & (frame.amount > 10), ["label", "prediction", "score"]]
+""",
         "join": """
 log, labels = (pd.read_csv(x, engine="pyarrow").drop_duplicates("id") for x in (path, truth))
 frame = log.merge(labels, on="id")
 """,
     },
     """
-frame["hit"] = frame.label == (positive or 1)
+frame = frame.assign(hit=frame.label == (positive or 1), said=frame.prediction == (positive or 1))
 def report(part):
-    matrix = metrics.confusion_matrix(part.label, part.prediction)
+    matrix = metrics.confusion_matrix(part.hit, part.said).ravel().tolist()
     auc, loss = metrics.roc_auc_score(part.hit, part.score), metrics.log_loss(part.hit, part.score)
-    print(matrix, loss)
-    return len(part), matrix.trace() / matrix.sum(), auc
-if by:
-    for _, part in frame.groupby(pd.to_datetime(frame.time).dt.floor("h") if by == "time" else by):
-        print(*report(part))
-print(*report(frame))
+    return [*matrix, auc, loss]
+groups = frame.groupby(frame.time.dt.floor("h") if by == "time" else by) if by else ()
+print(json.dumps([report(frame), *(report(part) for _, part in groups)]))
 """,
 )
 
-POLARS = Peer(
-    "import polars as pl\nimport polars_ds as pds",
-    {
-        "csv": 'frame = pl.read_csv(path, try_parse_dates=by == "time")',
-        "jsonl": "frame = pl.read_ndjson(path)",
-        "parquet": "frame = pl.read_parquet(path)",
-        "where": """
-wanted = pl.scan_csv(path).filter(pl.col("model") == "v2", pl.col("amount") > 10)
-frame = wanted.select("label", "prediction", "score").collect()
-""",
-        "folder": "frame = pl.scan_parquet(path, hive_partitioning=True).collect()",
-        "join": """
+POLARS_LOADS = {
+    "csv": 'frame = pl.scan_csv(path, try_parse_dates=by == "time")',
+    "jsonl": "frame = pl.scan_ndjson(path)",
+    "parquet": "frame = pl.scan_parquet(path)",
+    "parts": 'frame = pl.scan_csv(f"{path}/*.csv")',
+    "where": 'frame = pl.scan_csv(path).filter(pl.col("model") == "v2", pl.col("amount") > 10)',
+    "join": """
 log, labels = (pl.scan_csv(x).unique("id") for x in (path, truth))
-frame = log.join(labels, on="id").drop("id").collect()
+frame = log.join(labels, on="id")
 """,
-    },
-    """
-frame = frame.with_columns(hit=(pl.col("label") == (positive or 1)).cast(pl.UInt32))
-metrics = dict(
-    rows=pl.len(),
-    accuracy=(pl.col("label") == pl.col("prediction")).mean(),
-    auc=pds.query_roc_auc("hit", "score"),
-    loss=pds.query_log_loss("score", "hit"),
+}
+POLARS_REPORT = """
+hit, said, score = pl.col("hit"), pl.col("said"), pl.col("score")
+key = [pl.col("time").dt.truncate("1h") if by == "time" else by] if by else []
+marks = dict(hit=pl.col("label") == (positive or 1), said=pl.col("prediction") == (positive or 1))
+frame = frame.lazy().select(*key, "score", **marks).collect().lazy()
+{}
+cells = ~hit & ~said, ~hit & said, hit & ~said, hit & said
+metrics = {{str(n): x for n, x in enumerate([*(cell.sum() for cell in cells), auc, loss])}}
+queries = [frame.select(**metrics), *([frame.group_by(by).agg(**metrics).drop(by)] if by else [])]
+print(json.dumps([row for table in pl.collect_all(queries) for row in table.rows()]))
+"""
+POLARS_DS = Peer(
+    "import polars as pl\nimport polars_ds as pds",
+    POLARS_LOADS,
+    POLARS_REPORT.format("""
+auc = pds.query_roc_auc(hit.cast(pl.UInt32), score)
+loss = pds.query_log_loss(hit.cast(pl.UInt32), score)
+"""),
 )
-if by:
-    key = pl.col("time").dt.truncate("1h") if by == "time" else by
-    print(frame.group_by(key, "label", "prediction").len(), frame.group_by(key).agg(**metrics))
-*answers, loss = frame.select(**metrics).row(0)
-print(frame.group_by("label", "prediction").len(), loss)
-print(*answers)
-""",
+# Sorting each class's scores takes a quarter of polars-ds' work, and half that of `rank()`.
+POLARS = Peer(
+    "import polars as pl",
+    POLARS_LOADS,
+    POLARS_REPORT.format("""
+positives, negatives = score.filter(hit).sort(), score.filter(~hit).sort()
+below = [negatives.search_sorted(positives, x).cast(pl.Float64).sum() for x in ("left", "right")]
+auc = (below[0] + below[1]) / 2 / hit.sum() / (~hit).sum()
+loss = -pl.when(hit).then(score).otherwise(1 - score).log().mean()
+"""),
 )
-PEERS = {"pandas + scikit-learn": PANDAS, "Polars + polars-ds": POLARS}
+PEERS = {
+    "pandas + scikit-learn": PANDAS,
+    "Polars + polars-ds": POLARS_DS,
+    "Polars expressions": POLARS,
+}
 
 # A child's peak starts at its parent's size, so a small process in between does the measuring.
 PEAK = """
@@ -130,10 +146,18 @@ def measured(arguments):
 
 
 def require_agreement(title, summary, printed):
-    """Our --json against the last line that a peer printed."""
-    ours = summary["rows"], summary["confusion"]["accuracy"], summary["roc"]["auc"]
-    theirs = [float(word) for word in printed.splitlines()[-1].split()]
-    assert np.allclose(ours, theirs, rtol=0, atol=1e-6), f"{title}: {ours} against {theirs}"
+    """Our --json against a peer's matrix, AUC and log loss, of all rows and of each group."""
+
+    def figures(part):
+        matrix = np.ravel(part["confusion"]["matrix"]).tolist()
+        return *matrix, part["roc"]["auc_bounds"], part["calibration"]["log_loss"]
+
+    # The sides spell their keys differently, so groups are paired by their counts.
+    ours = sorted(map(figures, [summary, *summary.get("groups", {}).values()]))
+    for mine, theirs in zip(ours, sorted(json.loads(printed)), strict=True):
+        (*matrix, (low, high), loss), (*their_matrix, auc, their_loss) = mine, theirs
+        agrees = matrix == their_matrix and low - 1e-9 <= auc <= high + 1e-9
+        assert agrees and abs(loss - their_loss) < 1e-6, f"{title}: {mine} against {theirs}"
 
 
 def compared(
@@ -141,7 +165,8 @@ def compared(
 ):
     """A case against each peer, which is `given` a truth, by or positive.
 
-    `before` runs ahead of each replay.
+    `targets` are for the two peers that have metrics built in, and the other's is 1. `before` runs
+    ahead of each replay.
     """
 
     def ours():
@@ -152,7 +177,7 @@ def compared(
     summary, peak = measured(command(path, *flags, "--json"))
     verdict = f", target {most_mb}{'  MISSED' * (peak >= most_mb)}" if most_mb else ""
     arguments = [str(path), *(str(given.get(name, "")) for name in ("truth", "by", "positive"))]
-    for (name, peer), target in zip(PEERS.items(), targets, strict=True):
+    for (name, peer), target in zip(PEERS.items(), (*targets, 1), strict=True):
         theirs = [sys.executable, "-c", peer.script(load), *arguments]
         printed, their_peak = measured(theirs)
         full_title = (
@@ -160,7 +185,8 @@ def compared(
             f"against {name} ({their_peak:.0f} MB)"
         )
         require_agreement(full_title, json.loads(summary), printed)
-        yield Case(full_title, rows, ours, {name: lambda p=theirs: run(p)}, target, traced=False)
+        peers = {name: lambda theirs=theirs: run(theirs)}
+        yield Case(full_title, rows, ours, peers, target, traced=False, tolerance=None)
 
 
 def ten_times(rows, path):
@@ -172,7 +198,7 @@ def ten_times(rows, path):
     del body
     peaks = [measured(command(log))[1] for log in (long, path)]
     title = f"Replay, CSV, {10 * rows:,} rows (peak RSS {peaks[0]:.0f} MB; a tenth: {peaks[1]:.0f})"
-    yield Case(title, 10 * rows, lambda: run(command(long)), {}, traced=False)
+    yield Case(title, 10 * rows, lambda: run(command(long)), {}, traced=False, tolerance=None)
     long.unlink()
 
 
@@ -198,17 +224,23 @@ def joins(folder, frame):
 
 def in_memory(frame):
     """From Python, on a frame that is already loaded: each peer's own kind."""
-    for (name, peer), own in zip(PEERS.items(), (frame.to_pandas(), frame), strict=True):
+    for (name, peer), own in zip(PEERS.items(), (frame.to_pandas(), frame, frame), strict=True):
 
         def theirs(peer=peer, own=own):
             with contextlib.redirect_stdout(io.StringIO()) as printed:
-                exec(f"{peer.imports}\n{peer.report}", {"frame": own, "by": "", "positive": ""})
+                given = {"json": json, "frame": own, "by": "", "positive": ""}
+                exec(f"{peer.imports}\n{peer.report}", given)
             return printed.getvalue()
 
         title = f"Replay, a frame from Python, {len(frame):,} rows, against {name}"
         require_agreement(title, replay(own).to_dict(), theirs())
         yield Case(
-            title, len(frame), lambda own=own: str(replay(own)), {name: theirs}, traced=False
+            title,
+            len(frame),
+            lambda own=own: str(replay(own)),
+            {name: theirs},
+            traced=False,
+            tolerance=None,
         )
 
 
@@ -267,6 +299,10 @@ def cases(rows=10_000_000):
         days.to_parquet(path, partition_cols=["day"], index=False)
         del days
         title = "a folder of 30 Parquet partitions with --by"
-        yield from compared(title, rows, path, ["--by", "day"], load="folder", by="day")
+        yield from compared(title, rows, path, ["--by", "day"], load="parquet", by="day")
+        (path := folder / "parts").mkdir()
+        for number, part in enumerate(frame.head(rows // 100).iter_slices(500)):
+            part.write_csv(path / f"part-{number}.csv")
+        yield from compared("a folder of CSVs of 500 rows", rows // 100, path, load="parts")
         yield from joins(folder, frame.head(rows // 2))
         yield from in_memory(frame)
