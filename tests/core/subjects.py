@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 import streammetrics as sm
 from streammetrics import testing
-from streammetrics.engine.settings import KINDS
+from streammetrics.engine.settings import KINDS, load_built_in_kinds
 
+load_built_in_kinds()
 BUILT_IN_KINDS = {x for x, cls in KINDS.items() if cls.__module__.startswith("streammetrics.")}
 EDGES = [0.0, -0.0, 5e-324, 1e-300, 0.5, 0.5 + 2**-53, 0.5 - 2**-54, 1 - 2**-53, 1.0]
 PROBABILITIES = st.floats(0, 1) | st.sampled_from(EDGES)
