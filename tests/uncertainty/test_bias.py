@@ -73,3 +73,56 @@ def test_a_small_sample_with_no_positive_does_not_refute_a_small_forecast():
     assert jackknife(sm.CalibrationAccumulator(), np.zeros(100), forecasts).interval("ece").low == 0
     many = jackknife(sm.CalibrationAccumulator(), np.zeros(2000), forecasts.repeat(20))
     assert many.interval("ece").low > 0.009
+
+
+def equal_classes(seed):
+    """Twelve classes, each with a recall of 0.7."""
+    random = np.random.default_rng(seed)
+    truth = np.arange(2400) % 12
+    return truth, np.where(random.random(2400) < 0.7, truth, (truth + 1) % 12)
+
+
+def among_classes(pick, seed):
+    result = sm.ConfusionAccumulator().update(*equal_classes(seed)).compute()
+    return result.interval(lambda r: pick(r[label].recall for label in r))
+
+
+def among_classes_in_units(pick, seed):
+    result = jackknife(sm.ConfusionAccumulator(), *equal_classes(seed), buckets=16)
+    return result.interval(lambda r: pick(r[label].recall for label in r))
+
+
+def equal_groups(seed):
+    truth, predicted = equal_classes(seed)
+    grouped = sm.Jackknife(sm.Grouped(sm.MeanAccumulator()), buckets=16)
+    return grouped.update(truth == predicted, by=truth, unit=np.arange(2400)).compute()
+
+
+def among_groups(pick, seed):
+    return equal_groups(seed).interval(lambda r: pick(group.mean for group in r.values()))
+
+
+def by_its_key(pick, seed):
+    return equal_groups(seed).interval(
+        lambda r: r[r.worst("mean", higher_is_better=pick is min)].mean
+    )
+
+
+@pytest.mark.parametrize(
+    "interval", [among_classes, among_classes_in_units, among_groups, by_its_key]
+)
+def test_the_interval_of_the_best_or_worst_of_equals_holds_the_true_value(interval):
+    intervals = [interval(pick, seed) for seed, pick in enumerate([max, min] * 5)]
+    assert sum(low <= 0.7 <= high for low, high in intervals) >= 9
+    assert np.mean([high - low for low, high in intervals]) < 0.25  # one's own is 0.13 wide
+    # Each reaches further on the side from which noise took its value.
+    offsets = np.array([(each.low + each.high) / 2 - each.value for each in intervals])
+    assert offsets[::2].mean() < -0.01 and offsets[1::2].mean() > 0.01
+
+
+@pytest.mark.parametrize("in_units", [False, True])
+def test_a_function_that_picks_nothing_has_no_bias(in_units):
+    template, batch = sm.ConfusionAccumulator(), equal_classes(0)
+    result = jackknife(template, *batch) if in_units else template.update(*batch).compute()
+    for metric in (lambda r: r[0].f1 - r[1].f1, lambda r: r[0].tp):
+        assert estimate_of(result, metric, None).bias == 0

@@ -4,6 +4,7 @@ Such a metric leans one way in every sample, so its interval must reach further 
 """
 
 import math
+from collections.abc import Sequence
 from copy import copy
 
 import numpy as np
@@ -17,6 +18,8 @@ from streammetrics.results.uncertainty.estimate import Estimate
 
 # Without any skill, `ks` has this mean and this 95% quantile, in units of noise (Kolmogorov).
 _CHANCE_MEAN, _CHANCE_LIMIT = 0.869, 1.358
+# In standard errors. A smooth metric leans less than this, and the better of two equals leans more.
+_SLIGHT_LEAN = 0.12
 
 
 def from_lean(lean: float, variance: float = 1.0) -> float:
@@ -25,6 +28,18 @@ def from_lean(lean: float, variance: float = 1.0) -> float:
     At worst the bias is in proportion to the noise, as when all the candidates are equally good.
     """
     return lean / (math.sqrt(1 + variance) - 1) if math.isfinite(lean) else 0.0
+
+
+def of_choice(lean: float, standard_error: float) -> float:
+    """For a function, which shows only by its lean whether it picks among classes or groups."""
+    return from_lean(lean) if abs(lean) > _SLIGHT_LEAN * standard_error else 0.0
+
+
+def of_halves(values: Sequence[float], whole: float, standard_error: float) -> float:
+    """The same from a function's values on complementary halves, where both have one."""
+    means = np.reshape(values, (-1, 2)).mean(1)
+    means = means[np.isfinite(means)]
+    return of_choice(float(means.mean()) - whole, standard_error) if len(means) else 0.0
 
 
 def of_ks(estimate: Estimate, counts: Counts, unit_weights: Array | float = 1.0) -> float:

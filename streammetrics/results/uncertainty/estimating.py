@@ -22,7 +22,7 @@ from streammetrics.results.uncertainty.estimate import (
 )
 from streammetrics.results.uncertainty.jackknife import JackknifeResult
 from streammetrics.results.uncertainty.jackknifing import Design, Jackknifed, jackknifed
-from streammetrics.results.uncertainty.replicates import replicate_of
+from streammetrics.results.uncertainty.replicates import halves, replicate_of
 from streammetrics.results.uncertainty.resampling import resampled
 from streammetrics.results.uncertainty.samples import Question
 from streammetrics.results.uncertainty.views import (
@@ -117,10 +117,19 @@ def _of_container(result: Result, reader: Reader, weights: str | None) -> Estima
     estimate.leave_out(lambda: np.array([question.of(each) for each in views]))
     if not estimate.reason:
         estimate.bias = reading.value - question.of(view(result, _without_noise))
-        if pooled:
+        # Noise in the columns would not reach a group that is read on its own.
+        if pooled and not any(isinstance(step, int) for path in parts for step in path):
             lean = _mean_with_noise(result, question, design) - reading.value
             estimate.bias += bias.from_lean(lean)
+        else:
+            values = [question.of(_without(result, parts, x)) for x in halves(design.buckets)]
+            estimate.allow_for_choice(values, question.of(view(result, _on_shared_cuts)))
     return estimate
+
+
+def _on_shared_cuts(part: Any, path: Path) -> Result:
+    coarse: Result = part._replicates.coarse
+    return coarse
 
 
 def _without_noise(part: Any, path: Path) -> Result:

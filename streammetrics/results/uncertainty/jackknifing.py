@@ -11,10 +11,11 @@ import numpy as np
 from streammetrics.inputs.arrays import Array
 from streammetrics.parts.buckets import Buckets
 from streammetrics.results.base import Result, ratio
+from streammetrics.results.roc import ROCResult
 from streammetrics.results.uncertainty import bias
 from streammetrics.results.uncertainty.counts import Counts, counts_of, curve_use
 from streammetrics.results.uncertainty.estimate import Estimate, why_unbounded, why_undefined
-from streammetrics.results.uncertainty.replicates import Replicates
+from streammetrics.results.uncertainty.replicates import Replicates, halves
 from streammetrics.results.uncertainty.reweighting import balanced
 from streammetrics.results.uncertainty.samples import Question
 from streammetrics.results.uncertainty.student import critical
@@ -67,6 +68,10 @@ class Jackknifed(Estimate):
             self.is_balanced, self.degrees = True, min(self.degrees, len(deviations) - 1)
             self._take(deviations)
 
+    def allow_for_choice(self, on_halves: Sequence[float], whole: float) -> None:
+        """Both allowances may describe the same noise, so the larger one stands."""
+        self.bias = max(self.bias, bias.of_halves(on_halves, whole, self.standard_error), key=abs)
+
     def _take(self, deviations: Array) -> None:
         self.deviations = deviations
         self.standard_error = math.hypot(self.hidden_error, *deviations.tolist())
@@ -113,6 +118,10 @@ def jackknifed(overall: Result, replicates: Replicates, question: Question) -> J
     if (lowered := bias.without_noise_in_ece(overall, buckets)) is not overall:
         estimate.bias = reading.value - question.of(lowered)
     estimate.leave_out(lambda: question.of_all(replicates.blocks()))
+    # A named metric picks no class, and `curve_use` has seen what is picked on a binary curve.
+    if question.name is None and type(overall) is not ROCResult and not estimate.reason:
+        values = [question.of(replicates.without(half)) for half in halves(buckets.count)]
+        estimate.allow_for_choice(values, question.of(replicates.coarse))
     if counts is not None and not estimate.reason:
         estimate.reach = cache(lambda more: counts.reach(question, more * unit_weights))
         if jumps:

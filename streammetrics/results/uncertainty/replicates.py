@@ -1,4 +1,8 @@
-"""The replicates of a jackknife: the template's state without each bucket in turn."""
+"""The replicates of a jackknife: the template's state without each bucket in turn.
+
+Numbers past the last bucket name *halves*, which leave out half of the buckets and count the others
+twice. A half has the sample's own noise once more, which shows whether noise raises a metric.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -18,6 +22,12 @@ from streammetrics.results.uncertainty.samples import Samples
 
 _BYTES_AT_A_TIME = 32 << 20  # and kept, if all the replicates fit
 _FINER = 4  # times the bins of a bucket; while the buckets are exact, replicates can use them
+_HALVES = 32  # each is followed by its complement
+
+
+def halves(buckets: int) -> range:
+    """Their numbers, in a jackknife of so many buckets."""
+    return range(buckets, buckets + _HALVES)
 
 
 def replicate_of(metric: str, bucket: int) -> str:
@@ -75,6 +85,8 @@ class Replicates:
 
     def without(self, bucket: int) -> Result:
         """The result of one slot's other buckets."""
+        if bucket >= self.buckets.count:
+            return self.result(self._half(bucket))
         place = np.flatnonzero(self._numbers == bucket)
         if not len(place):
             return self.coarse
@@ -92,6 +104,8 @@ class Replicates:
 
     def of_every_slot(self, metric: str, bucket: int) -> Array | None:
         """A metric of each slot's rows outside a bucket; or None, if there is no fast way."""
+        if bucket >= self.buckets.count:
+            return self._column(self._half(bucket), metric)
         if metric not in self._columns:
             whole = self._column(self.pooled, metric)
             self._columns[metric] = None if whole is None else (whole, self._of_all(metric))
@@ -100,6 +114,17 @@ class Replicates:
         values, places = found[0].astype(np.float64), np.flatnonzero(self._numbers == bucket)
         values[self.buckets.parents.take(places)] = found[1].take(places)
         return values
+
+    def _half(self, number: int) -> State:
+        buckets, (pair, side) = self.buckets, divmod(number - self.buckets.count, 2)
+        sides = np.random.default_rng(pair).permutation(buckets.count) % 2
+        places = np.flatnonzero(sides.take(self._numbers) == side)
+        draft = buckets.coarse(_FINER).draft(Layout.apart(buckets.slots))
+        if len(places):
+            half, parents = buckets.inner.take(places), buckets.parents.take(places)
+            draft.absorb(half, parents)
+            draft.absorb(half, parents)
+        return draft.finish()
 
     def _of_all(self, metric: str) -> Array:
         columns = ((samples.size, samples.column(metric)) for samples in self.blocks())

@@ -14,6 +14,7 @@ import numpy as np
 from streammetrics.inputs.arrays import Array, chunks
 from streammetrics.results.base import Result
 from streammetrics.results.intervals import NoIntervalError
+from streammetrics.results.roc import ROCResult
 from streammetrics.results.uncertainty import bias
 from streammetrics.results.uncertainty.counts import Counts, counts_of, curve_use
 from streammetrics.results.uncertainty.estimate import Estimate, why_unbounded, why_undefined
@@ -63,6 +64,8 @@ def resampled(result: Result, question: Question, weights: str | None) -> Estima
     known.standard_error = float(values.std(ddof=1))
     if leans:
         known.bias = bias.from_lean(float(values.mean()) - counts.value(question))
+    elif question.name is None and type(result) is not ROCResult:
+        known.bias = bias.of_choice(float(values.mean()) - reading.value, known.standard_error)
     if question.name == "ks":
         known.bias = bias.of_ks(known, counts)
     known.reach = cache(partial(counts.reach, question))
