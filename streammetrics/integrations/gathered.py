@@ -1,16 +1,49 @@
 """The rows that Hugging Face Trainer gathers: the forms they take, and whether any went missing."""
 
+import inspect
 import weakref
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from accelerate.data_loader import IterableDatasetShard  # type: ignore[import-untyped]
 from accelerate.state import GradientState  # type: ignore[import-untyped]
+from transformers import Trainer
+from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 from transformers.trainer_utils import EvalPrediction, has_length
 
 from streammetrics.integrations.torch import world_size
+
+
+class Loop(NamedTuple):
+    """What Trainer is evaluating. Both are None if something else calls `compute_metrics`."""
+
+    model: Any = None
+    loader: Any = None
+
+
+def calling_loop() -> Loop:
+    """Trainer passes on neither, so they are read from the arguments of `evaluation_loop`."""
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        if frame.f_code.co_name == "evaluation_loop":
+            trainer = frame.f_locals.get("self")
+            if isinstance(trainer, Trainer):
+                return Loop(trainer.model, frame.f_locals.get("dataloader"))
+    return Loop()
+
+
+def refuse_unshifted_labels(model: Any) -> None:
+    """A causal model shifts its labels itself, so its logits do not line up with them."""
+    if hasattr(model, "get_base_model"):  # a PEFT adapter
+        model = model.get_base_model()
+    names = {cls.__name__ for cls in type(model).__mro__}
+    if names.intersection(MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.values()):
+        raise ValueError(
+            "a causal language model predicts each label from the position before it; pass "
+            "extract=lambda p: (p.label_ids[:, 1:], p.predictions[:, :-1]) to ComputeMetrics"
+        )
 
 
 def current_evaluation() -> tuple[object, int]:
@@ -31,6 +64,8 @@ def is_one_batch(prediction: EvalPrediction) -> bool:
 
 def count_samples(prediction: EvalPrediction) -> int:
     labels: Any = prediction.label_ids
+    if labels is None:  # the truth is in the inputs, or the template needs none
+        labels = prediction.predictions
     return len(labels if isinstance(labels, list) else _first_labels(labels))
 
 
@@ -39,9 +74,9 @@ def _first_labels(labels: Any) -> Any:
 
 
 def require_every_sample(count: int) -> None:
-    """Compare the samples counted with the loader's. Call it during the last batch."""
-    loader = GradientState().active_dataloader
-    if loader is None or not loader.end_of_dataloader:
+    """Compare the samples counted with the loader's. Call it during the last batch, or after it."""
+    loader = calling_loop().loader
+    if not getattr(loader, "end_of_dataloader", False):
         return
     drops = getattr(loader.batch_sampler, "drop_last", False)
     pads = world_size() > 1 and loader.remainder != 0

@@ -9,6 +9,7 @@ import torch
 from transformers.trainer_utils import EvalPrediction
 
 from streammetrics.accumulators.base import Accumulator
+from streammetrics.accumulators.mean import MeanAccumulator
 from streammetrics.accumulators.regression import RegressionAccumulator
 from streammetrics.inputs.arrays import to_array
 from streammetrics.inputs.settings import one_label
@@ -61,6 +62,9 @@ class ComputeMetrics(Generic[R]):
         self._masked_label = None if templates.can_ignore(template) else ignore
         self._multilabel = templates.is_multilabel(template)
         self._reads_loss = "loss" in templates.other_columns(template)
+        self._reads_outputs = not all(
+            isinstance(leaf, MeanAccumulator) for leaf in templates.leaves(template)
+        )
         self._unfinished: _Evaluation[R] | None = None
 
     def __call__(self, prediction: EvalPrediction, compute_result: bool = True) -> dict[str, float]:
@@ -68,16 +72,15 @@ class ComputeMetrics(Generic[R]):
         evaluation, self._unfinished = self._unfinished, None
         if evaluation is None or evaluation.identity != gathered.current_evaluation():
             evaluation = _Evaluation(self._template)
+            if self._extract is None and self._reads_outputs:
+                gathered.refuse_unshifted_labels(gathered.calling_loop().model)
         for part in gathered.batches(prediction):
             templates.add_batch(evaluation.accumulator, self._batch(part, evaluation.reader))
-        within_loop = gathered.is_one_batch(prediction)
-        if within_loop:
-            evaluation.samples += gathered.count_samples(prediction)
+            evaluation.samples += gathered.count_samples(part)
         if not compute_result:
             self._unfinished = evaluation
             return {}
-        if within_loop:
-            gathered.require_every_sample(evaluation.samples)
+        gathered.require_every_sample(evaluation.samples)
         evaluation.reader.confirm()
         return self._publish(evaluation.accumulator.compute(names=self._names))
 

@@ -183,16 +183,28 @@ def test_predicted_tags_count_by_token():
     assert ComputeMetrics(ConfusionAccumulator())(EvalPrediction(tags, tags))["n"] == 6
 
 
-def test_dropping_the_last_batch_is_refused(tmp_path):
-    compute, options = ComputeMetrics(ROCAccumulator()), MODES["batches"]
-    data = sequences(lambda row: int(row[0] % 2))
-    run = trainer(
-        tmp_path, bert("Sequence", 2), data, compute, dataloader_drop_last=True, **options
-    )
+def test_dropping_the_last_batch_is_refused(tmp_path, mode):
+    compute, data = ComputeMetrics(ROCAccumulator()), sequences(lambda row: int(row[0] % 2))
+    run = trainer(tmp_path, bert("Sequence", 2), data, compute, dataloader_drop_last=True, **mode)
     with pytest.raises(ValueError, match=r"dataloader_drop_last=True .* kept 42 samples of 45"):
         run.evaluate()
     assert compute.result is None
     assert run.evaluate(data[:42])["eval_n"] == 42
+
+
+def test_a_causal_model_is_refused_until_its_labels_are_shifted(tmp_path, mode):
+    torch.manual_seed(0)
+    config = transformers.GPT2Config(vocab_size=30, n_embd=8, n_layer=1, n_head=1, use_cache=False)
+    model, data = transformers.GPT2LMHeadModel(config), sequences(lambda row: row.tolist())
+    run = trainer(tmp_path, model, data, ComputeMetrics(ConfusionAccumulator()), **mode)
+    with pytest.raises(ValueError, match=r"causal language model .* extract="):
+        run.evaluate()
+    run.compute_metrics = ComputeMetrics(
+        ConfusionAccumulator(), extract=lambda p: (p.label_ids[:, 1:], p.predictions[:, :-1])
+    )
+    truth, logits = joined(run)
+    right = (logits[:, :-1].argmax(-1) == truth[:, 1:]).double().mean().item()
+    assert_found(run.evaluate(), n=ROWS * 5, accuracy=right)
 
 
 def test_a_key_that_trainer_logs_too_is_refused():
@@ -297,7 +309,9 @@ ON_TWO_PROCESSES = {
     "objects, unjoined": GATHER | MODES["unjoined"],
     "objects, several outputs": GATHER | MODES["batches"],
     "drop last": {"dataloader_drop_last": True} | MODES["batches"],
+    "drop last, whole": {"dataloader_drop_last": True},
     "stream": {},
+    "stream, sharded, whole": {"accelerator_config": {"dispatch_batches": False}},
     "stream, batches": MODES["batches"],
     "stream, sharded": {"accelerator_config": {"dispatch_batches": False}} | MODES["batches"],
 }
@@ -341,6 +355,8 @@ def test_two_processes_count_an_odd_set_once(tmp_path, ranks, way):
         ("objects", "eval_use_gather_object"),
         ("objects, several outputs", "eval_use_gather_object"),
         ("drop last", "kept 42 samples of 45"),
+        ("drop last, whole", "kept 42 samples of 45"),
+        ("stream, sharded, whole", "dispatch_batches"),
         ("stream, sharded", "dispatch_batches"),
     ],
 )
