@@ -1,4 +1,4 @@
-"""The README's and the docs' Python snippets run, their links lead somewhere, and examples run."""
+"""The manual's snippets print what it shows, its links lead somewhere, and the examples run."""
 
 import re
 import subprocess
@@ -16,8 +16,24 @@ OPTIONAL = (
 )
 
 
+# A block of text that directly follows a snippet is what the snippet prints.
+SNIPPET = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.M)
+END = "-- end of snippet --"
+
+
 def snippets(page):
-    return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.M))
+    return SNIPPET.findall(page.read_text())
+
+
+def anchors(page):
+    prose = re.sub(r"^```.*?^```", "", page.read_text().lower(), flags=re.DOTALL | re.M)
+    titles = re.findall(r"^#+ (.*)", prose, re.M)
+    return [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+
+
+def require_target(target, anchor):
+    assert target.exists(), f"there is no {target}"
+    assert not anchor or anchor in anchors(target), f"{target.name} has no heading #{anchor}"
 
 
 def run(script, folder):
@@ -35,8 +51,11 @@ def run(script, folder):
 @pytest.mark.parametrize("page", list(filter(snippets, PAGES)), ids=lambda page: page.name)
 def test_snippets_run(page, tmp_path):
     script = tmp_path / "snippets.py"
-    script.write_text(snippets(page))
-    run(script, tmp_path)
+    script.write_text("".join(f"{code}\nprint({END!r})\n" for code, _ in snippets(page)))
+    outputs = run(script, tmp_path).split(END)[:-1]
+    for (_, shown), printed in zip(snippets(page), outputs, strict=True):
+        if shown:
+            assert shown.split() == printed.split(), printed  # a page may wrap a long line
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
@@ -47,8 +66,20 @@ def test_examples_run(example, tmp_path):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
     for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / name if name else page
-        assert target.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in headings]
+        require_target(page.parent / name if name else page, anchor)
+
+
+def test_the_pages_that_the_source_names_exist():
+    folders = "streammetrics", "examples", "benchmarks"
+    sources = [path for folder in folders for path in (ROOT / folder).rglob("*.py")]
+    text = "".join(path.read_text() for path in [*sources, ROOT / "CHANGELOG.md"])
+    named = re.findall(r"\b(docs/[\w/-]+\.md)#?([\w-]*)", text)
+    assert named
+    for name, anchor in named:
+        require_target(ROOT / name, anchor)
+
+
+def test_the_index_leads_to_every_page():
+    index = ROOT / "docs" / "index.md"
+    linked = set(re.findall(r"\]\(([^)#]+)", index.read_text()))
+    assert {page.name for page in index.parent.glob("*.md")} - linked == {index.name}
