@@ -1,7 +1,7 @@
 """Taking up a checkpoint: is it free, and are the options still those that it was written with?"""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,7 +14,9 @@ from streammetrics.storage import from_bytes
 
 
 @contextmanager
-def checkpoint_state(path: str, options: Options) -> Iterator[states.State | None]:
+def checkpoint_state(
+    path: str, options: Options, logs: Sequence[str]
+) -> Iterator[states.State | None]:
     """The checkpoint's state, if it exists yet. No other replay can take it up meanwhile."""
     import filelock  # most runs need none
 
@@ -25,13 +27,15 @@ def checkpoint_state(path: str, options: Options) -> Iterator[states.State | Non
         raise ValueError(f"another replay is using the checkpoint {path}") from None
     try:
         # An empty file is one that was only reserved, as by mktemp.
-        yield _read(path, options) if os.path.exists(path) and os.path.getsize(path) else None
+        is_written = os.path.exists(path) and os.path.getsize(path)
+        yield _read(path, options, logs) if is_written else None
     finally:
         lock.release()
 
 
-def _read(path: str, options: Options) -> states.State:
-    state = states.read(path)
+def _read(path: str, options: Options, logs: Sequence[str]) -> states.State:
+    state = states.read(path, logs)
+    state.written = os.stat(path).st_mtime_ns
     before, now = state.flags, options.flags()
     if before is None:
         raise ValueError(f"{path} is a saved state, and not a checkpoint; choose another name")

@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from streammetrics.replay.query.hashes import row_hashes
 from streammetrics.replay.query.parsed import THREADS, Parsed
 from streammetrics.replay.query.parser import Parser
 from streammetrics.replay.sources.logs import Log, blamed
@@ -44,7 +45,8 @@ class Feeder:
 
         def parse(chunk: Any) -> tuple[Parsed, Any]:
             with blamed(log.name):
-                return parser.parse(chunk), log.sample(chunk) if self._sampled else None
+                parsed = parser.parse(chunk)
+                return parsed, log.sample(chunk, row_hashes(parsed)) if self._sampled else None
 
         def take_until(left: int) -> Generator[None, None, None]:
             while len(waiting) > left:

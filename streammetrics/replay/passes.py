@@ -17,6 +17,7 @@ from streammetrics.replay.query.parser import Parser, connect
 from streammetrics.replay.reading.columns import Column, Columns
 from streammetrics.replay.reading.request import Request
 from streammetrics.replay.sources.following import Follower
+from streammetrics.replay.sources.identity.ids import IdSample
 from streammetrics.replay.sources.logs import Log, blamed
 from streammetrics.replay.sources.paths import identity
 from streammetrics.replay.sources.tables import TableLog
@@ -49,11 +50,16 @@ class Pass:
     ) -> None:
         self.rereadable = True
         self._options = options
+        self._sampled = sampled
+        self._ids = IdSample()
         resumed = resumed if resumed and resumed.sources else None  # a header alone binds nothing
         accounts = resumed.accounts if resumed else Accounts()
         self.counter = counting(options, accounts, resumed.accumulator if resumed else None)
         sources = [source for source in resumed.sources if source.marks] if resumed else []
         self._copies = resumed.copies if resumed else {}
+        # A log that was waiting may have been copied before the checkpoint was written.
+        is_settled = resumed and not any(source.path in resumed.waiting for source in sources)
+        self._since = resumed.written if resumed and is_settled else 0
         self._unadmitted: list[tuple[str, Columns]] = []  # until a truth file shows the other roles
         self._reading: object = None  # the identity of the file or table that is being read
         self._answers: dict[object, list[Column]] = {}  # each log's predictions and scores
@@ -85,9 +91,8 @@ class Pass:
         if counter.accumulator is None:
             return None
         waiting = sorted(tracker.waiting)
-        return State(
-            counter.accumulator, counter.accounts, tracker.sources, tracker.copies, waiting
-        )
+        state = State(counter.accumulator, counter.accounts, tracker.sources, tracker.copies)
+        return replace(state, waiting=waiting, ids=self._ids)
 
     def state_of_header(self) -> State | None:
         """What to show while a header is all there is. The first rows may still change it."""
@@ -113,7 +118,8 @@ class Pass:
         sizes = [_size(log) for log in (*logs, *truth)]
         edges = list(accumulate(sizes if any(sizes) else [1] * len(sizes), initial=0))
         spans = [(start / edges[-1], end / edges[-1]) for start, end in pairwise(edges)]
-        self.tracker.resume([log for log in logs if isinstance(log, str)], self._copies)
+        paths = [log for log in logs if isinstance(log, str)]
+        self.tracker.resume(paths, self._copies, self._since)
         yield from self._read(logs, spans, self.tracker, self._request)
         if truth:
             yield from self._read_truth(truth, spans[len(logs) :])
@@ -156,6 +162,7 @@ class Pass:
                 self.rereadable &= log.rereadable
                 with closing(self._feeder.feed(log)) as steps:
                     for _ in steps:
+                        self.tracker.require_new_so_far(log.source)
                         yield log.share_read
 
     def _parser_for(self, log: Log) -> Parser:
@@ -187,6 +194,9 @@ class Pass:
         else:
             self.counter.account(parsed)
             self._join.add(parsed)
+            if self._sampled and parsed.ids and not parsed.origin.is_truth:
+                hashes, rows = parsed.ids.high, parsed.scanned_rows
+                self._ids = self._ids.with_hashes(hashes if rows is None else hashes.take(rows))
 
 
 def _size(log: Any) -> int:

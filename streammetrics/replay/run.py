@@ -205,7 +205,7 @@ class Run:
         with ExitStack() as stack:
             resumed = None
             if self._checkpoint is not None:
-                taken_up = checkpoints.checkpoint_state(self._checkpoint, options)
+                taken_up = checkpoints.checkpoint_state(self._checkpoint, options, self._logs)
                 resumed = stack.enter_context(taken_up)
             sampled = self._growing or self._save is not None or len(self._logs) > 1
             started = Pass(

@@ -6,13 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any
 
+import numpy as np
+
 from streammetrics import state_format
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.files import FilePath, write_atomically
+from streammetrics.inputs.arrays import Array
 from streammetrics.replay.counting import plan
 from streammetrics.replay.counting.accounts import Accounts
+from streammetrics.replay.counting.upgrading import with_typed_groups
 from streammetrics.replay.sources.identity.fingerprints import Source
+from streammetrics.replay.sources.identity.ids import MERGED_IDS, SAVED_IDS, IdSample
 from streammetrics.replay.sources.identity.overlaps import Index
+from streammetrics.replay.sources.identity.samples import Values
 from streammetrics.state_format import require
 from streammetrics.storage import from_bytes
 
@@ -28,6 +34,8 @@ class State:
         copies: For each file that was passed over, the path of the log that has its rows.
         waiting: The files that were only half written, and are not counted yet.
         focus: The scores that were added to the focus unasked, by reading the logs again.
+        ids: A sample of the ids, with --id.
+        written: When the file that it was read from was written, in nanoseconds. It is not saved.
         flags: In a checkpoint, the options that are not at their defaults.
     """
 
@@ -37,25 +45,32 @@ class State:
     copies: dict[str, str] = field(default_factory=dict)
     waiting: list[str] = field(default_factory=list)
     focus: list[float] = field(default_factory=list)
+    ids: IdSample = field(default_factory=IdSample)
     flags: dict[str, str] | None = None
+    written: int = 0
 
     def write(self, path: FilePath, flags: dict[str, str] | None = None) -> None:
         """The accumulator's own document, with one more entry, which `load` passes over."""
         entry = vars(self) | {
             "version": VERSION,
             "accounts": vars(self.accounts),
-            "sources": list(map(vars, self.sources)),
+            "sources": [vars(x) | {"values": vars(x.values)} for x in self.sources],
+            "ids": vars(self.ids),
             "flags": flags,
         }
-        del entry["accumulator"]
+        del entry["accumulator"], entry["written"]
         # Not by way of `to_bytes`, as copies of a large state would double a replay's memory.
         document = state_format.decode(self.accumulator.empty().to_bytes())
         document |= {"state": self.accumulator.state(), "replay": entry}
         write_atomically(path, *state_format.pieces(document))
 
 
-def read(path: str) -> State:
-    """A file from --save, --checkpoint or an accumulator's `save`, which is its own source."""
+def read(path: str, logs: Sequence[str] = ()) -> State:
+    """A file from --save, --checkpoint or an accumulator's `save`, which is its own source.
+
+    Args:
+        logs: Those that a checkpoint is to go on with.
+    """
     with open(path, "rb") as file:
         data = file.read(len(state_format.MAGIC))
         if data == state_format.MAGIC:  # a log passed by mistake may be huge
@@ -64,7 +79,7 @@ def read(path: str) -> State:
         entry = state_format.decode(data).get("replay") if data else None
         accumulator = from_bytes(data)
         if entry is not None:
-            return _state(accumulator, entry)
+            return _state(accumulator, entry, logs)
     except ValueError as error:
         raise ValueError(f"cannot load {path}: {error}") from error
     source, rows = Source(os.path.abspath(path)), accumulator.state().n
@@ -72,7 +87,7 @@ def read(path: str) -> State:
     return State(accumulator, Accounts(counted=rows), [source])
 
 
-def _state(accumulator: Accumulator[Any], entry: Any) -> State:
+def _state(accumulator: Accumulator[Any], entry: Any, logs: Sequence[str]) -> State:
     require(isinstance(entry, dict), _DAMAGED)
     version = entry.pop("version", None)
     require(type(version) is int and version >= 1, "its replay entry has no version")
@@ -81,9 +96,15 @@ def _state(accumulator: Accumulator[Any], entry: Any) -> State:
         entry = _upgraded(entry)
     require(isinstance(entry.get("accounts"), dict), _DAMAGED)
     entry["accounts"] = vars(Accounts()) | entry["accounts"]  # an account that is newer is empty
-    state = State(accumulator, **_fields(entry, State, but_for="accumulator"))
-    parts: list[Accounts | Source] = [state.accounts, *state.sources]
+    entry.setdefault("ids", vars(IdSample(is_whole=False)))
+    sources = entry.get("sources")
+    require(type(sources) is list and all(type(each) is dict for each in sources), _DAMAGED)
+    entry["sources"] = [{"heads": [], "tails": [], "values": vars(Values())} | x for x in sources]
+    state = State(accumulator, **_fields(entry, State, but_for=("accumulator", "written")))
+    parts: list[Accounts | IdSample | Source] = [state.accounts, state.ids, *state.sources]
     require(all(part.is_consistent() for part in parts), _DAMAGED)
+    if version == 1 and (by := state.accounts.columns.get("by")):
+        state.accumulator = with_typed_groups(accumulator, by, state.sources, logs)
     return state
 
 
@@ -99,8 +120,8 @@ def _upgraded(entry: dict[str, Any]) -> dict[str, Any]:
     return {"accounts": entry, "sources": sources, "flags": flags} | added
 
 
-def _fields(value: Any, class_: Any, but_for: str = "") -> dict[str, Any]:
-    types = {each.name: each.type for each in fields(class_) if each.name != but_for}
+def _fields(value: Any, class_: Any, but_for: Sequence[str] = ()) -> dict[str, Any]:
+    types = {each.name: each.type for each in fields(class_) if each.name not in but_for}
     require(isinstance(value, dict) and value.keys() == types.keys(), "a field is missing")
     return {name: _typed(value[name], types[name]) for name in types}
 
@@ -110,6 +131,8 @@ def _typed(value: Any, type_: Any) -> Any:
     origin, parts = typing.get_origin(type_), typing.get_args(type_)
     if isinstance(type_, type) and is_dataclass(type_):
         return type_(**_fields(value, type_))
+    if type(value) is np.ndarray and type_ == Array:
+        return value
     if origin is list and type(value) is list:
         return [_typed(item, parts[0]) for item in value]
     if origin is dict and type(value) is dict:
@@ -143,10 +166,26 @@ def merged(paths: Sequence[str], *, allow_repeats: bool) -> State:
         for source in state.sources:
             index.add(source)
             saved_in[source] = path
-        if "id" in state.accounts.columns and total.sources and state.sources:
-            total.accounts.meaning["ids_by_shard"] = 1  # for the report, as states keep no ids
+        _add_ids(total, state, path, allow_repeats=allow_repeats)
         total.sources += state.sources
         total.copies |= state.copies
         total.waiting += state.waiting
         total.focus = [score for score in total.focus if score in state.focus]  # as the bins do
+    total.ids = IdSample().joined(total.ids, SAVED_IDS)
     return total
+
+
+def _add_ids(total: State, state: State, path: str, *, allow_repeats: bool) -> None:
+    shared = total.ids.shared_with(state.ids)
+    is_exact = total.ids.is_whole and state.ids.is_whole
+    if shared and not allow_repeats:
+        raise ValueError(
+            f"{path} shares {'' if is_exact else 'at least '}{shared:,} of its ids with the states "
+            "before it, so those rows would count twice. Replay their logs together; or if an id "
+            "is unique only within its shard, pass --allow-repeats"
+        )
+    has_ids = "id" in total.accounts.columns or "id" in state.accounts.columns
+    is_in_doubt = shared or not is_exact or "ids_by_shard" in state.accounts.meaning
+    if has_ids and is_in_doubt and total.sources and state.sources:
+        total.accounts.meaning["ids_by_shard"] = 1  # for the report
+    total.ids = total.ids.joined(state.ids, MERGED_IDS)

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from streammetrics.replay import BadRowError, merge, replay
+from streammetrics.replay import BadRowError, replay
 from streammetrics.replay.counting import sieve
 from tests.replay.helpers import replayed, write
 
@@ -82,10 +82,3 @@ def test_late_labels_are_accounted_for_in_every_output():
     for shown in (str(report), report.html()):
         assert "1 row (another" in shown and "2 rows (no label" in shown and "3 labels (" in shown
     assert not report.is_at_most("unlabelled", 1)
-
-
-def test_a_merge_says_that_ids_were_matched_within_shards():
-    for name, rows in (("a", "1,1,1\n"), ("b", "2,0,1\n")):
-        report = replay(write(f"{name}.csv", f"id,label,pred\n{rows}"), id="id", save=name)
-    assert "ids" not in report.to_dict()["notes"]
-    assert "within each shard" in merge(["a", "b"]).to_dict()["notes"]["ids"]

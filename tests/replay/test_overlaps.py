@@ -136,3 +136,29 @@ def test_tables_are_known_by_their_rows():
             replay(repeat)
     with pytest.raises(ValueError, match="--checkpoint needs files"):
         replay(a, checkpoint="checkpoint")
+
+
+@pytest.mark.parametrize("checkpoint", [None, "checkpoint"])
+def test_exports_that_overlap_by_a_few_rows_are_refused(checkpoint):
+    shared = lines(40, 7)
+    write("1.csv", HEADER + lines(30_000, 8) + shared)
+    write("2.csv", HEADER + shared + lines(30_000, 9))
+    for logs in (["1.csv", "2.csv"], ["2.csv", "1.csv"]):
+        with pytest.raises(ValueError, match="share rows"):
+            replay(logs, checkpoint=checkpoint and checkpoint + logs[0][0])
+
+
+def test_a_small_share_in_the_middle_of_long_logs_is_refused():
+    write("1.csv", HEADER + lines(300_000, 8) + A + lines(300_000, 9))
+    write("2.csv", HEADER + B + A + C)
+    with pytest.raises(ValueError, match="share rows"):
+        replay("?.csv")
+
+
+def test_a_log_that_gains_the_rows_of_another_is_refused():
+    logs = [write("1.csv", HEADER + A), write("2.csv", HEADER + B)]
+    replay(logs, checkpoint="checkpoint")
+    append("1.csv", B)
+    with pytest.raises(ValueError, match="share rows"):
+        replay(logs, checkpoint="checkpoint")
+    assert merge("checkpoint").rows == 6000

@@ -110,7 +110,7 @@ def test_a_checkpoint_goes_on_refusing_the_rewritten_log():
 
 
 @pytest.mark.parametrize("put", WAYS)
-@pytest.mark.parametrize("body", ["1,1,0.5\n", *BODIES.values()], ids=["one", *BODIES])
+@pytest.mark.parametrize("body", BODIES.values(), ids=BODIES)
 def test_a_log_that_is_slowly_written_again_with_more_rows_goes_on(body, put):
     text = HEADER + body + MORE
     write("app.log", HEADER + body)

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from streammetrics import state_format
@@ -52,3 +53,21 @@ def test_the_files_of_every_version_resume_and_merge(version):
     assert merge(["saved.sm", "rest.sm"]).to_dict() == fresh.to_dict()
     with pytest.raises(ValueError, match="count twice"):
         merge(["saved.sm", "checkpoint.sm"])
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("size", {"by": "size"}),
+        ("version", {"by": "version"}),
+        ("window", {"by": "size", "time": "ts", "every": "1h", "last": "9h"}),
+    ],
+)
+def test_a_typed_number_stays_one_group_and_text_stays_text(name, options):
+    """The first release named the groups of the floats in `size` 1.0, 10.0 and so on."""
+    for path in ("old.parquet", f"{name}.sm"):
+        shutil.copy(FIXTURES / "release-0.1.0" / "typed" / path, ".")
+    pd.read_parquet("old.parquet").assign(score=0.5).to_parquet("new.parquet")
+    resumed = replay("*.parquet", checkpoint=f"{name}.sm", **options)
+    assert resumed.to_dict() == replay("*.parquet", **options).to_dict()
+    assert (resumed.rows, len(resumed.result)) == (80, 2 if name == "version" else 5)

@@ -15,7 +15,7 @@ from streammetrics.replay.query.statement import Arrays, Finish, NeedsCareError,
 from streammetrics.replay.spelling import NO_GROUP, group_named, is_missing
 
 NO_BAND = "expected a number, as the column has bands"
-_FRACTIONAL_TYPES = ("FLOAT", "DOUBLE", "DECIMAL")
+FRACTIONAL_TYPES = ("FLOAT", "DOUBLE", "DECIMAL")
 
 
 class GroupReader:
@@ -25,8 +25,8 @@ class GroupReader:
 
     def select(self, statement: Statement) -> Finish[Columns]:
         cells = self._cells.select(statement)
-        is_fractional = statement.scan.types[self._place].startswith(_FRACTIONAL_TYPES)
-        key = _key_of_number if is_fractional else _key_of_text
+        is_fractional = statement.scan.types[self._place].startswith(FRACTIONAL_TYPES)
+        key = key_of_number if is_fractional else _key_of_text
 
         def finish(arrays: Arrays) -> Columns:
             column = cells(arrays)
@@ -78,7 +78,7 @@ _key_of_text = lru_cache(1 << 18)(group_named)
 
 
 @lru_cache(1 << 18)
-def _key_of_number(text: str) -> Label:
+def key_of_number(text: str) -> Label:
     """A typed number has no spelling of its own to keep: 1, 1.0 and 1.00 are one group."""
     number = Decimal(text or "nan")
     if not number.is_finite():

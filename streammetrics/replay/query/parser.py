@@ -9,6 +9,7 @@ import numpy as np
 
 from streammetrics.inputs.arrays import Array
 from streammetrics.replay.options import Options
+from streammetrics.replay.query.headers import HeaderWatch
 from streammetrics.replay.query.ids import ID_PROBLEMS, Ids
 from streammetrics.replay.query.joining.lines import witness_of
 from streammetrics.replay.query.joining.supply import Supply
@@ -79,6 +80,7 @@ class Parser:
         self._table, self._options = table, options
         self._selection = Selection(table, database, options, supply)
         self._titles = self._selection.titles()
+        self._headers = HeaderWatch(table, options)
 
     def parse(self, chunk: Any) -> Parsed:
         table, selection = self._table, self._selection
@@ -101,6 +103,7 @@ class Parser:
         for rows, reason, cells in fetched.refused:
             places = zip(row_lines()[rows].tolist(), rows.tolist(), strict=True)
             parsed.rejects += [Refused(line, reason, row, cells) for line, row in places]
+        parsed.rejects += self._headers.found(chunk, parsed)
         return parsed
 
     def _fetch(self, cursor: duckdb.DuckDBPyConnection, scan: Scan) -> tuple[_Fetched, int]:

@@ -10,9 +10,16 @@ from streammetrics.replay.sources.homes import Home, Predecessor
 from streammetrics.replay.sources.identity import names
 from streammetrics.replay.sources.identity.fingerprints import Source
 from streammetrics.replay.sources.logs import TextLog
-from streammetrics.replay.sources.paths import Stamp, identity, identity_of, stamp_of
+from streammetrics.replay.sources.paths import (
+    Stamp,
+    identity,
+    identity_of,
+    neighbours,
+    stamp_of,
+    status_of,
+)
 from streammetrics.replay.sources.streams import CutShortError
-from streammetrics.replay.sources.tracking import Logs, Tracker
+from streammetrics.replay.sources.tracking import Logs, Tracker, cannot_tell_rotation
 
 SETTLING_SECONDS = 1.0  # how long a rotated log's last line is given to get its line end
 PATIENCE_SECONDS = 60.0  # how long a half-written file may stand still before it counts as damaged
@@ -33,6 +40,7 @@ class Follower(Tracker):
         self._unverified: dict[Home, None] = {}  # those that have changed since their checksum
         self._next_verification = 0.0
         self._vacated: dict[Home, str] = {}  # the paths that open logs were moved from
+        self._copied: dict[Home, float] = {}  # since when logs have awaited their truncation
 
     def unread(self, path: str) -> Logs:
         with self._patient(path):
@@ -45,6 +53,8 @@ class Follower(Tracker):
             yield from self._catch_up(home, listed)
         self._verify()
         self._look_for_lost()
+        for home in (found for found in self._homes if not found.stamp):
+            yield from self._catch_up(home, listed)
         for key, path in listed.items():
             if key not in self._homes.at:
                 with self._patient(path):
@@ -98,10 +108,14 @@ class Follower(Tracker):
             home = self._homes.lost.pop()
             self._unverified.pop(home, None)
             self._vacated.pop(home, None)
+            was_waiting = self._copied.pop(home, None) is not None
             self._passed.clear()  # one of those may be all that is left of it
             if not (home.path and home.can_grow and home.stamp):
                 continue
-            for path, status in _neighbours(home.path):
+            copies = list(self._rotated_copies(home, home.stamp.changed)) if was_waiting else []
+            if len(copies) > 1:  # it was truncated unseen
+                raise cannot_tell_rotation(home.source, copies[0])
+            for path, status in neighbours(home.path):
                 is_recent = status.st_mtime_ns >= home.stamp.written
                 is_free = identity_of(status) not in self._homes.at
                 if is_recent and is_free and names.is_rotated(path, home.path):
@@ -124,7 +138,7 @@ class Follower(Tracker):
         if home.path is None or identity(home.path) != home.key:
             self._trace(home, listed)
         log = home.log
-        status = log.stream.status() if log else _status(home.path)
+        status = log.stream.status() if log else status_of(home.path)
         if status is None or identity_of(status) != home.key:
             self._homes.release(home)
             return
@@ -135,10 +149,23 @@ class Follower(Tracker):
             if not ((home.can_grow or not home.stamp) and self._goes_on(home)):
                 self._homes.release(home)
                 return
+            if self._awaits_truncation(home):
+                return
             self._unverified[home] = None
             yield from self._read(home)
         if not status.st_nlink:
             self._homes.release(home)
+
+    def _awaits_truncation(self, home: Home) -> bool:
+        """A log of like rows that was just copied may be the old one still, or already the next."""
+        older = home.stamp and next(self._rotated_copies(home, home.stamp.changed), None)
+        if not older:
+            self.waiting.discard(home.source.path)
+            return False
+        self.waiting.add(home.source.path)
+        if time.monotonic() - self._copied.setdefault(home, time.monotonic()) > PATIENCE_SECONDS:
+            raise cannot_tell_rotation(home.source, older)
+        return True
 
     def _goes_on(self, home: Home) -> bool:
         """Whether the file is open, and still has what was read from it."""
@@ -151,10 +178,10 @@ class Follower(Tracker):
         old = home.path
         if home.log and not home.log.stream.status().st_nlink:
             return
-        near = {identity_of(status): path for path, status in _neighbours(old)} if old else {}
+        near = {identity_of(status): path for path, status in neighbours(old)} if old else {}
         new = listed.get(home.key) or near.get(home.key)
         if home.log is None:  # once a closed file is deleted, another may get its identity
-            status = _status(new)
+            status = status_of(new)
             if not (status and home.stamp and stamp_of(status).has_content_of(home.stamp)):
                 return
             home.stamp = stamp_of(status)
@@ -170,22 +197,6 @@ class Follower(Tracker):
         """Whether the writer has moved on from a renamed log, whose last line is then finished."""
         if not home.source.held_back or home not in self._vacated or not status.st_nlink:
             return False
-        successor = _status(self._vacated[home])
+        successor = status_of(self._vacated[home])
         is_quiet = time.time() - status.st_mtime > SETTLING_SECONDS
         return successor is not None and successor.st_size > 0 and is_quiet
-
-
-def _status(path: str | None) -> os.stat_result | None:
-    with suppress(FileNotFoundError):
-        return os.stat(path) if path else None
-    return None
-
-
-def _neighbours(path: str) -> Iterator[tuple[str, os.stat_result]]:
-    """The files in the same folder."""
-    folder = os.path.dirname(path)
-    with suppress(OSError):
-        for name in os.listdir(folder or os.curdir):
-            other = os.path.join(folder, name)
-            if os.path.isfile(other) and (status := _status(other)):
-                yield other, status

@@ -1,6 +1,7 @@
 """An open log: its chunks of whole rows, and how far it has been counted."""
 
 import os
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -24,8 +25,9 @@ from streammetrics.replay.reading.text.lines import (
     count_lines,
 )
 from streammetrics.replay.sources.folders import partition_of
-from streammetrics.replay.sources.identity import landmarks
+from streammetrics.replay.sources.identity import landmarks, samples
 from streammetrics.replay.sources.identity.fingerprints import Excerpt, Source
+from streammetrics.replay.sources.identity.samples import RowHashes, Samples, Values
 from streammetrics.replay.sources.paths import STANDARD_INPUT, stamp_of
 from streammetrics.replay.sources.streams import BLOCK_BYTES, CutShortError, Stream
 
@@ -45,10 +47,6 @@ class Log(ABC):
         """What it holds now, past what has been handed out. None asks to count what came before."""
 
     @abstractmethod
-    def advance(self, chunk: Any, lines: int, sampled: Any) -> None:
-        """Add the next chunk to the source, with what `sample` gave for it, or None."""
-
-    @abstractmethod
     def close(self) -> None: ...
 
     @property
@@ -62,8 +60,21 @@ class Log(ABC):
         """Of a log that was just opened, whether it has a header at most."""
         return isinstance(self.table, RowTable) and self.table.rows == 0
 
-    def sample(self, chunk: Any) -> Any:
+    def sample(self, chunk: Any, rows: RowHashes) -> tuple[Any, Values]:
         """The costly part of a chunk's fingerprint. Any thread may ask for it."""
+        return self._sample_text(chunk), Values.of(rows, self.source.values)
+
+    def advance(self, chunk: Any, lines: int, sampled: tuple[Any, Values] | None) -> None:
+        """Add the next chunk to the source, with what `sample` gave for it, or None."""
+        self._add_text(chunk, sampled and sampled[0])
+        self.source.lines += lines
+        if sampled:
+            self.source.values.add(sampled[1])
+
+    def _sample_text(self, chunk: Any) -> Any:
+        return None
+
+    def _add_text(self, chunk: Any, sampled: Any) -> None:
         return None
 
 
@@ -130,9 +141,6 @@ class WholeFileLog(FileLog):
         if self.stream.is_plain and not stamp_of(self.stream.status()).has_content_of(self._stamp):
             raise ValueError(f"{self.name} was changed while it was being read")
 
-    def advance(self, chunk: Any, lines: int, sampled: Any) -> None:
-        self.source.lines += lines
-
     def skip(self, counted: Source) -> bool:
         if (self.source.size, self.source.checksum) != (counted.size, counted.checksum):
             return False
@@ -181,6 +189,7 @@ class TextLog(FileLog):
         header, self._pending = head[: self.table.start], self._pending[self.table.start :]
         self.source.start, self.source.lines = len(header), count_lines(header)
         self.source.extend(header)
+        self.source.values.layout = zlib.crc32(header)
         return True
 
     def _read(self, size: int) -> bool:
@@ -231,12 +240,11 @@ class TextLog(FileLog):
             self.inspect(chunk)
         return chunk
 
-    def sample(self, chunk: bytes) -> list[int]:
-        return landmarks.samples(chunk, self.source.samples)
+    def _sample_text(self, chunk: bytes) -> Samples:
+        return samples.of_text(chunk, self.source)
 
-    def advance(self, chunk: bytes, lines: int, sampled: list[int] | None) -> None:
-        self.excerpt.add_rows(self.source, chunk, sampled or ())
-        self.source.lines += lines
+    def _add_text(self, chunk: bytes, sampled: Samples | None) -> None:
+        self.excerpt.add_rows(self.source, chunk, sampled or Samples())
 
     def skip(self, counted: Source) -> bool:
         source = self.source
@@ -254,6 +262,7 @@ class TextLog(FileLog):
             self._read(1)  # its last line was counted as finished, so it must not go on
             if self._pending[:1] not in b"\r\n":
                 return False
+        counted.values.layout = source.values.layout
         self.source = counted
         self.excerpt.mark(counted)  # an earlier release kept no opening and no ending
         return True
@@ -264,7 +273,7 @@ class TextLog(FileLog):
 
     def preview(self) -> tuple[Source, bool]:
         source = replace(self.source, marks=list(self.source.marks))
-        Excerpt().add_rows(source, self._pending, landmarks.samples(self._pending))
+        Excerpt().add_rows(source, self._pending, samples.of_text(self._pending, source))
         return source, self.stream.is_drained
 
 
@@ -299,7 +308,7 @@ def survey(path: str, encoding: str | None, start: int) -> Source:
     for block in text_of(path, encoding):
         header = max(start - source.size, 0)
         source.extend(block[:header])
-        excerpt.add_rows(source, block[header:], landmarks.samples(block[header:], source.samples))
+        excerpt.add_rows(source, block[header:], samples.of_text(block[header:], source))
     return source
 
 

@@ -2,7 +2,8 @@
 
 import glob
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from streammetrics.files import FilePath
@@ -87,6 +88,24 @@ class Stamp(NamedTuple):
 
 def stamp_of(status: os.stat_result) -> Stamp:
     return Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def status_of(path: str | None) -> os.stat_result | None:
+    with suppress(FileNotFoundError):
+        return os.stat(path) if path else None
+    return None
+
+
+def neighbours(
+    path: str, is_wanted: Callable[[str], bool] = bool
+) -> Iterator[tuple[str, os.stat_result]]:
+    """The files in the same folder, of those whose names are wanted."""
+    folder = os.path.dirname(path)
+    with suppress(OSError):
+        for name in filter(is_wanted, os.listdir(folder or os.curdir)):
+            other = os.path.join(folder, name)
+            if os.path.isfile(other) and (status := status_of(other)):
+                yield other, status
 
 
 def require_distinct(paths: Sequence[str]) -> None:

@@ -8,8 +8,9 @@ import numpy as np
 from streammetrics.replay.reading import opening
 from streammetrics.replay.reading.request import Request
 from streammetrics.replay.reading.table import RowTable
-from streammetrics.replay.sources.identity import landmarks
+from streammetrics.replay.sources.identity import landmarks, samples
 from streammetrics.replay.sources.identity.fingerprints import Excerpt, Source
+from streammetrics.replay.sources.identity.samples import Samples
 from streammetrics.replay.sources.logs import Log, blamed
 
 
@@ -34,14 +35,13 @@ class TableLog(Log):
         with blamed(self.name):
             yield from self.table.chunks(0)
 
-    def sample(self, chunk: Any) -> tuple[bytes, list[int]]:
+    def _sample_text(self, chunk: Any) -> tuple[bytes, Samples]:
         hashes = np.zeros(len(chunk), "<u8")
         for column in self.table.content(chunk):
             hashes = hashes * landmarks.MIXER + np.frombuffer(column, np.uint64)
         text = (hashes.tobytes().hex("\n", 8) + "\n" * bool(len(chunk))).encode()
-        return text, landmarks.samples(text, self.source.samples)
+        return text, samples.of_text(text, self.source)
 
-    def advance(self, chunk: Any, lines: int, sampled: tuple[bytes, list[int]] | None) -> None:
+    def _add_text(self, chunk: Any, sampled: tuple[bytes, Samples] | None) -> None:
         if sampled is not None:
             self._excerpt.add_rows(self.source, *sampled)
-        self.source.lines += lines

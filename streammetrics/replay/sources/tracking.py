@@ -1,8 +1,9 @@
 """Which files hold rows that have not been counted, and from where on."""
 
 import os
-from collections.abc import Generator, Iterable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
+from functools import partial
 
 from streammetrics.replay.reading.columns import Columns
 from streammetrics.replay.reading.request import Request
@@ -14,10 +15,11 @@ from streammetrics.replay.sources.identity.overlaps import (
     could_share_rows,
     is_conversion,
     overlap,
+    overlap_so_far,
 )
-from streammetrics.replay.sources.identity.rewrites import RewriteCheck
+from streammetrics.replay.sources.identity.rewrites import RewriteCheck, undecided
 from streammetrics.replay.sources.logs import FileLog, Log, TextLog, open_log, survey, text_of
-from streammetrics.replay.sources.paths import identity, stamp_of
+from streammetrics.replay.sources.paths import identity, identity_of, neighbours, shown, stamp_of
 
 START_OVER = "To start over, delete the checkpoint"
 
@@ -53,8 +55,12 @@ class Tracker:
         for home in self._homes:
             self._homes.close(home)
 
-    def resume(self, paths: Sequence[str], copies: Iterable[str]) -> None:
-        """Find the sources of a checkpoint, which may have been renamed or compressed since."""
+    def resume(self, paths: Sequence[str], copies: Iterable[str], since: int = 0) -> None:
+        """Find the sources of a checkpoint, which may have been renamed or compressed since.
+
+        Args:
+            since: When its logs were last known not to have been rotated, in nanoseconds.
+        """
         self._known_copies = set(copies)
         for path in paths:
             if before := self._homes.predecessors.get(os.path.abspath(path)):
@@ -69,6 +75,23 @@ class Tracker:
                     + START_OVER
                 )
             raise _changed(source)
+        counted_whole = set(map(os.path.abspath, paths)) - self._known_copies
+        for home in self._homes:
+            # An older file that counts whole makes up for rows that the new one is taken to share.
+            for older in self._rotated_copies(home, since):
+                if os.path.abspath(older) not in counted_whole:
+                    raise cannot_tell_rotation(home.source, older)
+
+    def _rotated_copies(self, home: Home, since: int) -> Iterator[str]:
+        """The only sign that a log of like rows was rotated, once the next has outgrown it."""
+        if home.source.is_distinctive or not (home.path and home.can_grow):
+            return
+        for path, status in neighbours(home.path, partial(names.is_rotated, live=home.path)):
+            is_free = identity_of(status) not in self._homes.at and not names.is_backup(path)
+            if is_free and status.st_ctime_ns > since:
+                with suppress(OSError, ValueError):  # it need not be a log at all
+                    if home.source.is_start_of(text_of(path, self._request.options.encoding)):
+                        yield path
 
     def _adopt(self, path: str, source: Source) -> Home | None:
         former = source.path if source in self._homes.of else None
@@ -171,7 +194,11 @@ class Tracker:
             # The index does not find every source that so short a file is the start of.
             longer = (x for x in self.sources if seen.size < x.size and seen.may_start(x))
             related += [x for x in longer if could_share_rows(seen, x)]
-        return related
+        return sorted(related, key=self._is_retired)  # a new copy is most likely of the live log
+
+    def _is_retired(self, source: Source) -> bool:
+        before = self._homes.predecessors.get(source.path)
+        return source.rotated and not (before and before.source is source)
 
     def _is_taken_for_a_copy(self, path: str) -> bool:
         return path in self._known_copies or names.is_backup(path)
@@ -207,8 +234,17 @@ class Tracker:
         """Of two that start alike, whether that is beyond doubt. Short logs may do so by chance."""
         is_homeless, is_varied = other not in self._homes.of, short.opening is not None
         before = self._homes.predecessors.get(seen.path)
-        if before and before.source is other and (is_homeless or self._was_set_aside(before, seen)):
-            return not self._was_set_aside(before, seen)
+        if before and before.source is other:
+            if self._was_set_aside(before, seen):
+                return False
+            if not other.is_distinctive and _was_overwritten(before.home, seen):
+                if self._allow_repeats:
+                    return False
+                raise undecided(seen.name)
+            if is_homeless:
+                return True
+        if before and self._are_parts(other, seen):
+            return False
         if names.are_copies(seen.path, other.path) or names.is_backup(other.path):
             return True
         if seen.size <= other.size and self._is_taken_for_a_copy(seen.path):
@@ -221,13 +257,26 @@ class Tracker:
         is_rotated |= names.is_rotated(other.path, seen.path)
         return is_varied and (self._growing or is_rotated)
 
-    @staticmethod
-    def _was_set_aside(before: Predecessor, seen: Source) -> bool:
-        """Whether a short or monotonous log was renamed, so the next is new if it starts alike."""
+    def _was_set_aside(self, before: Predecessor, seen: Source) -> bool:
+        """Whether a short or monotonous log was rotated, so the next is new if it starts alike."""
+        return _may_recur(before.source) and self._was_rotated(before, seen)
+
+    def _are_parts(self, one: Source, other: Source) -> bool:
+        """Whether they are two rotations of a log, one of which the other may repeat by chance."""
+        return any(
+            older.rotated
+            and _may_recur(older)
+            and not names.is_backup(older.path)
+            and (newer.rotated or names.is_rotated(older.path, newer.path))
+            and older in self._homes.of
+            for older, newer in ((one, other), (other, one))
+        )
+
+    def _was_rotated(self, before: Predecessor, seen: Source) -> bool:
+        """Whether the log lives on under another name, and not as a backup of its next version."""
         old = before.source
-        is_backup = names.are_copies(seen.path, old.path)
-        may_recur = old.row_bytes < LONG_BYTES or old.is_monotonous
-        return before.was_renamed and may_recur and not is_backup
+        is_backup = names.is_backup(old.path) or names.are_copies(old.path, seen.path)
+        return (before.was_renamed or old in self._homes.of) and not is_backup
 
     def _check_successor(self, path: str, log: FileLog, seen: Source) -> Source | None:
         """Refuse a rewrite of the log that was at the path. Return that log if it may be alike."""
@@ -240,17 +289,23 @@ class Tracker:
         if self._allow_repeats:
             return None
         if excerpt and isinstance(log, TextLog):
-            was_rotated = before.was_renamed or old in self._homes.of
-            was_rotated &= not (names.is_backup(old.path) or names.are_copies(old.path, seen.path))
-            is_suspect = not was_rotated and seen.row_bytes >= old.row_bytes / 4
-            if is_suspect or not old.is_monotonous:
-                check = RewriteCheck(log.name, excerpt, is_suspect=is_suspect)
+            is_gone = not self._was_rotated(before, seen)
+            is_suspect = is_gone and seen.row_bytes >= old.row_bytes / 4
+            if is_gone or not old.is_monotonous:
+                check = RewriteCheck(log.name, excerpt, is_suspect=is_suspect, is_gone=is_gone)
                 check.whole(text_of(path, self._request.options.encoding), seen.start)
-            if not old.is_monotonous:
-                log.inspect = RewriteCheck(log.name, excerpt)  # as it may be only half written yet
+                # Again as it is read, since it may be only half written yet.
+                log.inspect = RewriteCheck(log.name, excerpt, is_gone=is_gone)
         elif old not in self._homes.of:
             raise ValueError(f"{log.name} has been replaced, and its rows cannot be told apart")
         return None
+
+    def require_new_so_far(self, source: Source) -> None:
+        """Call it after each chunk, so that rows of another log never reach a checkpoint."""
+        if self._growing and not self._allow_repeats and len(self.sources) > 1:
+            for other in self._homes.index.related(source):
+                if overlap_so_far(source, other) and not self._are_parts(source, other):
+                    raise _shared(other, source)
 
     def _require_new(self, source: Source, but_for: Source | None = None) -> None:
         if self._allow_repeats:
@@ -264,13 +319,36 @@ class Tracker:
                     f"{other.name} and {source.name} seem to be one log in two formats, whose rows "
                     "would count twice. Leave one out; or if they differ, pass --allow-repeats"
                 )
-            if other is not but_for and overlap(source, other, strict=False):
-                both = " and ".join(dict.fromkeys((other.name, source.name)))
-                problem = "share rows" if other.path != source.path else "repeats its earlier rows"
-                raise ValueError(
-                    f"{both} {problem}, which would count twice. Leave one out; or if they only "
-                    "read alike, pass --allow-repeats"
-                )
+            is_allowed = other is but_for or self._are_parts(source, other)
+            if not is_allowed and overlap(source, other, strict=False):
+                raise _shared(other, source)
+
+
+def _shared(first: Source, second: Source) -> ValueError:
+    both = " and ".join(dict.fromkeys((first.name, second.name)))
+    problem = "share rows" if first.path != second.path else "repeats its earlier rows"
+    return ValueError(
+        f"{both} {problem}, which would count twice. Leave one out; or if they only read alike, "
+        "pass --allow-repeats"
+    )
+
+
+def _may_recur(source: Source) -> bool:
+    return not source.is_distinctive or source.row_bytes < LONG_BYTES
+
+
+def _was_overwritten(home: Home | None, seen: Source) -> bool:
+    """Of a text log. A compressed one loses its home even by growing."""
+    if home is None or home.excerpt is None:
+        return False
+    return home.can_grow or home.key != identity(seen.path)
+
+
+def cannot_tell_rotation(source: Source, older: str) -> ValueError:
+    return ValueError(
+        f"{source.name} seems to have been rotated to {shown(older)}, and its rows are too few or "
+        "too alike to show which of them are new. Replay both from the start"
+    )
 
 
 def _changed(source: Source) -> ValueError:

@@ -80,6 +80,10 @@ class Delimited(TextTable):
             if role in ("true", "pred") and column.key and column.entry is None
         }
 
+    @property
+    def separator(self) -> str:
+        return self._separator
+
     def _first_chunk(self) -> bytes:
         return self._head
 

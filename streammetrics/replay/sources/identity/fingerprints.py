@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from isal.isal_zlib import crc32
 
 from streammetrics.replay.sources.identity import landmarks
+from streammetrics.replay.sources.identity.samples import Samples, Values
 from streammetrics.replay.sources.paths import shown
 
 
@@ -23,7 +24,7 @@ _MANY_LINES = 24
 
 
 @dataclass(eq=False)
-class Source:
+class Source(Samples):
     """The part of a log that has been counted: its first `size` bytes, once decompressed.
 
     Attributes:
@@ -34,7 +35,7 @@ class Source:
         lines: The lines counted; or the rows, if the log is not text.
         opening: The digest of its first varied run of lines, if it has one.
         ending: The same for its last.
-        samples: The same for some runs in between.
+        values: Samples of what its rows were read as. Those that it has itself are of its bytes.
         partition: The columns that its folders name.
         held_back: Whether it ends in an unfinished line.
         rotated: Whether it has left the path where it was first counted, and so may be deleted.
@@ -48,7 +49,7 @@ class Source:
     lines: int = 0
     opening: int | None = None
     ending: int | None = None
-    samples: list[int] = field(default_factory=list)
+    values: Values = field(default_factory=Values)
     partition: dict[str, str | None] = field(default_factory=dict)
     held_back: bool = False
     rotated: bool = False
@@ -65,6 +66,11 @@ class Source:
     def is_monotonous(self) -> bool:
         """Whether many lines vary so little, or in such a cycle, that another log may have them."""
         return self.opening is None and self.ending is None and self.lines > _MANY_LINES
+
+    @property
+    def is_distinctive(self) -> bool:
+        """Whether a file that starts with all its lines must be this log, and not a new one."""
+        return self.ending is not None or (self.opening is not None and self.lines <= _MANY_LINES)
 
     def extend(self, data: bytes) -> None:
         rest = memoryview(data)
@@ -95,7 +101,8 @@ class Source:
 
     def is_consistent(self) -> bool:
         """Whether a source that was read from a file could have been counted."""
-        numbers = [self.start, self.lines, self.opening or 0, self.ending or 0, *self.samples]
+        numbers = [self.start, self.lines, self.opening or 0, self.ending or 0, self.values.total]
+        numbers += [*self.all_samples(), *self.values.all_samples()]
         return (
             all(0 <= number < 1 << 63 for number in numbers)
             and all(0 <= checksum < 1 << 32 for checksum in (self.checksum, *self.marks))
@@ -116,10 +123,10 @@ class Excerpt:
         self.head += data[: most - len(self.head)]
         self.tail = (self.tail + data[-most:])[-most:]
 
-    def add_rows(self, source: Source, rows: bytes, samples: Iterable[int]) -> None:
+    def add_rows(self, source: Source, rows: bytes, samples: Samples) -> None:
         """Extend this and the source that it is of."""
         source.extend(rows)
-        source.samples = landmarks.lowest_samples(source.samples, samples)
+        source.add_samples(samples)
         self.extend(rows)
         self.mark(source)
 

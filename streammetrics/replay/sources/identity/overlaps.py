@@ -22,7 +22,7 @@ def overlap(first: Source, second: Source, *, strict: bool) -> bool:
 
     Short logs may be equal by chance. `strict` takes those for one log too.
     """
-    if is_conversion(first, second):
+    if is_conversion(first, second) or first.values.overlap(second.values):
         return True
     short, long = sorted((first, second), key=lambda source: source.size)
     is_one_file = short.path == long.path and os.path.isabs(short.path)  # not a pipe or a table
@@ -36,11 +36,14 @@ def overlap(first: Source, second: Source, *, strict: bool) -> bool:
         return True
     if short.opening is not None and short.opening == long.opening:
         most = short.marks[:-_MARKS_PAST_HALF]  # different logs may start with the same warm-up
-        shared = set(short.samples).intersection(long.samples)
-        comparable = [x for x in short.samples if long.samples and x <= long.samples[-1]]
-        mostly_shared = len(shared) > max(0.9 * len(comparable), 8)
-        return named_alike or most == long.marks[: len(most)] or mostly_shared
-    return not set(short.samples).isdisjoint(long.samples)
+        return named_alike or most == long.marks[: len(most)] or short.is_mostly_in(long)
+    return short.shares_a_run(long)
+
+
+def overlap_so_far(first: Source, second: Source) -> bool:
+    """What shows even while one is half counted, when an equal start may yet be only a warm-up."""
+    start_alike = first.opening is not None and first.opening == second.opening
+    return first.values.overlap(second.values) or (not start_alike and first.shares_a_run(second))
 
 
 def is_conversion(first: Source, second: Source) -> bool:
@@ -85,5 +88,7 @@ def _mark_keys(source: Source) -> list[Hashable]:
 
 
 def _other_keys(source: Source) -> list[Hashable]:
-    runs = (source.opening, source.ending, *source.samples)
+    values = source.values
+    runs = [source.opening, source.ending, values.total if values.has_varied_scores else None]
+    runs += [*source.all_samples(), *values.all_samples()]
     return [names.without_format(source.path), *(run for run in runs if run is not None)]
