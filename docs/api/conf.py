@@ -2,10 +2,14 @@
 
 import inspect
 import os
+import shutil
+from pathlib import Path
 
 import streammetrics
 
 os.environ.setdefault("KERAS_BACKEND", "torch")
+# The page of a name that has since gone would fail the build.
+shutil.rmtree(Path(__file__).with_name("generated"), ignore_errors=True)
 
 project = "streammetrics"
 release = streammetrics.__version__
@@ -16,6 +20,7 @@ html_show_copyright = html_show_sourcelink = False
 extensions = ["sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
 templates_path = ["templates"]
 exclude_patterns = ["templates"]
+smartquotes = False  # quoted values are code
 default_role = "py:obj"  # so that a name in backticks links to its page
 
 autoclass_content = "both"
@@ -35,9 +40,11 @@ def is_internal(thing):
 
 
 def skip_member(app, kind, name, thing, skip, options):
-    """Leave out internal members, and a framework's hooks, which only the framework calls."""
-    is_hook = getattr(thing, "__qualname__", "").startswith("MetricsHooks.")
-    return True if is_hook or is_internal(thing) else None
+    """Leave out what users never call. The engine's hooks are on the page of `Accumulator`."""
+    is_lightning_hook = getattr(thing, "__qualname__", "").startswith("MetricsHooks.")
+    is_engine_hook = "The engine calls this" in (inspect.getdoc(thing) or "")
+    is_repeated = is_engine_hook and not app.env.docname.endswith(".Accumulator")
+    return True if is_lightning_hook or is_repeated or is_internal(thing) else None
 
 
 def hide_internal_signature(app, kind, name, thing, options, signature, returns):
@@ -46,12 +53,14 @@ def hide_internal_signature(app, kind, name, thing, options, signature, returns)
     return None
 
 
-def hide_internal_text(app, kind, name, thing, options, lines):
+def prepare_text(app, kind, name, thing, options, lines):
     if lines and lines[0].startswith("Internal:"):
         lines.clear()
+    elif lines and kind in ("attribute", "property") and ": " in lines[0]:
+        lines[0] = f": {lines[0]}"  # Napoleon takes what precedes the first colon for a type
 
 
 def setup(app):
     app.connect("autodoc-skip-member", skip_member)
     app.connect("autodoc-process-signature", hide_internal_signature)
-    app.connect("autodoc-process-docstring", hide_internal_text)
+    app.connect("autodoc-process-docstring", prepare_text, priority=400)  # before Napoleon
