@@ -41,7 +41,8 @@ def is_internal(thing):
 
 def skip_member(app, kind, name, thing, skip, options):
     """Leave out what users never call. The engine's hooks are on the page of `Accumulator`."""
-    is_lightning_hook = getattr(thing, "__qualname__", "").startswith("MetricsHooks.")
+    function = getattr(thing, "fget", thing)
+    is_lightning_hook = getattr(function, "__qualname__", "").startswith("MetricsHooks.")
     is_engine_hook = "The engine calls this" in (inspect.getdoc(thing) or "")
     is_repeated = is_engine_hook and not app.env.docname.endswith(".Accumulator")
     return True if is_lightning_hook or is_repeated or is_internal(thing) else None

@@ -18,13 +18,15 @@ from streammetrics.integrations.outputs import OutputReader
 from streammetrics.results.base import Result
 from streammetrics.results.labelling import Names
 
+__all__ = ["ComputeMetrics"]
+
 R = TypeVar("R", bound=Result)
 
 _TRAINERS_KEYS = {"loss", "runtime", "samples_per_second", "steps_per_second"}
 
 
 class ComputeMetrics(Generic[R]):
-    """A `compute_metrics` function, with or without `batch_eval_metrics`.
+    """A `compute_metrics` function for `Trainer`, with or without `batch_eval_metrics`.
 
     Trainer has already gathered the ranks' rows, so nothing is merged here. The scores are the
     model's logits: use `scale="logit"`, and `threshold=0` for a probability of one half.
@@ -40,6 +42,21 @@ class ComputeMetrics(Generic[R]):
 
     Attributes:
         result: The full result of the last finished evaluation, or None before the first.
+
+    Raises:
+        ValueError: An argument is invalid.
+
+    Examples:
+        Pass it as `Trainer(..., compute_metrics=metrics)`, which then calls it in this way.
+
+        >>> import numpy as np
+        >>> import streammetrics as sm
+        >>> from streammetrics.integrations.transformers import ComputeMetrics
+        >>> from transformers import EvalPrediction
+        >>> metrics = ComputeMetrics(sm.ConfusionAccumulator())
+        >>> logits, labels = np.array([[2.0, -1.0], [0.5, 0.1]]), np.array([0, 1])
+        >>> metrics(EvalPrediction(logits, labels))["accuracy"]
+        0.5
     """
 
     def __init__(
@@ -68,6 +85,16 @@ class ComputeMetrics(Generic[R]):
         self._unfinished: _Evaluation[R] | None = None
 
     def __call__(self, prediction: EvalPrediction, compute_result: bool = True) -> dict[str, float]:
+        """Count what Trainer has gathered, and return the numbers to log.
+
+        Args:
+            prediction: The outputs and labels of a whole evaluation, or of one batch of it.
+            compute_result: Whether this is the last batch. Until then, the dict is empty.
+
+        Raises:
+            ValueError: The rows are refused, Trainer lost or repeated samples, or the model is a
+                causal language model and there is no `extract`.
+        """
         # Unless this call succeeds and more are due, the counts are not kept.
         evaluation, self._unfinished = self._unfinished, None
         if evaluation is None or evaluation.identity != gathered.current_evaluation():

@@ -32,9 +32,26 @@ _FEWEST_BINS = 1 << 10
 
 @dataclass(slots=True)
 class Histograms(Part):
-    """`width` histograms for each slot, where the rows decide the width.
+    """The scores of positive and negative rows, in bounded memory.
 
-    `draft.add(rows, scores, outcomes)` counts one score per row, or a table of them.
+    In `count`, `add(rows, scores, outcomes)` takes one score for each row, or a table of them. An
+    outcome is 1 for a positive, 0 for a negative and -1 for an entry to leave out.
+
+    Args:
+        max_bins: The most bins of each histogram. By default they share a budget.
+        focus: Scores near which bins stay fine.
+        width: How many histograms each slot has, which the rows decide.
+        bins: The contents, which the engine sets.
+        wide: Whether a row will have several scores.
+
+    Examples:
+        >>> import numpy as np
+        >>> from streammetrics import ROCResult, Rows
+        >>> from streammetrics.parts import Histograms, Layout
+        >>> draft = Histograms().draft(Layout.apart(1))
+        >>> draft.add(Rows(2, {}, None), np.array([0.2, 0.7]), np.array([False, True]))
+        >>> ROCResult(draft.finish().flagged(False)).auc
+        1.0
     """
 
     max_bins: int | None = None  # of each histogram; by default they share a budget
@@ -52,6 +69,11 @@ class Histograms(Part):
         return (44 if self.wide else 16) << 20
 
     def flagged(self, fractional: bool) -> Bins:
+        """Return the bins, as `ROCResult` takes them.
+
+        Args:
+            fractional: Whether any weight was fractional, which is `state.fractional`.
+        """
         return replace(self.bins, tally=self.bins.tally.flagged(fractional))
 
     def draft(self, layout: Layout) -> "HistogramsDraft":

@@ -24,34 +24,18 @@ WITH_EXAMPLES = [
 # The docstrings of these names are not yet complete.
 NOT_YET_CHECKED = {
     "BadRowError",
-    "BadValueError",
-    "Batch",
-    "Collection",
     "Comparison",
     "Comparisons",
-    "ComputeMetrics",
-    "Grouped",
-    "Histograms",
-    "Jackknife",
     "MultilabelConfusionResult",
     "Options",
     "ROCResult",
-    "Ragged",
     "Report",
-    "Rows",
-    "Screen",
-    "Selection",
-    "SequenceReader",
-    "VectorReader",
-    "Window",
     "by_group",
     "compare_groups",
     "confusion",
     "det",
     "differences",
     "follow",
-    "log_odds",
-    "mask_padding",
     "over_time",
     "pr",
     "reliability",
@@ -62,7 +46,7 @@ NOT_YET_CHECKED = {
 
 def unnamed_arguments(thing, text):
     """An argument is named by an entry of a section, or in backticks."""
-    names = set(inspect.signature(thing).parameters) - {"self"}
+    names = {x for x in inspect.signature(thing).parameters if x != "self" and x[0] != "_"}
     pattern = r"^\s+\*{{0,2}}{0}:|`[^`]*\b{0}\b[^`]*`"
     return sorted(name for name in names if not re.search(pattern.format(name), text, re.M))
 

@@ -154,7 +154,7 @@ class GroupedResult(Result, Mapping[Any, R]):
         """
         weights = np.ones(len(self)) if weight is None else self.column(weight)
         [column] = self.bounded_columns([metric])
-        return self._disclosed("mean", summaries.mean(column, weights))
+        return self._value_with_warning("mean", summaries.mean(column, weights))
 
     def gap(self, metric: Metric, min_rows: int = 1) -> float:
         """Return a metric's highest value less its lowest, or NaN if no group has one.
@@ -163,7 +163,7 @@ class GroupedResult(Result, Mapping[Any, R]):
             metric: A metric's name, or a function of a result.
             min_rows: Groups with fewer rows than this are left out.
         """
-        return self._disclosed("gap", summaries.gap(self._defined(metric, min_rows)[1]))
+        return self._value_with_warning("gap", summaries.gap(self._defined(metric, min_rows)[1]))
 
     def worst(
         self, metric: Metric, min_rows: int = 1, *, higher_is_better: bool | None = None
@@ -194,7 +194,7 @@ class GroupedResult(Result, Mapping[Any, R]):
         indices = np.flatnonzero(~np.isnan(column.value) & (self.column("n") >= min_rows))
         return indices, column.take(indices)
 
-    def _disclosed(self, summary: str, reading: Reading) -> float:
+    def _value_with_warning(self, summary: str, reading: Reading) -> float:
         if reading.is_range:
             doubt = f"the exact {summary} is only known to be {reading.shown()}"
             warnings.warn(f"{doubt}: {self.remedy()}", stacklevel=3)
