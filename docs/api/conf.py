@@ -30,6 +30,7 @@ autodoc_typehints = "description"
 autodoc_typehints_description_target = "documented_params"
 autosummary_ignore_module_all = False
 autosummary_context = {"top_level": streammetrics.__all__}  # each name gets one page
+napoleon_numpy_docstring = False
 napoleon_use_ivar = True
 python_use_unqualified_type_names = True
 toc_object_entries_show_parents = "hide"
