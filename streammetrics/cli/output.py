@@ -6,7 +6,6 @@ import sys
 from typing import Any
 
 from streammetrics.cli.arguments import listed
-from streammetrics.cli.ending import PAST_LIMIT, complain
 from streammetrics.cli.gates import Gates
 
 _CLEAR_SCREEN = "\x1b[H\x1b[2J"
@@ -76,10 +75,16 @@ class Output:
         """The report with the options of these flags, as `show` takes it."""
         return report.with_options(**self._options, min_rows=self.gates.min_rows)
 
+    def preview(self, report: Any) -> None:
+        """Refuse a gate that a replay's first rows rule out."""
+        self.gates.require_possible(report.with_options(at=self._options["at"]))
+
     def show(self, report: Any, *, live: bool = False) -> None:
+        report = self.gates.checked(report, live=live)
         notes = report.notes()  # they account for every row, so they change if anything does
-        if notes == self._shown:
+        if notes == self._shown and not self.gates.changes(report):
             return
+        self.gates.write_files(report)
         if "--html" in self.files:
             report.save_html(self.files["--html"])
         if "--csv" in self.files:
@@ -95,13 +100,9 @@ class Output:
             sys.stdout.write(before + text)
         print(flush=True)
         self._shown = notes
-        self.gates.refresh(report, live=live)
+        self.gates.announce(report)
 
     def finish(self, report: Any) -> int:
         """Show the last report and check its gates. The result is the exit status."""
-        report = self.as_asked(report)
-        self.show(report)
-        failures = self.gates.failures(report)
-        for failure in failures:
-            complain(failure)
-        return PAST_LIMIT if failures else 0
+        self.show(self.as_asked(report))
+        return self.gates.status()

@@ -42,6 +42,7 @@ def _replay(logs: list[str], output: Output, arguments: dict[str, Any]) -> "Repo
         catching_up = stack.enter_context(ExitStack())
         arguments["progress"] = catching_up.enter_context(progress_bar())
         arguments["exclude"] = list(output.files.values())
+        arguments["preview"] = output.preview if output.gates.limits else None
         if not follows:
             return replay.replay(logs, **arguments)
 

@@ -17,6 +17,7 @@ try:
     from streammetrics.replay.counting.counter import BadRowError
     from streammetrics.replay.options import Options
     from streammetrics.replay.report import Report
+    from streammetrics.replay.reporting.gates import Outcome
     from streammetrics.replay.run import Progress, Run
     from streammetrics.replay.sources import paths
 except ModuleNotFoundError as error:
@@ -26,7 +27,7 @@ except ModuleNotFoundError as error:
         name=error.name,
     ) from error
 
-__all__ = ["BadRowError", "Options", "Report", "follow", "merge", "replay"]
+__all__ = ["BadRowError", "Options", "Outcome", "Report", "follow", "merge", "replay"]
 
 
 def replay(
@@ -37,6 +38,7 @@ def replay(
     progress: Progress | None = None,
     stop: threading.Event | None = None,
     exclude: Iterable[FilePath] = (),
+    preview: Callable[[Report], None] | None = None,
     **options: Any,
 ) -> Report:
     """Count the rows of logs, and report their metrics.
@@ -53,6 +55,7 @@ def replay(
         progress: Called after each chunk with the share read, from 0 to 1, and the rows counted.
         stop: Once set, the replay ends with a report that is marked `interrupted`.
         exclude: Files that are not logs, though a pattern or a folder has them.
+        preview: Called once, with the report of the first rows. An error in it ends the replay.
         **options: The fields of `Options`, which are the command's flags.
 
     Raises:
@@ -62,7 +65,7 @@ def replay(
     given = _of_one_model(options)
     if save is not None and given.id and options.get("unit") is None:
         given.for_comparing = True
-    return Run(logs, given, checkpoint, save, progress, stop, exclude).once()
+    return Run(logs, given, checkpoint, save, progress, stop, exclude, preview).once()
 
 
 def follow(
@@ -74,6 +77,7 @@ def follow(
     progress: Progress | None = None,
     stop: threading.Event | None = None,
     exclude: Iterable[FilePath] = (),
+    preview: Callable[[Report], None] | None = None,
     **options: Any,
 ) -> Report:
     """Like `replay`, but go on counting new rows and new files until `stop` is set.
@@ -88,7 +92,7 @@ def follow(
         ValueError: As for `replay`; or a log was rewritten, so that rows would count twice.
     """
     given = _of_one_model(options)
-    run = Run(logs, given, checkpoint, save, progress, stop, exclude, following=True)
+    run = Run(logs, given, checkpoint, save, progress, stop, exclude, preview, following=True)
     return run.follow(refresh)
 
 

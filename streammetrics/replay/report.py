@@ -1,17 +1,19 @@
 """What a replay or a saved state has to say."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy, deepcopy
 from typing import Any, Self
 
 from streammetrics.describing.model import Description, View
 from streammetrics.describing.task import Task
+from streammetrics.files import FilePath
 from streammetrics.replay.counting.accounts import TAKEN_OUT
 from streammetrics.replay.counting.slices import Slices
 from streammetrics.replay.reporting import notes, points, reshaping, spreadsheet, story, tree
-from streammetrics.replay.reporting.gates import Numbers
+from streammetrics.replay.reporting.gates import Gate, Numbers, describe, gates_of
 from streammetrics.replay.reporting.outputs import Shown
+from streammetrics.replay.sources import paths
 from streammetrics.replay.state import State
 from streammetrics.results.base import Result
 from streammetrics.results.caching import cached_property
@@ -52,6 +54,8 @@ class Report(Shown):
             self._slices = reshaping.in_time_order(self._slices)
         self._without_point = self._slices
         self._point: points.Chosen | None = None
+        self._counted = state.accumulator, state.accumulator.state()
+        self._limits: Sequence[Gate] = ()
         self.rows = self.result.n
         self.skipped = sum(state.accounts.skipped.values())
 
@@ -72,7 +76,16 @@ class Report(Shown):
 
     @property
     def _numbers(self) -> Numbers:
-        return Numbers(self._slices, {"skipped": self.skipped} | self._not_counted())
+        weighted = "weight" in self._accounts.columns
+        return Numbers(self._slices, self._extras, self._counted, weighted=weighted)
+
+    def _extras(self, path: str) -> Mapping[str, Any]:
+        """The numbers of the JSON that are in no member. The summary only if it may be wanted."""
+        summary = {"summary": self._summary()} if path.startswith("summary") else {}
+        return self._counts() | {"skipped_by_reason": self._accounts.skipped} | summary
+
+    def _counts(self) -> dict[str, int]:
+        return {"skipped": self.skipped} | self._not_counted()
 
     def __getitem__(self, name: str) -> Any:
         """A metric's result over all rows: "confusion", "top_k", "roc", "calibration" or "at"."""
@@ -94,7 +107,7 @@ class Report(Shown):
         if changed.view.metrics:  # refused now, and not when it is first shown
             positive: Any = self._accounts.meaning.get("pos_label")
             Task(reshaping.collected(changed._slices).first, positive).columns(changed.view.metrics)
-        return changed
+        return changed._with_gates(self._limits) if self._limits else changed
 
     with_options.__doc__ = Shown.with_options.__doc__
 
@@ -123,9 +136,10 @@ class Report(Shown):
         """Internal: what it says, apart from the format."""
         doubts = self._doubts | dict(self._interruption())
         point = self._point.note if self._point else ""
-        return story.describe_replay(
-            self._state, reshaping.collected(self._slices), view, doubts, point
-        )
+        slices = reshaping.collected(self._slices)
+        description = story.describe_replay(self._state, slices, view, doubts, point)
+        describe(description, self.gates)
+        return description
 
     def _entries(self) -> tree.Entries:
         metrics = tree.metrics(self._slices, self._slices.first)
@@ -140,6 +154,7 @@ class Report(Shown):
             "notes": dict(self._doubts),
             "interrupted": self.interrupted,
             "summary": self._summary(),
+            **({"gates": [each.to_dict() for each in self.gates]} if self.gates else {}),
         }
         yield from ({"rows": self.rows, "skipped": self.skipped} | metrics).items()
         yield from tree.groups(self._slices)
@@ -184,23 +199,72 @@ class Report(Shown):
 
     def reading(self, path: str) -> Reading:
         """`value(path)`, with `low` and `high` if crowded bins leave it in doubt."""
-        return self._numbers.named(path).reading
+        return self._numbers.reading(path)
+
+    def checked(
+        self,
+        *,
+        fail_under: Mapping[str, float] | None = None,
+        fail_over: Mapping[str, float] | None = None,
+        min_rows: int = 0,
+    ) -> Self:
+        """A copy with an `Outcome` in `gates` for each limit, which all its formats then show.
+
+        Args:
+            fail_under: The least value for each path. A `*` in a path is every group or class.
+            fail_over: The greatest value for each path.
+            min_rows: The least size of a group or class that a `*` stands for.
+
+        Raises:
+            ValueError: A path is mistyped, or its limit is on the side that is better.
+        """
+        return self._with_gates(gates_of(fail_under or {}, fail_over or {}, min_rows))
+
+    def _with_gates(self, limits: Sequence[Gate], *, live: bool = False) -> Self:
+        changed, numbers = copy(self), self._numbers
+        changed._limits = limits
+        changed.gates = tuple(gate.outcome(numbers, live=live) for gate in limits)
+        return changed
 
     def is_at_least(self, path: str, limit: float) -> bool:
         """Whether the exact value reaches a limit: the check of --fail-under. NaN does not.
 
+        Args:
+            path: As for `value`. For a path with a `*`, use `checked`.
+            limit: The least value that passes.
+
         Raises:
             ValueError: Lower is better for the metric, or its bounds leave the answer open.
         """
-        return self._numbers.keeps(path, limit, at_least=True)
+        return Gate(path, limit, at_least=True).is_kept(self._numbers)
 
     def is_at_most(self, path: str, limit: float) -> bool:
         """Whether the exact value stays within a limit: the check of --fail-over. NaN does not.
 
+        Args:
+            path: As for `value`. For a path with a `*`, use `checked`.
+            limit: The greatest value that passes.
+
         Raises:
             ValueError: Higher is better for the metric, or its bounds leave the answer open.
         """
-        return self._numbers.keeps(path, limit, at_least=False)
+        return Gate(path, limit, at_least=False).is_kept(self._numbers)
+
+    def save_prometheus(self, path: FilePath, *, min_rows: int = 0) -> None:
+        """Write the metrics and any `gates` for the textfile collector of a node exporter.
+
+        Args:
+            path: It is replaced atomically. A new file can be read by all users.
+            min_rows: The least size of a group that gets series of its own.
+
+        Raises:
+            ValueError: The path is one of the logs.
+        """
+        from streammetrics.replay.reporting import prometheus  # only this needs its client
+
+        paths.check_outputs({"--prometheus": path}, self._inputs())
+        slices = reshaping.collected(self._slices)
+        prometheus.save(path, slices, self._accounts, self._counts(), self.gates, min_rows)
 
     def notes(self) -> list[tuple[str, str]]:
         """What was read, how, and what was not counted, as pairs of a name and a text."""

@@ -59,6 +59,7 @@ class Run:
         progress: Progress | None,
         stop: threading.Event | None,
         exclude: FilePath | Iterable[FilePath],
+        preview: Callable[[Report], None] | None = None,
         *,
         following: bool = False,
         counting: Callable[..., Counter] = Counter,
@@ -68,6 +69,7 @@ class Run:
         self._checkpoint = None if checkpoint is None else os.fspath(checkpoint)
         self._save = None if save is None else os.fspath(save)
         self._progress = progress
+        self._preview = preview
         self._stop = stop or threading.Event()
         self._following = following
         self._growing = following or checkpoint is not None
@@ -222,6 +224,9 @@ class Run:
         with closing(steps):
             for share in steps:
                 self._chunks += 1
+                if self._preview and (state := current.state()):
+                    preview, self._preview = self._preview, None
+                    preview(Report(state))
                 self._checkpoints.run(lambda: self._write_checkpoint(current))
                 if self._progress:
                     self._progress(min(share, 1), current.counter.accounts.counted)

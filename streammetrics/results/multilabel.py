@@ -13,8 +13,9 @@ from streammetrics.parts import Totals
 from streammetrics.results.base import MOST_LISTED, Reader, ratio, read_only
 from streammetrics.results.caching import cached_property
 from streammetrics.results.classification import MAIN_RATES, ClassificationResult
+from streammetrics.results.confusion.columns import OF_ONE_CLASS, class_metric
 from streammetrics.results.intervals import Weighting
-from streammetrics.results.metrics.names import logger_keys, split_label_key, split_unaveraged
+from streammetrics.results.metrics.names import logger_keys, split_unaveraged
 from streammetrics.results.rates import RATES, Outcomes, evaluate
 from streammetrics.results.records import UNDEFINED, Reading, UndefinedError
 from streammetrics.results.samples_average import (
@@ -152,12 +153,12 @@ def multilabel_column(
         values = ratio(totals[:, -2], totals[:, -2:].sum(1))
     elif metric == "hamming_loss":
         values = ratio((fp + fn).sum(1), totals[:, :-2].sum(1))
-    elif metric in [f"macro_{rate}" for rate in MAIN_RATES]:
-        rates = evaluate(RATES[metric.removeprefix("macro_")].of, outcomes)
+    elif metric in [f"macro{mark}{rate}" for mark in "_." for rate in MAIN_RATES]:
+        rates = evaluate(RATES[metric[len("macro_") :]].of, outcomes)
         rates[np.isnan(rates)] = zero_division
         counted = (tp + fp + fn > 0) & ~np.isnan(rates)
         counted[:, [index for index, label in enumerate(labels) if label in ignore]] = False
         values = ratio(rates.sum(1, where=counted), counted.sum(1))
-    elif found := split_label_key(metric, MAIN_RATES, labels):
-        values = evaluate(RATES[found[0]].of, outcomes.select(np.s_[:, found[1]]))
+    elif found := class_metric(metric, labels):
+        values = evaluate(OF_ONE_CLASS[found[0]], outcomes.select(np.s_[:, found[1]]))
     return values

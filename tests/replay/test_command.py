@@ -54,7 +54,6 @@ def test_save_merge_and_report_print_the_same(run):
         (["roc.auc=0.5", "confusion.accuracy=0.6"], 1, "confusion.accuracy is 0.5"),
         (["confusion.classes.1.recall=0.1"], 1, "recall is 0.0"),
         (["groups.1.roc.auc=0"], 1, "is undefined"),
-        (["auc=0.5"], 2, "it has roc.auc"),
     ],
 )
 def test_fail_under(run, limits, status, message):

@@ -15,6 +15,7 @@ from streammetrics.describing.model import Description, View
 from streammetrics.files import FilePath, write_atomically
 from streammetrics.inputs import settings
 from streammetrics.replay.reporting import spreadsheet, tree
+from streammetrics.replay.reporting.gates import Outcome
 from streammetrics.results.records import LongTable
 
 _MOST_MARKDOWN_ROWS = 20  # a comment on GitHub holds 65,536 characters
@@ -26,9 +27,11 @@ class Shown(ABC):
 
     Attributes:
         view: What `with_options` has chosen.
+        gates: The `Outcome` of each gate that was checked.
     """
 
     view = View(names_flags=True)
+    gates: Sequence[Outcome] = ()
 
     @abstractmethod
     def description(self, view: View) -> Description:

@@ -21,7 +21,7 @@ _AVERAGED = {
     **{f"{kind}_{rate}": (kind, rate) for kind in AVERAGES for rate in AVERAGED_SCALARS},
     **{f"{kind}.{rate}": (kind, rate) for kind in AVERAGES for rate in RATES},
 }
-_OF_ONE_CLASS: dict[str, Formula] = {
+OF_ONE_CLASS: dict[str, Formula] = {
     **{name: rate.of for name, rate in RATES.items()},
     "support": lambda c: c.tp + c.fn,
     "tp": lambda c: c.tp,
@@ -66,22 +66,22 @@ def confusion_column(
         average, rate = _AVERAGED[metric]
         ignored = [index for index, label in enumerate(labels) if label in ignore] if ignore else []
         return classes.average(average, RATES[rate].of, ignored, zero_division)
-    found = _class_metric(metric, labels)
+    found = class_metric(metric, labels)
     if found is None:
         return None
     name, index = found
     outcome = 4 * slots + 2 * (rows == index) + (columns == index)
     tn, fp, fn, tp = tally.regroup(outcome, 4 * groups).floats().reshape(groups, 4).T
-    values = evaluate(_OF_ONE_CLASS[name], Outcomes(tp, fp, fn, tn))
+    values = evaluate(OF_ONE_CLASS[name], Outcomes(tp, fp, fn, tn))
     return np.where(declared | (tp > 0) | (fp > 0) | (fn > 0), values, np.nan)
 
 
-def _class_metric(metric: str, labels: Sequence[Label]) -> tuple[str, int] | None:
+def class_metric(metric: str, labels: Sequence[Label]) -> tuple[str, int] | None:
     path = re.fullmatch(r"classes\.(.*)\.(\w+)", metric, re.DOTALL)
     if path is None:
         return split_label_key(metric, MAIN_RATES, labels)
     names = [str(label) for label in labels]
-    known = path[1] in names and path[2] in _OF_ONE_CLASS
+    known = path[1] in names and path[2] in OF_ONE_CLASS
     return (path[2], names.index(path[1])) if known else None
 
 

@@ -115,6 +115,25 @@ def _mean(slots: Segments, values: Array, weights: Array) -> Array:
     return mean
 
 
+def _column_of_path(classes: ClassRanking, labels: Sequence[Label], path: str) -> Array | None:
+    """For a path such as `macro.auc`, `classes.cat.support` or `macro_auc_bounds.0`."""
+    name, is_bound, end = path.partition("_bounds.")
+    if is_bound and end not in ("0", "1"):
+        return None
+    part, _, metric = name.rpartition(".")
+    values = None
+    if part.startswith("classes."):
+        label, names = part.removeprefix("classes."), list(map(str, labels))
+        if label in names and (metric in ranking.METRICS or (metric == "support" and not is_bound)):
+            own = np.arange(names.index(label), len(classes.bins.rows), len(labels))
+            values = ranking.blockwise(classes.bins.take(own), metric + "_bounds" * bool(is_bound))
+    elif part or is_bound:
+        scalar = classes.scalars.get(f"{part}_{metric}" if part else name)
+        if scalar and part in ("", scalar.part):
+            values = classes.bounds(scalar) if is_bound else classes.values(scalar)
+    return values[int(end)] if is_bound and values is not None else values
+
+
 def class_roc_column(
     bins: Bins,
     slots: int,
@@ -129,6 +148,8 @@ def class_roc_column(
     """
     metric, ignore = split_unaveraged(metric, labels, ignore)
     classes = ClassRanking(bins, slots, labels, ignore, by_class)
+    if (column := _column_of_path(classes, labels, metric)) is not None:
+        return column
     scalars = classes.scalars
     if metric in scalars:
         return classes.values(scalars[metric])

@@ -275,13 +275,18 @@ class ROCResult(Result):
 def roc_column(bins: Bins, metric: str) -> Array | None:
     """A scalar, `support` or the count of `crowded` bins for each histogram; else None.
 
-    An end of a range, such as `auc_low`, is NaN for a histogram that is not crowded.
+    An end of a range, such as `auc_low`, is NaN for a histogram that is not crowded. The path to
+    it, such as `auc_bounds.0`, has a value for every histogram.
     """
     ranking.require_finite(bins)
     if metric in (*ranking.METRICS, "support"):
         return ranking.blockwise(bins, metric)
     if metric == "crowded":
         return ranking.crowded_counts(bins)
+    name, _, end = metric.partition("_bounds.")
+    if name in ranking.METRICS and end in ("0", "1"):
+        bounds: Array = ranking.blockwise(bins, f"{name}_bounds")[int(end)]
+        return bounds
     name, _, end = metric.rpartition("_")
     if name not in ranking.METRICS or end not in crowding.ENDS:
         return None

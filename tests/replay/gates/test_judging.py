@@ -1,0 +1,129 @@
+import json
+import math
+
+import pytest
+
+from tests.replay.gates.helpers import COUNTRIES
+from tests.replay.helpers import replayed, write
+
+
+def outcome(path, limit, content=COUNTRIES, min_rows=0, side="fail_under", **options):
+    report = replayed(content, **{"by": "country"} | options)
+    [only] = report.checked(**{side: {path: limit}}, min_rows=min_rows).gates
+    return only
+
+
+def test_a_failure_names_the_groups_worst_first():
+    failed = outcome("groups.*.roc.auc", 0.8)
+    assert not failed and (failed.checked, failed.failing, failed.undefined) == (3, 2, 1)
+    assert [(x.path, x.reading.value, x.rows) for x in failed.worst] == [
+        ("groups.br.roc.auc", 0.25, 4),
+        ("groups.fr.roc.auc", 0.75, 4),
+    ]
+    assert "fails in 2 of 3 groups: br = 0.25 (4 rows), fr = 0.75 (4 rows)" in failed.message
+    highest = outcome("groups.*.calibration.brier", 0.1, side="fail_over")
+    assert [x.path.split(".")[1] for x in highest.worst] == ["br", "fr"]
+
+
+def test_a_failure_of_many_groups_is_brief():
+    rows = "".join(f"1,.1,{key}\n0,.2,{key}\n" for key in range(500))
+    failed = outcome("groups.*.roc.auc", 0.5, f"label,score,country\n{rows}")
+    assert failed.failing == 500 and len(failed.worst) == 20
+    assert failed.message.endswith("and 495 more") and len(failed.message) < 250
+
+
+@pytest.mark.parametrize(
+    "metric", ["roc.auc", "confusion.classes.1.recall", "confusion_precision_1", "confusion.mcc"]
+)
+def test_a_group_with_no_positives_is_left_out_aloud(run, metric):
+    log = write("log.csv", COUNTRIES)
+    status, _, error = run("replay", log, "--by=country", f"--fail-under=groups.*.{metric}=0")
+    assert status == 0 and "gate passed" in error and error.endswith(": pe\n")
+    assert outcome(f"groups.pe.{metric}", 0).state == "failed"
+
+
+@pytest.mark.parametrize("metric", ["confusion.classes.1.precision", "confusion_precision_1"])
+def test_a_model_that_never_says_yes_does_not_pass_for_want_of_a_precision(metric):
+    failed = outcome(f"groups.*.{metric}", 0.1, threshold=0.8)
+    assert (failed.state, failed.failing, failed.undefined) == ("failed", 1, 1)
+    assert "br = undefined" in failed.message
+
+
+def test_nothing_to_check_is_an_error(run):
+    log = write("log.csv", COUNTRIES)
+    gate = "--fail-under=groups.*.roc.auc=0"
+    status, _, error = run("replay", log, "--by=country", gate, "--min-rows=5")
+    assert status == 2 and "under 5 rows (the largest has 4)" in error
+    status, _, error = run("replay", log, "--by=label", gate)
+    assert status == 2 and "nothing to check" in error
+
+
+def test_min_rows_holds_for_what_a_star_stands_for():
+    passed = outcome("groups.*.rows", 3, min_rows=3)
+    assert passed and (passed.checked, passed.too_small) == (3, 1)
+    assert outcome("groups.de.rows", 3, min_rows=3).state == "failed"
+    classes = outcome("confusion.classes.*.recall", 0.7, min_rows=6)
+    assert classes and (classes.checked, classes.too_small) == (1, 1)
+    assert outcome("confusion.classes.*.recall", 0.7, min_rows=5).worst[0].rows == 5
+
+
+def test_a_light_class_is_not_taken_for_a_small_one():
+    log = "label,pred,w\n" + "1,0,.01\n0,0,1\n" * 5
+    failed = outcome("confusion.classes.*.recall", 0.5, log, 3, by=None, weight="w")
+    assert (failed.state, failed.too_small) == ("failed", 0)
+
+
+def test_no_answer_is_not_one_of_the_classes():
+    log = "label,pred\na,a\nb,b\nb,\n"
+    passed = outcome("confusion.classes.*.precision", 1, log, by=None, no_answer_is_wrong=True)
+    assert passed and passed.checked == 2
+
+
+@pytest.mark.parametrize(
+    ("limit", "state"), [(0.375, "passed"), (0.45, "undecided"), (0.7, "failed")]
+)
+def test_bounds_decide_for_each_group(limit, state):
+    log = "label,score,country\n0,.2999,a\n1,.3001,a\n0,.01,a\n1,.01,a\n0,0,b\n1,1,b\n"
+    judged = outcome("groups.*.roc.auc", limit, log, max_bins=2)
+    assert judged.state == state and judged.worst[0].reading.is_range
+    assert ("--max-bins" in judged.message) == (state == "undecided")
+
+
+def test_a_sure_failure_outweighs_a_doubt():
+    log = "label,score,country\n0,.2999,a\n1,.3001,a\n0,.01,a\n1,.01,a\n1,0,b\n0,1,b\n"
+    failed = outcome("groups.*.roc.auc", 0.45, log, max_bins=2)
+    assert (failed.state, failed.failing) == ("failed", 1) and "share bins in 1" in failed.message
+
+
+def test_a_value_is_never_rounded_onto_its_limit():
+    log = "label,pred\n1,1\n1,1\n1,0\n"
+    assert "is 0.666667," in outcome("confusion.accuracy", 0.66667, log, by=None).message
+
+
+def test_outcomes_are_in_the_json(run):
+    flags = ["--fail-under=groups.*.roc.auc=0.5", "--fail-over=skipped=0", "--json"]
+    status, out, _ = run("replay", write("log.csv", COUNTRIES), "--by=country", *flags)
+    first, second = json.loads(out)["gates"]
+    assert (status, first["name"], first["state"]) == (1, "groups.*.roc.auc>=0.5", "failed")
+    worst = {"path": "groups.br.roc.auc", "value": 0.25, "low": None, "high": None, "rows": 4}
+    assert first["worst"] == [worst] and (second["name"], second["state"]) == (
+        "skipped<=0",
+        "passed",
+    )
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"fail_under": {"roc.auc": math.nan}}, "finite number"),
+        ({"fail_under": {"roc.auc": "0.8"}}, "finite number"),
+        ({"fail_under": ["roc.auc=0.8"]}, "map paths to limits"),
+        ({"fail_under": {"roc.auc": 0.8}, "min_rows": -1}, "min_rows"),
+        ({"fail_over": {"confusion.classes.*.recall": 0.8}}, "higher is better"),
+        ({"fail_over": {"roc.intervals.auc.low": 0.8}}, "higher is better"),
+        ({"fail_under": {"rok.auc": 0.8}}, "it has roc.auc"),
+    ],
+)
+def test_bad_gates_are_refused(given, message):
+    with pytest.raises(ValueError, match=message):
+        replayed(COUNTRIES).checked(**given)
