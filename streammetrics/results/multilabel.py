@@ -27,7 +27,21 @@ from streammetrics.results.samples_average import (
 
 
 class MultilabelConfusionResult(ClassificationResult):
-    """`result[label]`, `macro`, `weighted` and `micro` have the rates, such as `recall`."""
+    """The result of a `MultilabelConfusionAccumulator`.
+
+    `result[label]` has the `ClassRates` of one label, such as `recall` and `f1`. `macro`,
+    `weighted`, `micro` and `samples` have their averages.
+
+    Attributes:
+        labels: The labels, in the order of the columns.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> tags = sm.MultilabelConfusionAccumulator(["news", "sport"])
+        >>> result = tags.update([[1, 0], [1, 1]], [[1, 0], [0, 1]]).compute()
+        >>> result["news"].recall, result.hamming_loss, result.samples.recall
+        (0.5, 0.25, 0.75)
+    """
 
     _tally: Tally
     _fractions: Totals | None  # the `row_fractions`, unless some rows lack them
@@ -41,6 +55,7 @@ class MultilabelConfusionResult(ClassificationResult):
         ignore: Sequence[Label] = (),
         fractions: Totals | None = None,
     ) -> None:
+        """Internal: results come from `compute`."""
         tally.require_finite()
         self._set(n=n, labels=labels, _tally=tally, _zero_division=zero_division)
         self._set(_ignore=ignore, _fractions=fractions)

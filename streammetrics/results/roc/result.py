@@ -27,13 +27,28 @@ ESTIMATE_FIELDS = ("auc", "auc_bounds", "average_precision", "average_precision_
 
 
 class ROCResult(Result):
-    """Ranking metrics. Each threshold, applied to the rows as `score >= threshold`, is exact."""
+    """The result of a `ROCAccumulator`, or of one class of a `ClassROCResult`.
+
+    Each threshold that it gives is exact when it is applied to the rows as `score >= threshold`.
+
+    Attributes:
+        exact: Whether every distinct score has its own bin. If not, each metric has bounds.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> result = sm.ROCAccumulator().update([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]).compute()
+        >>> result.auc, result.exact
+        (0.75, True)
+        >>> result.best_threshold("f1").threshold, result.at(max_fpr=0).recall
+        (0.35, 0.5)
+    """
 
     exact: bool  # whether every distinct score has its own bin
     _bins: Bins
     _ranking: ranking.Ranking
 
     def __init__(self, bins: Bins, dependence: Weighting | None = None) -> None:
+        """Internal: from the bins of `Histograms.flagged`. Results come from `compute`."""
         bins.tally.require_finite()
         self._set(n=bins.n, exact=bins.exact, _bins=bins, _ranking=ranking.Ranking(bins))
         self._set(_dependence=dependence)
@@ -64,6 +79,7 @@ class ROCResult(Result):
 
     @property
     def average_precision_bounds(self) -> Bounds:
+        """The exact average precision lies in this range, whatever binning has hidden."""
         low, high = self._ranking.average_precision_bounds[:, 0].tolist()
         return low, high
 
@@ -86,9 +102,14 @@ class ROCResult(Result):
     def auc_interval(
         self, confidence: float = 0.95, *, weights: str | None = None
     ) -> tuple[float, float]:
-        """DeLong's confidence interval for the population's AUC, widened by `auc_bounds`.
+        """Return DeLong's interval for the population's AUC, widened by `auc_bounds`.
 
-        Weighted rows are refused, unless `weights="counts"` says that each stands for that many.
+        Args:
+            confidence: How often the interval should hold the true value.
+            weights: "counts", if the rows have weights and each is a number of rows.
+
+        Raises:
+            NoIntervalError: The rows have other weights, and so need a `Jackknife`.
         """
         self._weighting().require_counts(weights)
         negatives, positives = self._bins.tally.floats().reshape(-1, 2)[::-1].T
@@ -98,19 +119,22 @@ class ROCResult(Result):
         return self._dependence or Weighting.of(self._bins.tally, self.n)
 
     def roc_curve(self) -> tuple[Array, Array, Array]:
-        """`fpr, tpr, thresholds`, by falling threshold."""
+        """Return `fpr, tpr, thresholds`, by falling threshold."""
         points = self._thresholds
         return points.rate("fpr"), points.rate("recall"), points.values.copy()
 
     def pr_curve(self) -> tuple[Array, Array, Array]:
-        """`precision, recall, thresholds`, by rising threshold, ending at precision 1, recall 0."""
+        """Return `precision, recall, thresholds`, by rising threshold, as scikit-learn does.
+
+        The curve ends at precision 1 and recall 0, which has no threshold.
+        """
         points = self._thresholds
         precision = points.rate("precision")
         precision[0] = 1
         return precision[::-1], points.rate("recall")[::-1], points.values[:0:-1].copy()
 
     def det_curve(self) -> tuple[Array, Array, Array]:
-        """`fpr, fnr, thresholds`, by rising threshold, over the range in which both change."""
+        """Return `fpr, fnr, thresholds`, by rising threshold, over the range where both change."""
         points = self._thresholds
         first = np.flatnonzero(points.outcomes.fp == 0)[-1]
         last = np.flatnonzero(points.outcomes.fn == 0)[0]
@@ -118,11 +142,23 @@ class ROCResult(Result):
         return points.rate("fpr")[span], points.rate("fnr")[span], points.values[span]
 
     def unknown_regions(self, x: str = "fpr", y: str = "recall") -> list[tuple[Array, Array]]:
-        """For each crowded bin, a polygon in two rates. The exact curve passes through it."""
+        """Return a polygon for each crowded bin, through which the exact curve passes.
+
+        Args:
+            x: The rate on the first axis.
+            y: The rate on the second axis.
+        """
         return self._thresholds.crowded_outlines(x, y) if self.crowded else []
 
     def partial_auc(self, max_fpr: float) -> float:
-        """The area up to `max_fpr`, scaled so that chance is 0.5 and perfect is 1 (McClish)."""
+        """Return the area under the start of the curve, scaled so that chance is 0.5 (McClish).
+
+        Args:
+            max_fpr: The false positive rate at which the area ends.
+
+        Raises:
+            ValueError: `max_fpr` is not above 0 and at most 1.
+        """
         if not fraction("max_fpr", max_fpr):
             raise ValueError("max_fpr must be above 0")
         if max_fpr == 1 or math.isnan(self.auc):
@@ -130,6 +166,7 @@ class ROCResult(Result):
         return self._curve.partial_auc(max_fpr)
 
     def partial_auc_bounds(self, max_fpr: float) -> Bounds:
+        """Return the range that holds the exact `partial_auc(max_fpr)`."""
         value = self.partial_auc(max_fpr)
         if max_fpr == 1:
             return self.auc_bounds
@@ -142,6 +179,7 @@ class ROCResult(Result):
 
     @cached_property
     def ks_bounds(self) -> Bounds:
+        """The exact `ks` lies in this range, whatever binning has hidden."""
         # Both extreme curves pass through the known points, so `ks` itself is the lower bound.
         return self._range_of(self.ks, Curve.ks)
 
@@ -152,6 +190,7 @@ class ROCResult(Result):
 
     @cached_property
     def eer_bounds(self) -> Bounds:
+        """The exact `eer` lies in this range, whatever binning has hidden."""
         return self._range_of(self.eer, Curve.eer)
 
     def _range_of(self, value: float, measure: Callable[[Curve], float]) -> Bounds:
@@ -169,14 +208,15 @@ class ROCResult(Result):
         fp_cost: float | None = None,
         fn_cost: float | None = None,
     ) -> OperatingPoint:
-        """The point with the best metric or the lowest total cost; on a tie, the highest threshold.
+        """Return the point with the best metric or lowest cost; on a tie, the highest threshold.
 
         Args:
             metric: A metric of a point, such as "f1" (the default), "mcc" or "youden", or a
                 function of a point. Points at which it is NaN are passed over.
             higher_is_better: Needed only if the direction is not known. A function shows its
                 direction by its values for a perfect classifier and for one that is always wrong.
-            fp_cost, fn_cost: The cost of each kind of mistake, in place of a metric.
+            fp_cost: The cost of a false positive. The two costs take the place of a metric.
+            fn_cost: The cost of a false negative.
 
         Raises:
             ValueError: The rows lack positives or negatives, or the direction is not known.
@@ -196,16 +236,18 @@ class ROCResult(Result):
         min_recall: float | None = None,
         min_precision: float | None = None,
     ) -> OperatingPoint:
-        """The point at a threshold, at a share of the rows, or the best one within limits.
+        """Return the point at a threshold, at a share of the rows, or the best one within limits.
+
+        The three limits may be combined.
 
         Args:
             threshold: A score. If it lies inside a shared bin, the point is that of the bin's
                 nearer end, and its `threshold` says which was used.
             top: A share of the rows, or of their weight. The point selects as many of the highest
                 scores as fit in it, and never parts a tie.
-            max_fpr, min_precision: Limits, within which the point has the highest recall.
-            min_recall: A limit, within which the point has the fewest false positives. The three
-                limits may be combined.
+            max_fpr: A limit, within which the point has the highest recall.
+            min_recall: A limit, within which the point has the fewest false positives.
+            min_precision: A limit, within which the point has the highest recall.
 
         Raises:
             ValueError: No threshold meets the request.
@@ -222,12 +264,15 @@ class ROCResult(Result):
     def quantiles(
         self, bands: int | Sequence[float] = 10, *, scale: str | None = None
     ) -> QuantileTable:
-        """A table of rows, positives, mean score and lift, in bands from the highest scores down.
+        """Return the rows, positives, mean score and lift in bands, from the highest scores down.
 
         Args:
             bands: How many bands of equal size, or the shares of the rows at which they end, as in
                 `[0.001, 0.01, 0.1]`. A last band holds the rest.
             scale: "logit" averages the sigmoid of the scores. Thresholds stay in the scores' unit.
+
+        Raises:
+            ValueError: `bands` or `scale` is invalid.
         """
         if scale is not None:
             settings.choice("scale", scale, SCALES)
@@ -238,7 +283,7 @@ class ROCResult(Result):
         return {"auc": self.auc, "average_precision": self.average_precision}
 
     def bounds(self) -> dict[str, Bounds]:
-        """The range of each metric in `scalars()`, while there are crowded bins."""
+        """Return the range of each metric in `scalars()`, while there are crowded bins."""
         if not self.crowded:
             return {}
         return {"auc": self.auc_bounds, "average_precision": self.average_precision_bounds}
