@@ -106,8 +106,8 @@ def test_a_mistyped_metric_is_refused_before_any_log_is_opened(run, path, neares
         ([], "skiped", "it has skipped"),
         ([], "groups.*.roc.auc", "pass --by"),
         (["--by=country"], "groups.*.auc", "it has groups.*.roc.auc"),
-        (["--by=country"], "groups.*.groups.*.roc.auc", "it has groups.KEY.roc.auc"),
-        (["--by=country", "--by=label"], "groups.de.roc.auc", "groups.country.KEY.roc.auc"),
+        (["--by=country"], "groups.*.groups.*.roc.auc", "roc.auc under groups.KEY,"),
+        (["--by=country", "--by=label"], "groups.de.roc.auc", "under groups.country.KEY"),
     ],
 )
 @pytest.mark.parametrize("follow", [[], ["--follow"]])

@@ -111,8 +111,8 @@ def misplaced(path: str, levels: list[Level], known_in: Callable[[Level], list[s
         return ValueError(f"the report has no groups for {shorten(path)!r}; pass --by or --every")
     known = known_in(levels[0])
     if name := next((x for x in known if "." in x and path.endswith(f".{x}")), None):
-        forms = [level.prefix(("KEY",) * sum(level.widths)) + name for level in levels]
-        return ValueError(_message(path, forms) + f", where a KEY may be {ANY}")
+        forms = " or ".join(level.prefix(("KEY",) * sum(level.widths))[:-1] for level in levels)
+        return ValueError(f"{_message(path, [name])} under {forms}, where a KEY may be {ANY}")
     readings = [(x, *each) for x in levels for each in x.readings(path)]
     rests = [rest for x, keys, rest in readings if len(x.indices(keys, wild=True))]
     name = min(rests, key=len) if rests else ".".join(path.split(".")[2:][-2:])
