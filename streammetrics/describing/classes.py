@@ -51,7 +51,7 @@ def worst_classes(task: Task) -> list[Table]:
         last = ["Often taken for"]
         rows = [[*row, _taken_for(result, i)] for row, i in zip(rows, listed, strict=True)]
     table = Table(
-        f"Worst {nouns} by {'AUC' if keys == METRICS else 'F1'}",
+        f"Worst {nouns} (lowest {'AUC' if keys == METRICS else 'F1'})",
         [noun, "Support", *map(name_of, keys), *last],
         rows,
         note=f"Of the {nouns} with a support of {_LEAST_SUPPORT} or more." * bool(is_narrowed),

@@ -1,6 +1,7 @@
 """The figures that lead a report, beside what a model that has learnt nothing would score."""
 
 import math
+import re
 from typing import Any
 
 from streammetrics.describing.measures import Measure
@@ -40,6 +41,7 @@ def add_headline(description: Description, task: Task, view: View) -> None:
 def headline_figure(task: Task, measure: Measure) -> Figure:
     part = task.members[measure.member]
     figure = measure.figure(part, measure.interval(part, resample=True))
+    figure = figure._replace(name=re.sub("^FPR", "False positive rate", figure.name))
     guess = _guess(task, measure) if math.isfinite(figure.reading.value) else None
     if guess is None or not math.isfinite(guess[1]):
         return figure

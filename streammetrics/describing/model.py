@@ -108,6 +108,7 @@ class Table(NamedTuple):
         totals: Rows that sum up the others, such as averages.
         note: A sentence to go under it.
         key: Its name in the JSON summary, such as "worst_classes"; empty to leave it out.
+        row_keys: The rows' names there, if they are not those that are shown.
     """
 
     title: str
@@ -117,6 +118,7 @@ class Table(NamedTuple):
     text_columns: int = 1
     note: str = ""
     key: str = ""
+    row_keys: Sequence[str] = ()
 
     def text_rows(self) -> list[list[str]]:
         """The headings, rows and totals as text. The cells' remarks make one more column."""

@@ -13,6 +13,7 @@ _WHOLE = {
     "n": "Rows",
     "ovo_macro_auc": "One-against-one AUC",
     "predicted_to_observed": "Predicted / observed",
+    "ece": "Calibration error",
     "brier": "Brier score",
     "youden": "Youden's J",
 }

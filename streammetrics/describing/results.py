@@ -11,6 +11,7 @@ from streammetrics.describing.measures import opened
 from streammetrics.describing.model import Description, Section, View, count_figure
 from streammetrics.describing.slices import Groups
 from streammetrics.describing.task import Task
+from streammetrics.describing.verdict import verdict_of
 from streammetrics.inputs.labels.columns import Label
 from streammetrics.results import GroupedResult, Result
 from streammetrics.results.containers.keys import key_text
@@ -60,6 +61,7 @@ def describe(
         description.tables += groups.worst(_WORST_LINES if is_alone else _FEWEST_WORST_LINES)
         if view.most_rows:
             description.sections.append(slicer.section(groups))
+    description.verdict = verdict_of(description, task)
     description.sections += [member_section(task, member, view) for member in task.members]
     return description
 

@@ -28,6 +28,8 @@ STANDS_OUT = "stands out"
 LEAST_ROWS = 30
 _LEAST_OF_EACH_OUTCOME = 5
 _ROWS_WITH_INTERVALS = 12
+_PERIODS_WITH_INTERVALS = 100
+_MIDNIGHT = "T00:00:00"
 _FEWEST_INNER_GROUPS = 3
 _MOST_WORST_COLUMNS = 4
 _MOST_CROSSED_COLUMNS = 5
@@ -102,12 +104,16 @@ class Groups:
         counts = [x for x in others if x.key == "support"]
         columns = [*counts, lead, *(x for x in others if x not in counts)][:_MOST_WORST_COLUMNS]
         listed = self._ranked[:most].tolist()
+        which = "periods" if self.periods else f"slices by {self.name}"
+        end = "lowest" if lead.higher_is_better else "highest"
         table = Table(
-            f"Worst {self._noun} by {_in_a_sentence(lead.name)}",
+            f"Worst {which} ({end} {_in_a_sentence(lead.name)})",
             self._headings(columns),
             [self._row(index, columns, [lead]) for index in listed],
+            [self._totals(columns)] * bool(listed),
             note=self._unjudged(),
             key=f"worst_{self._noun}",
+            row_keys=list(map(key_text, self.grouped.group_keys.take(listed))),
         )
         return [table]
 
@@ -120,12 +126,22 @@ class Groups:
             least += f", {_LEAST_OF_EACH_OUTCOME} positives or {_LEAST_OF_EACH_OUTCOME} negatives"
         elif self._lead and (self._sizes >= self._least_rows).sum() > len(self._ranked):
             least += f", or no {_in_a_sentence(self._lead.name)}"
-        flag = " (see --min-rows)" * self._view.names_flags
+        flag = " (--min-rows)" * self._view.names_flags
         share = f"{count:,} of {len(self.grouped):,}"
         return f"Not ranked: {share}, with under {least}{flag}."
 
     def _headings(self, columns: Sequence[Measure]) -> list[str]:
-        return [self.name, "Rows", *(measure.name for measure in columns)]
+        return ["Period" if self.periods else self.name, "Rows", *(x.name for x in columns)]
+
+    def _totals(self, columns: Sequence[Measure]) -> list[Cell]:
+        return ["All rows", *_cells(self.grouped.overall, columns)]
+
+    @cached_property
+    def _are_days(self) -> bool:
+        return bool(self.periods) and all(_MIDNIGHT in key for key in self.grouped)
+
+    def _key_text(self, key: Any) -> str:
+        return str(key).partition(_MIDNIGHT)[0] if self._are_days else key_text(key)
 
     def _row(
         self, index: int, columns: Sequence[Measure], with_intervals: Sequence[Measure] = ()
@@ -135,7 +151,7 @@ class Groups:
         if self._lead in with_intervals and index in self._ranked and self._stands_out(group):
             place = 1 + columns.index(self._lead)
             cells[place] = cells[place]._replace(remark=STANDS_OUT)
-        return [key_text(key), *cells]
+        return [self._key_text(key), *cells]
 
     def _stands_out(self, group: Any) -> bool:
         """Whether it is worse than all the rows by an interval that holds for all the groups."""
@@ -169,18 +185,27 @@ class Groups:
 
     def section(self) -> Section:
         columns, (listed, order) = self._columns, self._listed(self._view.most_rows)
-        barred = set(listed[:_ROWS_WITH_INTERVALS] if self._view.in_full else ())
-        rows = [self._row(index, columns, columns if index in barred else ()) for index in listed]
-        totals = ["All rows", *_cells(self.grouped.overall, columns, columns if barred else ())]
+        barred = self._with_intervals(listed) if self._view.in_full else {}
+        rows = [self._row(index, columns, barred.get(index, ())) for index in listed]
+        totals = self._totals(columns)
         title = title_of(self._noun, len(listed), len(self.grouped), order)
         if len(listed) == len(self.grouped) and order.startswith("worst"):
             title += ", worst first"
         drawn = [(x.name, x.path) for x in columns if x.key != "support"]
         return Section(
             "Over time" if self.periods else f"Slices by {self.name}",
-            tables=[Table(title, self._headings(columns), rows, [totals])],
+            tables=[Table(title, self._headings(columns), rows, [totals], note=_on_ranges(rows))],
             subject=Slicing(self.grouped, drawn, listed, bool(self.periods)),
         )
+
+    def _with_intervals(self, listed: list[int]) -> dict[int, Sequence[Measure]]:
+        """The columns in which each group gets an interval. A Jackknife's take far longer."""
+        if not self.periods:
+            return dict.fromkeys(listed[:_ROWS_WITH_INTERVALS], self._columns)
+        has_units = any(part._has_intervals() for part in members_of(self.grouped).values())
+        latest = listed[-(_ROWS_WITH_INTERVALS if has_units else _PERIODS_WITH_INTERVALS) :]
+        worst = self._ranked[:_ROWS_WITH_INTERVALS].tolist()
+        return dict.fromkeys([*latest, *worst], self._columns)
 
     def crossed_with(self, inner: "Groups") -> Table:
         """The groups of the next level inside each of those that are listed."""
@@ -195,10 +220,10 @@ class Groups:
             is_whole &= len(chosen) == len(own)
             for inner_key, place in zip(own.group_keys.take(chosen), chosen, strict=True):
                 cells = _cells(own.result_at(place), columns)
-                rows.append([key_text(key), key_text(inner_key), *cells])
+                rows.append([self._key_text(key), inner._key_text(inner_key), *cells])
         order = "latest" if inner.periods else "first"
         return Table(
-            f"By {self.name} and {inner.name}",
+            f"By {self.name} and {'period' if inner.periods else inner.name}",
             [self.name, *inner._headings(columns)],
             rows,
             text_columns=2,
@@ -218,6 +243,11 @@ def _cells(
         interval = measure.interval(part) if measure in with_intervals else None
         figures.append(measure.figure(part, interval))
     return figures
+
+
+def _on_ranges(rows: list[list[Cell]]) -> str:
+    has_ranges = any(not isinstance(x, str) and x.reading.is_range for row in rows for x in row)
+    return "Where scores share bins, a range holds the exact value." * has_ranges
 
 
 def _periods(grouped: GroupedResult[Any]) -> list[int]:

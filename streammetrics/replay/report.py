@@ -52,6 +52,7 @@ class Report(Shown):
         self._slices = Slices(state.accumulator, state.accounts)
         if "tz" in state.accounts.meaning:
             self._slices = reshaping.in_time_order(self._slices)
+        self._counted: tree.Accumulated | None = state.accumulator, state.accumulator.state()
         self._without_point = self._slices
         self._point: points.Chosen | None = None
         self._counted = state.accumulator, state.accumulator.state()
@@ -126,7 +127,7 @@ class Report(Shown):
         changed = copy(self)
         slices = points.with_threshold(self._without_point, self.accumulator, threshold)
         changed._slices = changed._without_point = slices
-        changed._state = copy(self._state)
+        changed._state, changed._counted = copy(self._state), None
         changed._state.accounts = changed._accounts = deepcopy(self._accounts)
         changed._accounts.meaning["threshold"] = float(threshold)
         changed._accounts.columns.pop("pred", None)
@@ -157,7 +158,7 @@ class Report(Shown):
             **({"gates": [each.to_dict() for each in self.gates]} if self.gates else {}),
         }
         yield from ({"rows": self.rows, "skipped": self.skipped} | metrics).items()
-        yield from tree.groups(self._slices)
+        yield from tree.groups(self._slices, None if self._point else self._counted)
         # Only a saved accumulator can have a member of such a name, and it has no such facts.
         yield from ((name, fact) for name, fact in facts.items() if name not in metrics)
 

@@ -66,7 +66,7 @@ def _grid(rows: Sequence[Sequence[str]], are_text: Sequence[bool]) -> str:
 
 def _figures(figures: Sequence[Figure]) -> str:
     rows = [[x.name, x.value_text(), x.interval_text(), x.remark_text()] for x in figures]
-    headings = ["Metric", "Value", "95% interval", "Against"]
+    headings = ["Metric", "Value", "95% interval", "Note"]
     used = [place for place in range(len(headings)) if any(row[place] for row in rows)]
     lines = [[row[place] for place in used] for row in (headings, *rows)]
     return _grid(lines, [place in (0, 3) for place in used]) if figures else ""

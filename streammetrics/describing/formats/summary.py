@@ -35,8 +35,9 @@ def _figure(figure: Figure) -> dict[str, Any]:
 
 def _rows(table: Table) -> list[dict[str, Any]]:
     rows = []
-    for name, *cells in table.rows:
-        row: dict[str, Any] = {"by": table.columns[0], "name": str(name), "figures": {}}
+    names = table.row_keys or [str(row[0]) for row in table.rows]
+    for name, (_, *cells) in zip(names, table.rows, strict=True):
+        row: dict[str, Any] = {"by": table.columns[0], "name": name, "figures": {}}
         for heading, cell in zip(table.columns[1:], cells, strict=True):
             if isinstance(cell, Figure):
                 row["figures"][cell.path or heading] = _figure(cell)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.accumulators.roc import ROCAccumulator
 from streammetrics.describing.measures import plain
+from streammetrics.describing.names import name_of
 from streammetrics.inputs import settings
 from streammetrics.inputs.labels.columns import Label
 from streammetrics.replay.counting.slices import Slices
@@ -22,7 +23,13 @@ from streammetrics.results.roc.applied import AppliedPoint, AppliedPoints, confu
 from streammetrics.results.roc.points import OperatingPoint
 
 MEMBER = "at"
-_LIMITS = ("threshold", "top", "max_fpr", "min_recall", "min_precision")
+_LIMITS = {
+    "threshold": "scores of {!r} or more",
+    "top": "the top {share} of the rows",
+    "max_fpr": "a false positive rate of at most {share}",
+    "min_recall": "a recall of at least {share}",
+    "min_precision": "a precision of at least {share}",
+}
 _COSTS = ("fp_cost", "fn_cost")
 _EXAMPLES = (
     "max_fpr=0.01, min_recall=0.9, min_precision=0.5, top=0.01, threshold=0.3, best=f1 or "
@@ -48,6 +55,20 @@ class Rule:
         except ValueError as error:
             raise ValueError(f"--at {text}: {error}") from None
 
+    @property
+    def is_given(self) -> bool:
+        """Whether it is a threshold, and so needs no choosing."""
+        return "threshold" in self._terms
+
+    def __str__(self) -> str:
+        if "best" in self._terms:
+            return f"the best {name_of(self._terms['best'])}"
+        if _COSTS[0] in self._terms:
+            costs = (self._terms[name] for name in _COSTS)
+            return "the least cost, at {:g} for a false alarm and {:g} for a miss".format(*costs)
+        terms = self._terms.items()
+        return " and ".join(_LIMITS[name].format(x, share=f"{100 * x:.10g}%") for name, x in terms)
+
     def choose(self, roc: ROCResult) -> OperatingPoint:
         if "best" in self._terms:
             return roc.best_threshold(self._terms["best"])
@@ -57,7 +78,7 @@ class Rule:
 
     def threshold(self, roc: ROCResult) -> tuple[float, str]:
         """The threshold, or NaN; and any doubt about it."""
-        if "threshold" in self._terms:
+        if self.is_given:
             return self._terms["threshold"], ""
         try:
             point = self.choose(roc)
@@ -86,15 +107,15 @@ def with_point(slices: Slices, rule: Rule) -> Chosen:
         def add(members: Members) -> Members:
             return members | {MEMBER: AppliedPoint.of(members[name], threshold)}
 
-        note = f"{rule.text}: positive when the score is at least {threshold!r}"
-        note = rule.text if math.isnan(threshold) else note
+        note = f"scores of {threshold!r} or more" + f", for {rule}" * (not rule.is_given)
+        note = f"none, for {rule}" if math.isnan(threshold) else note
         return Chosen(with_members(slices, add, [MEMBER]), note, doubt)
     chosen = {label: rule.threshold(roc[label]) for label in roc}
     doubts = [f"for {label!r}, {doubt}" for label, (_, doubt) in chosen.items() if doubt]
     more = f" (and {len(doubts) - 1:,} more)" * (len(doubts) > 1)
     thresholds = {label: threshold for label, (threshold, _) in chosen.items()}
     applied = _with_points(slices, name, thresholds)
-    return Chosen(applied, f"{rule.text}, for each class", "".join(doubts[:1]) + more)
+    return Chosen(applied, f"a threshold for each class, for {rule}", "".join(doubts[:1]) + more)
 
 
 def _with_points(

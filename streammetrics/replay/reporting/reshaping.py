@@ -1,6 +1,6 @@
 """A grouped result with other members or in another order. A group changes when it is read."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from copy import copy
 from typing import Any, TypeAlias
 
@@ -53,15 +53,18 @@ def in_time_order(slices: Slices) -> Slices:
     return _each_slicing(slices, _in_time_order)
 
 
+def period_order(names: list[Any]) -> Sequence[int]:
+    try:
+        return time_order(names)
+    except ValueError:  # a period that starts before the year 1
+        return range(len(names))
+
+
 def _in_time_order(result: Any) -> Any:
     if not isinstance(result, GroupedResult):
         return result
-    order = np.arange(len(result))
-    if result.names == ("time",):
-        try:
-            order = np.array(time_order(list(result)), np.intp)
-        except ValueError:  # a period that starts before the year 1
-            return result
+    is_time = result.names == ("time",)
+    order = np.array(period_order(list(result)), np.intp) if is_time else np.arange(len(result))
     return GroupedResult(
         result.n,
         result.names,

@@ -13,7 +13,11 @@ from streammetrics.replay.state import State
 from streammetrics.results import GroupedResult
 
 _UNITS = {"week": 7 * 86400, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
-_HEADINGS = {"positive": "Positive label", "negative": "Negative labels", "point": "At point"}
+_HEADINGS = {
+    "positive": "Positive label",
+    "negative": "Negative labels",
+    "point": "Operating point",
+}
 _MIDNIGHT = "T00:00:00"
 
 

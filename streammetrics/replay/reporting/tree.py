@@ -1,14 +1,22 @@
-"""The metrics as --json nests them. Groups are made one at a time, as there may be millions."""
+"""The metrics as --json nests them. Groups are made a few at a time, as there may be millions."""
 
 import json
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any, TypeAlias
 
+from streammetrics.accumulators.base import Accumulator
+from streammetrics.parts import State
 from streammetrics.replay.counting.slices import Slices
-from streammetrics.results import GroupedResult
+from streammetrics.replay.reporting.blocks.levels import Level
+from streammetrics.replay.reporting.reshaping import period_order
+from streammetrics.results import ConfusionResult, GroupedResult
+from streammetrics.results.base import MOST_LISTED
 from streammetrics.results.containers.keys import key_parts
+from streammetrics.results.uncertainty.views import bare
 
+# An accumulator, and its state when the report was made.
+Accumulated: TypeAlias = tuple[Accumulator[Any], State]
 # An object whose entries are not made yet. A value is ready for JSON, or another such object.
 Entries: TypeAlias = Iterator[tuple[str, Any]]
 
@@ -25,11 +33,42 @@ def metrics(slices: Slices, result: Any) -> dict[str, Any]:
     return found
 
 
-def groups(slices: Slices) -> Entries:
-    """The entry "groups" if there are any. Several slicings each have an object in it."""
-    each = ((name, _keyed(slices, grouped)) for name, grouped in slices.slicings.items())
+def groups(slices: Slices, counted: Accumulated | None = None) -> Entries:
+    """The entry "groups" if there are any. Several slicings each have an object in it.
+
+    If the slices are just what was `counted`, many groups are read in blocks from that.
+    """
+    each = ((name, _slicing(slices, name, counted)) for name in slices.slicings)
     if slices.slicings:
         yield "groups", each if len(slices.slicings) > 1 else next(each)[1]
+
+
+def _slicing(slices: Slices, name: str, counted: Accumulated | None) -> Entries:
+    grouped = slices.slicings[name]
+    inside = len(grouped.overall) if isinstance(grouped.overall, GroupedResult) else 1
+    if len(grouped) * inside <= MOST_LISTED:
+        return _keyed(slices, grouped)
+    if slices.has_units:  # the intervals of so many groups would take too long
+        return _keyed(slices, bare(grouped))
+    confusion = slices.overall().get("confusion")
+    is_binary = isinstance(confusion, ConfusionResult) and len({*confusion.cells()[0]}) == 2
+    level = counted and Level.of(*counted, name, is_binary=is_binary)
+    return _in_blocks(level, 0) if level else _keyed(slices, grouped)
+
+
+def _in_blocks(level: Level, parent: int) -> Entries:
+    slots: Iterator[tuple[Any, int]] = level.slots_in(parent)
+    if level.is_time:
+        pairs = list(slots)
+        slots = map(pairs.__getitem__, period_order([key for key, _ in pairs]))
+
+    def group(slot: int) -> Any:
+        entries = level.entries_at(slot)
+        if level.inner is None:
+            return entries
+        return chain(entries.items(), [("groups", _in_blocks(level.inner, slot))])
+
+    return _nested(((key_parts(key), group(slot)) for key, slot in slots), level.key_count)
 
 
 def _keyed(slices: Slices, grouped: GroupedResult[Any]) -> Entries:

@@ -1,0 +1,50 @@
+"""The first screen in a few sentences."""
+
+import math
+from collections.abc import Sequence
+
+from streammetrics.describing.model import Description, Figure, Table, share_text
+from streammetrics.describing.slices import STANDS_OUT
+from streammetrics.describing.task import Task
+from streammetrics.inputs.errors import shorten
+
+
+def verdict_of(description: Description, task: Task) -> str:
+    """Only what the figures and the tables above the details bear out."""
+    measures = (measure for member in task.members for measure in task.headline(member))
+    figures: dict[str, Figure] = {}
+    for measure, figure in zip(measures, description.figures, strict=False):
+        if figure.reading.is_range or not math.isnan(figure.reading.value):
+            figures.setdefault(measure.key, figure)
+    return " ".join(filter(None, [_overall(figures), _weak_spots(description.tables)]))
+
+
+def _overall(figures: dict[str, Figure]) -> str:
+    for prefix, noun in (("", "positives"), ("micro_", "true labels")):
+        if (recall := figures.get(f"{prefix}recall")) is None:
+            continue
+        subject = "At the operating point, the model" if "fpr" in figures else "The model"
+        finds = f"{subject} finds {_share(recall)} of the {noun}"
+        if (precision := figures.get(f"{prefix}precision")) is None:
+            return f"{finds}, as it flags nothing."
+        return f"{finds}, and {_share(precision)} of what it flags is right."
+    if (accuracy := figures.get("accuracy")) and accuracy.baseline:
+        guess = accuracy.baseline.name.replace("always", "always answering", 1)
+        score = share_text(accuracy.baseline.value)
+        return f"The model is right on {_share(accuracy)} of the rows; {guess} gives {score}."
+    return ""
+
+
+def _share(figure: Figure) -> str:
+    reading = figure.reading
+    return " to ".join(map(share_text, reading[1:] if reading.is_range else reading[:1]))
+
+
+def _weak_spots(tables: Sequence[Table]) -> str:
+    spots = [
+        f"{table.columns[0]} {shorten(str(name))}".removeprefix("Period ")
+        for table in tables
+        for name, *cells in table.rows
+        if any(isinstance(cell, Figure) and cell.remark == STANDS_OUT for cell in cells)
+    ]
+    return f"It does clearly worse for {'; '.join(spots)}." * bool(spots)

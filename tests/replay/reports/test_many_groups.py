@@ -1,0 +1,59 @@
+import json
+
+import numpy as np
+import pytest
+
+from streammetrics.accumulators import grouped
+from streammetrics.replay import replay
+from streammetrics.replay.reporting import tree
+from streammetrics.replay.reporting.blocks import levels
+from tests.replay.reports.logs import classes, fraud, saved, tags
+
+FRAUD = fraud(1300, 0.3).assign(
+    weight=lambda x: np.where(x.user % 3, 1 / (1 + x.index), 2),
+    tied=lambda x: x.score.round(1),
+    guess=lambda x: np.where(x.score > 0.3, "yes", np.where(x.index % 9, "no", "maybe")),
+    word=lambda x: np.where(x.label, "yes", "no"),
+    large=lambda x: x.user.where(x.index % 2 == 0, -1),
+)
+TIMED = {"by": ["user", "region,user"], "time": "ts", "every": "1d", "last": "2d"}
+
+
+def assert_same(found, expected):
+    """Key for key and in the same order, up to the last bit of a sum."""
+    if isinstance(expected, dict):
+        assert list(found) == list(expected)
+        found, expected = list(found.values()), list(expected.values())
+    if isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_same(*pair)
+    else:
+        assert found == expected or abs(found - expected) <= 1e-14 * max(abs(expected), 1)
+
+
+@pytest.mark.parametrize(
+    ("frame", "options"),
+    [
+        (FRAUD, {}),
+        (FRAUD, {"weight": "weight", "score": "tied"}),
+        (FRAUD, {"true": "word", "pred": "guess", "score": "", "ignore": ["maybe"]}),
+        (FRAUD, {"by": "large", "max_bins": 32}),
+        (FRAUD[:250], TIMED),
+        (classes(9, 300), {"score": "p_*"}),
+        (tags(300), {"true": "*_true", "score": "*_score"}),
+    ],
+)
+def test_groups_read_in_blocks_equal_their_own_results(frame, options, monkeypatch):
+    monkeypatch.setattr(levels, "_BLOCK_SLOTS", 50)
+    report = replay(saved(frame), **{"by": "user"} | options)
+    expected = tree.as_dict(tree.groups(report.slices))["groups"]
+    monkeypatch.setattr(tree, "_keyed", None)
+    assert_same(json.loads("".join(report.json_pieces()))["groups"], expected)
+
+
+def test_a_report_makes_results_only_for_the_groups_that_it_lists(monkeypatch):
+    made, make = [], grouped._group_result
+    monkeypatch.setattr(grouped, "_group_result", lambda *given: made.append(1) or make(*given))
+    report = replay(saved(fraud(20_000, 0.3)), by="user").with_options(min_rows=2)
+    assert len(report.to_dict()["groups"]) == 2000 and len(made) <= 5
+    assert "The 100 worst of 2,000 slices" in str(report) and len(made) <= 110
