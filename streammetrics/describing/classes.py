@@ -24,7 +24,7 @@ from streammetrics.results.spans import SpanResult
 
 _WORST_LISTED = 5
 _LEAST_SUPPORT = 5
-_NOUNS = {
+_NOUNS: dict[Any, tuple[str, str]] = {
     MultilabelConfusionResult: ("Label", "labels"),
     SpanResult: ("Type", "types"),
     RegressionResult: ("Output", "outputs"),

@@ -108,7 +108,8 @@ class Measure(NamedTuple):
             return self.key
         if self.key not in result._label_metrics:
             return self._of_class
-        return label_keys(self.key, result.labels)[result.labels.index(self.label)]
+        place: int = result.labels.index(self.label)
+        return label_keys(self.key, result.labels)[place]
 
     def _closed_form(self, result: Any, level: float) -> tuple[float, float]:
         """DeLong's for an AUC, and Wilson's for a proportion."""

@@ -44,4 +44,4 @@ def test_many_periods_show_the_latest():
     rows = "".join(f"1,1,{1_700_000_000 + 86_400 * day}\n" for day in range(103))
     report = replay(write("log.csv", f"label,pred,ts\n{rows}"), time="ts", every="1d")
     lines = str(report).partition("The 100 latest of 103 periods\n")[2].split("\n")
-    assert [line.split()[0] for line in lines[1:101]] == list(report.result)[3:]
+    assert [line.split()[0] for line in lines[1:101]] == [day[:10] for day in report.result][3:]

@@ -80,8 +80,8 @@ def _in_two_lines(rows: list[list[str]]) -> list[list[str]]:
 
 
 def _section(section: Section) -> Iterator[list[str]]:
-    first, *others = [*filter(None, [_figures(section.figures)]), *map(_table, section.tables), []]
-    yield _heading(section.heading, "-") + first
-    yield from others
+    blocks = [*filter(None, [_figures(section.figures)]), *map(_table, section.tables)]
+    yield _heading(section.heading, "-") + (blocks[0] if blocks else [])
+    yield from blocks[1:]
     for part in section.parts:
         yield from _section(part)
