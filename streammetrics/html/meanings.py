@@ -5,46 +5,45 @@ import re
 from streammetrics.describing.model import Figure
 
 _MEANINGS = {
-    "accuracy": "The share of rows answered correctly.",
-    "balanced_accuracy": "Accuracy if every class were equally common.",
-    "subset_accuracy": "The share of rows with every label right.",
-    "token_accuracy": "The share of tokens tagged correctly.",
-    "hamming_loss": "The share of single labels that are wrong. Lower is better.",
-    "precision": "Of what the model flags, the share that is right.",
-    "recall": "Of the real cases, the share that the model finds.",
-    "f1": "Precision and recall in one number. 1 is perfect.",
-    "jaccard": "The overlap of the predicted and the real cases. 1 is perfect.",
-    "specificity": "Of the negatives, the share that is left alone.",
-    "fpr": "Of the negatives, the share that is flagged by mistake.",
-    "fnr": "Of the real cases, the share that the model misses.",
-    "selection_rate": "The share of all rows that is flagged.",
-    "prevalence": "The share of rows that are positive.",
-    "lift": "How many times better than picking rows at random.",
-    "threshold": "Rows that score this or more are flagged.",
-    "mcc": "How well the answers follow the truth: 0 is chance, 1 is perfect.",
-    "kappa": "Agreement beyond chance: 0 is none, 1 is perfect.",
-    "auc": "How often a positive scores above a negative: 0.5 is chance.",
-    "average_precision": "Precision averaged over all levels of recall. 1 is perfect.",
-    "ks": "The widest gap between the scores of positives and negatives.",
-    "eer": "The error rate where misses and false alarms balance. Lower is better.",
-    "log_loss": "A penalty for confident mistakes. Lower is better.",
-    "brier": "The squared error of the probabilities. Lower is better.",
-    "ece": "The usual gap between a stated probability and what happens.",
-    "normalized_entropy": "Log loss against always giving the base rate. Under 1 is better.",
-    "predicted_to_observed": "Positives expected for each one seen. 1 is right.",
-    "mae": "The size of the average error. Lower is better.",
-    "mse": "The average squared error. Lower is better.",
-    "rmse": "The usual error, with large ones counting more. Lower is better.",
-    "bias": "The average error, with its sign. 0 is right.",
-    "r2": "The share of the variation that is explained. 1 is perfect.",
-    "explained_variance": "The share of the variation explained, apart from any bias.",
+    "accuracy": "Share of rows answered correctly",
+    "balanced_accuracy": "Accuracy if all classes were equally common",
+    "subset_accuracy": "Share of rows with every label right",
+    "token_accuracy": "Share of tokens tagged correctly",
+    "hamming_loss": "Share of single labels that are wrong",
+    "precision": "Share of flagged cases that are real",
+    "recall": "Share of real cases that are found",
+    "f1": "Precision and recall in one number",
+    "jaccard": "Overlap of flagged and real cases",
+    "specificity": "Share of negatives left alone",
+    "fpr": "Share of negatives flagged by mistake",
+    "fnr": "Share of real cases that are missed",
+    "selection_rate": "Share of all rows that are flagged",
+    "prevalence": "Share of rows that are positive",
+    "lift": "Times better than picking at random",
+    "mcc": "Correlation with the truth; 0 is chance",
+    "kappa": "Agreement with the truth; 0 is chance",
+    "auc": "How often a positive outscores a negative",
+    "average_precision": "Precision over all levels of recall",
+    "ks": "Widest gap between the two outcomes' scores",
+    "eer": "Error rate where misses and false alarms balance",
+    "log_loss": "Penalty for confident mistakes; lower is better",
+    "brier": "Squared error of the probabilities; lower is better",
+    "ece": "Usual gap between a probability and what happens",
+    "normalized_entropy": "Log loss over that of the base rates; under 1 is good",
+    "predicted_to_observed": "Positives expected for each one seen; 1 is right",
+    "mae": "Average size of an error",
+    "mse": "Average squared error",
+    "rmse": "Usual error, where large ones count more",
+    "bias": "Average error with its sign; 0 is right",
+    "r2": "Share of the variation that is explained",
+    "explained_variance": "Share of the variation explained, bias apart",
 }
 _AVERAGES = {
-    "macro": "Each class counts equally.",
-    "weighted": "Each class counts by its size.",
-    "micro": "All classes are pooled.",
-    "samples": "Each row counts equally.",
-    "ovo_macro": "Each pair of classes counts equally.",
+    "macro": "averaged over classes",
+    "weighted": "averaged over classes by size",
+    "micro": "over all classes at once",
+    "samples": "averaged over rows",
+    "ovo_macro": "averaged over pairs of classes",
 }
 _AVERAGED = re.compile(rf"(?:^|\.)(?:({'|'.join(_AVERAGES)})[._])?(\w+)$")
 
@@ -54,8 +53,8 @@ def of(figure: Figure) -> str:
     match = _AVERAGED.search(figure.path)
     average, metric = match.groups() if match else (None, "")
     if top := re.fullmatch(r"top_(\d+)", metric):
-        answers = "first answer" if top[1] == "1" else f"{top[1]} best answers"
-        return f"The share of rows with the truth in the model's {answers}."
+        answers = "first answer" if top[1] == "1" else f"first {top[1]} answers"
+        return f"Truth is in the {answers}"
     if metric not in _MEANINGS:
         return ""
-    return f"{_MEANINGS[metric]} {_AVERAGES[average]}" if average else _MEANINGS[metric]
+    return f"{_MEANINGS[metric]}, {_AVERAGES[average]}" if average else _MEANINGS[metric]

@@ -1,20 +1,21 @@
 """Which plots a section has, and the words that go with them."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 from matplotlib.axes import Axes
+from matplotlib.ticker import SymmetricalLogLocator
 
-from streammetrics.describing.model import Slicing
+from streammetrics.describing.model import Figure, Section, Slicing
+from streammetrics.html import trends
 from streammetrics.html.svg import WIDTH, Picture
-from streammetrics.plots import calibration, canvas, curves, noise, slices
+from streammetrics.plots import calibration, canvas, curves
 from streammetrics.results import CalibrationResult, ClassROCResult, Result, ROCResult
 
-_INTERVALS = noise.Request(most=40)  # a page has many plots, and each interval takes time
-_TREND_SIZE = (WIDTH, 2.3)
-_LEGEND_LINE = 0.18  # inches
+# The results whose curves share axes, by the names of their models. A lone one has None.
+_Models: TypeAlias = Mapping[str | None, Any]
 
+_HEIGHT, _LEGEND_LINE = 3.3, 0.18  # inches
 _ROC = (
     "ROC curve",
     "Positives found against false alarms, as the threshold falls. "
@@ -30,64 +31,83 @@ _RELIABILITY = (
 )
 
 
-def of(subject: Any) -> list[Picture]:
-    """For the `subject` of a section."""
+def of(section: Section, headline: Sequence[Figure]) -> list[Picture]:
+    subject = section.subject
     if isinstance(subject, Slicing):
-        return _trends(subject) if subject.over_time else []
+        return trends.of(subject, section.tables[0]) if subject.over_time else []
     if isinstance(subject, Result):
-        return _curves({None: subject})
+        return _curves({None: subject}, _operating_point(headline))
     return _overlays(subject) if isinstance(subject, Mapping) else []
 
 
-def _trends(slicing: Slicing) -> list[Picture]:
-    names, metrics = zip(*slicing.metrics, strict=True)
-    series = slices.series_of(slicing.grouped, list(slicing.listed), metrics, _INTERVALS)
-    return [
-        Picture(f"{name} over time", "", partial(_draw_trend, each), _TREND_SIZE)
-        for name, each in zip(names, series, strict=True)
-    ]
-
-
-def _draw_trend(series: slices.Series, ax: Axes) -> list[str]:
-    slices.draw_line(series, ax)
-    axis, *remarks = ax.get_xlabel().split("\n")
-    ax.set_xlabel(axis)
-    return remarks
-
-
-def _curves(results: Mapping[str | None, Result]) -> list[Picture]:
-    """Each curve that all these results have, on shared axes."""
-    plain = [canvas.opened(result) for result in results.values()]
-    if not all(result.n for result in plain):
-        return []
-
-    def picture(words: tuple[str, str], plot: Callable[..., Axes], lines: int = 0) -> Picture:
-        def draw(ax: Axes) -> None:
-            for name, result in results.items():
-                plot(result, ax, label=name)
-
-        return Picture(*words, draw, (WIDTH, 3.3 + _LEGEND_LINE * lines))
-
-    if all(isinstance(result, ClassROCResult) for result in plain):
-        lines = curves.legend_lines(plain[0])
-        return [picture(_ROC, curves.roc, lines), picture(_PR, curves.pr, lines)]
-    reliability = [picture(_RELIABILITY, calibration.reliability)]
-    if all(isinstance(result, ROCResult) for result in plain):
-        are_chances = all(result.quantiles().are_probabilities for result in plain)
-        return [picture(_ROC, curves.roc), picture(_PR, curves.pr), *reliability * are_chances]
-    return reliability * all(isinstance(result, CalibrationResult) for result in plain)
+def _operating_point(headline: Sequence[Figure]) -> dict[str, float]:
+    """Its rates, by name, if there is one and crowded scores leave no doubt of them."""
+    return {
+        figure.path.removeprefix("at."): figure.reading.value
+        for figure in headline
+        if figure.path.startswith("at.") and not figure.reading.is_range
+    }
 
 
 def _overlays(models: Mapping[str, Mapping[str, Result]]) -> list[Picture]:
     """The curves of several models. With many classes, each model has the curve of them pooled."""
 
-    def members(name: str) -> dict[str | None, Any]:
+    def members(name: str) -> _Models:
         found = {model: each[name] for model, each in models.items() if name in each}
-        return dict(found) if len(found) == len(models) else {}
+        return dict(found.items()) if len(found) == len(models) else {}
 
     ranked, calibrated = members("roc"), members("calibration")
     if not any(isinstance(canvas.opened(each), ClassROCResult) for each in ranked.values()):
-        return _curves(ranked or calibrated) if ranked or calibrated else []
-    pooled = _curves({model: canvas.opened(each).micro for model, each in ranked.items()})[:2]
-    pooled = [each._replace(title=f"{each.title}, all classes pooled") for each in pooled]
-    return pooled + (_curves(calibrated) if calibrated else [])
+        pictures = _curves(ranked, {})
+    else:
+        pooled = _curves({model: canvas.opened(each).micro for model, each in ranked.items()}, {})
+        pictures = [x._replace(title=f"{x.title}, all classes pooled") for x in pooled[:2]]
+    has_reliability = any(picture.title == _RELIABILITY[0] for picture in pictures)
+    return pictures if has_reliability else pictures + _curves(calibrated, {})
+
+
+def _curves(models: _Models, point: Mapping[str, float]) -> list[Picture]:
+    """Each curve that all these results have."""
+    results = [canvas.opened(result) for result in models.values()]
+    if not results or not all(result.n for result in results):
+        return []
+
+    def are(kind: type) -> bool:
+        return all(isinstance(result, kind) for result in results)
+
+    def picture(
+        words: tuple[str, str], plot: Callable[..., Axes], x: str = "", y: str = ""
+    ) -> Picture:
+        def draw(ax: Axes) -> list[str]:
+            for name, result in models.items():
+                plot(result, ax, label=name)
+            _in_percent(ax)
+            if x not in point or y not in point or not are(ROCResult):
+                return []
+            ax.plot(point[x], point[y], "o", color="C1", gid="operating point")
+            return ["The dot is the operating point"]
+
+        lines = curves.legend_lines(results[0]) if are(ClassROCResult) else 0
+        return Picture(*words, draw, (WIDTH, _HEIGHT + _LEGEND_LINE * lines))
+
+    pictures = []
+    if are(ROCResult) or are(ClassROCResult):
+        pictures.append(picture(_ROC, curves.roc, "fpr", "recall"))
+        pictures.append(picture(_PR, curves.pr, "recall", "precision"))
+    are_chances = are(ROCResult) and all(x.quantiles().are_probabilities for x in results)
+    if are_chances or are(CalibrationResult):
+        pictures.append(picture(_RELIABILITY, calibration.reliability))
+    return pictures
+
+
+def _in_percent(ax: Axes) -> None:
+    """More readers know 0.1% than a power of ten."""
+    for axis in (ax.xaxis, ax.yaxis):
+        locator = axis.get_major_locator()
+        if isinstance(locator, SymmetricalLogLocator):
+            low, high = axis.get_view_interval()
+            powers = [tick for tick in locator() if max(low, 0) < tick <= high]
+            # From the top, and few enough for their names to stay apart.
+            axis.set_ticks([0, *powers[:0:-1][:: 1 + len(powers) // 6]])
+            axis.set_ticks([], minor=True)
+        axis.set_major_formatter(lambda value, _: f"{100 * value:g}%")

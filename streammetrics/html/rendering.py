@@ -12,7 +12,7 @@ from streammetrics.results import text
 
 
 def render(description: Description) -> str:
-    """The page of a report's description. It works out no figure, and only draws what is there."""
+    """Internal: the page of a description. It works out no figure, and draws what is there."""
     numbers = count()
     return _template().render(
         report=description,

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from streammetrics.plots.canvas import Inches
 
@@ -21,7 +22,7 @@ _STYLE = {
     "svg.fonttype": "none",  # text stays text, so the browser finds fonts for any script
     "font.family": "DejaVu Sans",
     "font.size": 9.5,
-    "axes.prop_cycle": matplotlib.cycler(
+    "axes.prop_cycle": cycler(
         color=[
             *("#1f63b5", "#e07b00", "#1b8a5a", "#c8302f", "#8156b8"),
             *("#8c564b", "#d8569f", "#6b7684", "#a3a300", "#13a5ba"),

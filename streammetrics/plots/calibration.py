@@ -34,10 +34,17 @@ def reliability(
     its scores, which suits rare positives: those get logarithmic axes.
 
     Args:
+        result: That of a `CalibrationAccumulator` or `ROCAccumulator`, or of its `Jackknife`.
+        ax: The axes to draw on. By default a new pyplot figure is opened.
         label: Names the curve among others on the same axes.
-        bands, scale: For a ROC result, as in its `quantiles`. The default is 10 equal bands.
+        bands: For a ROC result, as in its `quantiles`. The default is 10 equal bands.
+        scale: For a ROC result, "logit" if its scores are logits.
+
+    Returns:
+        The axes.
 
     Raises:
+        TypeError: The result is of another kind.
         ValueError: The scores of a ROC result are not probabilities, and `scale` is not "logit".
     """
     source = "a CalibrationAccumulator or ROCAccumulator"

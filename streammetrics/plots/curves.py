@@ -69,14 +69,38 @@ _DET = _Curve(
 
 
 def roc(result: Ranked, ax: Axes | None = None, *, label: str | None = None) -> Axes:
-    """The ROC curve, or one for each class. `label` names it among others on the same axes."""
+    """The ROC curve, or one for each class. A dotted line marks chance.
+
+    Args:
+        result: That of a binary, multiclass or multilabel ROC accumulator, or of its `Jackknife`.
+        ax: The axes to draw on. By default a new pyplot figure is opened.
+        label: Names the curve among others on the same axes.
+
+    Returns:
+        The axes.
+
+    Raises:
+        TypeError: The result is of another kind.
+    """
     ax = _draw(_ROC, _required(_ROC, result), ax, label)
     ax.plot([0, 1], [0, 1], **canvas.GUIDE)
     return canvas.unit_square(ax, "ROC curve", "False positive rate", "True positive rate")
 
 
 def pr(result: Ranked, ax: Axes | None = None, *, label: str | None = None) -> Axes:
-    """The precision-recall curve, or one for each class. A dotted line marks chance."""
+    """The precision-recall curve, or one for each class. A dotted line marks chance.
+
+    Args:
+        result: That of a binary, multiclass or multilabel ROC accumulator, or of its `Jackknife`.
+        ax: The axes to draw on. By default a new pyplot figure is opened.
+        label: Names the curve among others on the same axes.
+
+    Returns:
+        The axes.
+
+    Raises:
+        TypeError: The result is of another kind.
+    """
     result = _required(_PR, result)
     ax = _draw(_PR, result, ax, label)
     if isinstance(result, ROCResult) and result.support:
@@ -85,7 +109,19 @@ def pr(result: Ranked, ax: Axes | None = None, *, label: str | None = None) -> A
 
 
 def det(result: Ranked, ax: Axes | None = None, *, label: str | None = None) -> Axes:
-    """The detection error trade-off on normal-deviate axes, or one curve for each class."""
+    """The detection error trade-off on normal-deviate axes, or one curve for each class.
+
+    Args:
+        result: That of a binary, multiclass or multilabel ROC accumulator, or of its `Jackknife`.
+        ax: The axes to draw on. By default a new pyplot figure is opened.
+        label: Names the curve among others on the same axes.
+
+    Returns:
+        The axes.
+
+    Raises:
+        TypeError: The result is of another kind.
+    """
     ax = _draw(_DET, _required(_DET, result), ax, label)
     points = np.concatenate([np.empty((0, 2)), *(line.get_xydata() for line in ax.lines)])
     if label is None and len(points) and not points.any():

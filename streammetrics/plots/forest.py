@@ -30,6 +30,10 @@ def differences(result: Comparison | Mapping[Any, Comparison], ax: Axes | None =
     Args:
         result: What `compare` or `compare_groups` returns, or a dict of comparisons, such as one
             for each metric or model.
+        ax: The axes to draw on. By default a new pyplot figure is opened.
+
+    Returns:
+        The axes.
 
     Raises:
         TypeError: The result is none of those.

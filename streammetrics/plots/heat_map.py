@@ -28,7 +28,15 @@ def confusion(
     """The matrix, with the truth on rows. Of over 100 classes, the 20 most confused are drawn.
 
     Args:
+        result: That of a `ConfusionAccumulator`, or of its `Jackknife`.
+        ax: The axes to draw on. By default a new pyplot figure is opened.
         normalize: Show shares of each row ("true"), each column ("pred") or "all", not counts.
+
+    Returns:
+        The axes.
+
+    Raises:
+        TypeError: The result is of another kind.
     """
     plain = canvas.require(result, (ConfusionResult,), "confusion", "a ConfusionAccumulator")
     return _draw(plain, ax, normalize)

@@ -12,12 +12,12 @@ from streammetrics.inputs.arrays import Array, run_starts
 from streammetrics.plots import canvas, times
 from streammetrics.plots.noise import Noise, Request, noise_of
 from streammetrics.plots.thinning import outline
-from streammetrics.plots.times import time_order
 from streammetrics.results import JackknifeResult
 from streammetrics.results.base import Result
 from streammetrics.results.containers import GroupedResult
 from streammetrics.results.containers.keys import key_text
 from streammetrics.results.containers.summaries import Column
+from streammetrics.results.containers.times import are_steps, time_order
 from streammetrics.results.metrics import facts, lookup
 from streammetrics.results.metrics.lookup import Metric
 from streammetrics.results.records import UNDEFINED, Reading
@@ -58,19 +58,27 @@ def by_group(
 
     Args:
         result: The result of a `Grouped`, with or without a `Jackknife`, or a dict of results.
+        ax: The axes to draw on. By default a new pyplot figure is opened.
         metric: A key of a group's `scalars()`, a dotted path into its `to_dict()`, or a function
             of its result. The default is the first headline metric, such as accuracy or AUC.
         level: That of the intervals, or None to draw none.
         weights: "counts" if each weight is a number of identical rows, as in `interval`.
         max_intervals: Past this many points, only those furthest from the median get an interval.
             The default is 100, or 12 for a function, "ks" or "eer", which are slow to resample.
+
+    Returns:
+        The axes.
+
+    Raises:
+        TypeError: The result is of another kind.
+        ValueError: The groups have no such metric.
     """
     groups = _required_groups(result, "by_group")
     sizes = _sizes(groups)
-    drawn = largest(sizes, MOST_GROUPS)
+    drawn = _largest(sizes, MOST_GROUPS)
     series = _series(groups, drawn, metric, Request.of(level, weights, max_intervals))
     ax = canvas.axes(ax, dots_size(series.keys))
-    draw_dots(series, ax, rows=sizes[drawn].astype(np.int64).tolist(), groups=len(groups))
+    _draw_dots(series, ax, rows=sizes[drawn].astype(np.int64).tolist(), groups=len(groups))
     return ax
 
 
@@ -86,7 +94,23 @@ def over_time(
 ) -> Axes:
     """A line with intervals, over steps, dates or ISO 8601 times (in UTC, unless they say).
 
-    `label` names the line among others. The other arguments and the rings are as in `by_group`.
+    A ring marks a point that is further from the rest than chance explains.
+
+    Args:
+        result: The result of a `Grouped`, or a dict of results, keyed by steps or by times.
+        ax: The axes to draw on. By default a new pyplot figure is opened.
+        metric: As in `by_group`. The default is the first headline metric.
+        label: Names the line among others on the same axes.
+        level: That of the intervals, or None to draw none.
+        weights: "counts" if each weight is a number of identical rows, as in `interval`.
+        max_intervals: How many points may get an interval, as in `by_group`.
+
+    Returns:
+        The axes.
+
+    Raises:
+        TypeError: The result is of another kind.
+        ValueError: The keys are not all numbers or all times, or there is no such metric.
     """
     groups = _required_groups(result, "over_time")
     request = Request.of(level, weights, max_intervals)
@@ -96,7 +120,7 @@ def over_time(
     return ax
 
 
-def largest(sizes: Array, most: int) -> list[int]:
+def _largest(sizes: Array, most: int) -> list[int]:
     """The indices of the `most` largest sizes, ascending. Of equal sizes the earlier are kept."""
     kept: list[int] = np.sort(np.argsort(-sizes, kind="stable")[:most]).tolist()
     return kept
@@ -107,7 +131,7 @@ def dots_size(keys: Sequence[Any]) -> canvas.Inches:
     return 4.8 + 0.07 * longest, 1.8 + 0.22 * max(len(keys), 2)
 
 
-def draw_dots(series: Series, ax: Axes, *, rows: Sequence[int], groups: int) -> None:
+def _draw_dots(series: Series, ax: Axes, *, rows: Sequence[int], groups: int) -> None:
     drawn = len(series.keys)
     remarks = [] if drawn == groups else [f"The {drawn} largest of {groups:,} groups"]
     _set_title(ax, series.name, "by group")
@@ -156,8 +180,8 @@ def draw_line(series: Series, ax: Axes, *, label: str | None = None) -> None:
         ax.set(xticks=[], yticks=[])
         canvas.say(ax, "No rows")
         return
-    are_steps = times.are_steps(series.keys)
-    if are_steps:
+    has_steps = are_steps(series.keys)
+    if has_steps:
         x, margin = np.array(series.keys, np.float64), 1.0
         ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
         ax.set_xlabel("Step")
@@ -196,7 +220,7 @@ def draw_line(series: Series, ax: Axes, *, label: str | None = None) -> None:
     elif math.isfinite(series.overall.value):
         ax.axhline(series.overall.value, **canvas.GUIDE).set_color(line.get_color())
     canvas.remark(ax, [*remarks, *noise.remarks])
-    if not are_steps:
+    if not has_steps:
         times.keep_within_calendar(ax)
     if label is not None:
         canvas.legend(ax, loc="best")
@@ -245,7 +269,7 @@ def _series(
     if not indices:
         return Series(name, [], Column.of([]), UNDEFINED, Noise.none(0))
     if grouped is not None:
-        return series_of(grouped, indices, [metric], request)[0]
+        return _of_groups(grouped, indices, metric, request)
     keys, parts = list(result), [samples[index] for index in indices]
     column = Column.of(list(map(lookup.reader(metric, samples).read, parts)))
     points = column.value, _sizes(result)[indices], UNDEFINED
@@ -253,30 +277,21 @@ def _series(
     return Series(name, [keys[index] for index in indices], column, UNDEFINED, noise)
 
 
-def series_of(
-    result: GroupedResult[Any],
-    indices: list[int],
-    metrics: Sequence[Metric],
-    request: Request | None,
-) -> list[Series]:
-    """Each metric for the groups at these indices, reading no other group."""
-    is_all = len(indices) == len(result)
-    columns = (
-        [column.take(np.array(indices, np.intp)) for column in result.bounded_columns(metrics)]
-        if is_all
-        else result.read_groups(metrics, indices)
-    )
-    keys, rows = result.group_keys.take(indices), result.column("n")[indices]
+def _of_groups(
+    result: GroupedResult[Any], indices: list[int], metric: Metric, request: Request | None
+) -> Series:
+    """The metric for the groups at these indices, reading no other group."""
+    if len(indices) == len(result):
+        column = result.bounded_columns([metric])[0].take(np.array(indices, np.intp))
+    else:
+        [column] = result.read_groups([metric], indices)
+    rows, overall = result.column("n")[indices], _yardstick(result, metric)
 
     def part_at(place: int) -> Any:
         return result.result_at(indices[place])
 
-    def series(metric: Metric, column: Column) -> Series:
-        overall = _yardstick(result, metric)
-        noise = noise_of(request, metric, result.samples(), part_at, column.value, rows, overall)
-        return Series(lookup.name_of(metric), keys, column, overall, noise)
-
-    return list(map(series, metrics, columns))
+    noise = noise_of(request, metric, result.samples(), part_at, column.value, rows, overall)
+    return Series(lookup.name_of(metric), result.group_keys.take(indices), column, overall, noise)
 
 
 def _yardstick(result: GroupedResult[Any], metric: Metric) -> Reading:

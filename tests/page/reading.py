@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from collections import defaultdict
@@ -12,21 +13,37 @@ import pytest
 
 
 class Page(HTMLParser):
-    """`texts[tag]` has the text that opens each such element; `rows` has the tables' cells."""
+    """What a page says.
+
+    Attributes:
+        texts: For each tag, the text that opens each such element.
+        figures: Each figure's "name", and its "value", "interval" and so on, in order.
+        tables: For each title, the rows of the first table that has it.
+    """
 
     def __init__(self, source):
         super().__init__()
-        self.texts, self.attributes, self.rows = defaultdict(list), defaultdict(list), []
-        self._tag = None
+        self.texts, self.attributes = defaultdict(list), defaultdict(list)
+        self.figures, self.tables, self._rows = [], {}, []
+        self._tag = self._part = None
         self.feed(source)
 
+    def figure(self, name):
+        return next(figure for figure in self.figures if figure["name"] == name)
+
+    def values(self):
+        return [figure["value"] for figure in self.figures]
+
     def handle_starttag(self, tag, attrs):
-        self._tag = tag
+        self._tag, self._part = tag, dict(attrs).get("class", "").partition(" ")[0]
         self.texts[tag].append("")
         for name, value in attrs:
             self.attributes[name].append(value)
-        if tag == "tr":
-            self.rows.append([])
+        if tag == "table":
+            self._rows = []
+            self.tables.setdefault(dict(attrs)["aria-label"], self._rows)
+        elif tag == "tr":
+            self._rows.append([])
 
     def handle_data(self, data):
         if self._tag:
@@ -34,8 +51,17 @@ class Page(HTMLParser):
 
     def handle_endtag(self, tag):
         if tag in ("td", "th"):
-            self.rows[-1].append(self.texts[tag][-1])
+            self._rows[-1].append(self.texts[tag][-1])
+        elif tag == "dd" and self._part:
+            if self._part == "value":
+                self.figures.append({"name": self.texts["dt"][-1]})
+            self.figures[-1][self._part] = self.texts[tag][-1]
         self._tag = None
+
+
+def ends(span):
+    """The two numbers of a text such as "0.1 to 0.2"."""
+    return [float(number) for number in re.findall(r"-?\d+\.\d+", span)]
 
 
 # A page allows no scripts, so one around it does the measuring. A frame can also be narrower than

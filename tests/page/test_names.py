@@ -20,7 +20,7 @@ def test_the_page_shows_names_pairs_and_what_is_left_out():
     result = fed(sm.MulticlassROCAccumulator(ovo=True)).compute(names=NAMES).without("negative")
     page = html.page(result, title="Reviews")
     assert "&lt;b&gt;positive" in page and "<b>positive" not in page
-    assert "averages leave out negative" in page
+    assert "Averages leave out negative" in page
     assert "One-against-one AUC" in page and f"{result.ovo_macro.auc:.4f}" in page
 
 

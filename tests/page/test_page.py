@@ -1,17 +1,14 @@
-import os
 import re
-import shutil
 import subprocess
 import sys
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from html.parser import HTMLParser
 
 import numpy as np
 import pytest
 from sklearn import metrics
 
 import streammetrics as sm
+from tests.page.reading import Page, ends, measured
 from tests.results.helpers import Given
 
 matplotlib = pytest.importorskip("matplotlib")
@@ -23,38 +20,11 @@ pytestmark = pytest.mark.filterwarnings(
     "error::UserWarning", "ignore::streammetrics.CrowdedScoresWarning"
 )
 
-ODD_LABELS = ["<b>", "$x$", "猫", "_a&amp;", "</svg><i>", "{{ 1 }}"]
+ODD_LABELS = ["<b>", "$x$", "猫", "_a&amp;", "</svg><i>", "{{ 1 }}", '"  0.12345']
 RNG = np.random.default_rng(0)
 TRUTH = RNG.random(300) < 0.4
 SCORES = 1 / (1 + np.exp(-RNG.normal(2.0 * TRUTH - 1)))
 CLASSES, CLASS_SCORES = RNG.integers(3, size=300), RNG.dirichlet(np.ones(3), 300)
-
-
-class Page(HTMLParser):
-    """`texts[tag]` has the text directly inside each such element; `rows` has the tables."""
-
-    def __init__(self, source):
-        super().__init__()
-        self.texts, self.attributes, self.rows = defaultdict(list), defaultdict(list), []
-        self._tag = None
-        self.feed(source)
-
-    def handle_starttag(self, tag, attrs):
-        self._tag = tag
-        self.texts[tag].append("")
-        for name, value in attrs:
-            self.attributes[name].append(value)
-        if tag == "tr":
-            self.rows.append([])
-
-    def handle_data(self, data):
-        if self._tag:
-            self.texts[self._tag][-1] += data
-
-    def handle_endtag(self, tag):
-        if tag in ("td", "th"):
-            self.rows[-1].append(self.texts[tag][-1])
-        self._tag = None
 
 
 def read(acc, **options):
@@ -72,32 +42,21 @@ def odd_page():
     return page(acc.compute(), title="</title><b>", notes=[("<i>", "<script>\x1b\udcff")])
 
 
-def assert_labels_are_text(seen):
+def test_labels_are_text_in_tables_and_plots(odd_page):
+    seen = Page(odd_page)
     assert not {"b", "i", "script"} & set(seen.texts)
     assert seen.texts["title"] == seen.texts["h1"] == ["</title><b>"]
     assert r"<script>\x1b\udcff" in seen.texts["dd"]
-    for tag in ("td", "summary", "text"):
+    for tag in ("td", "summary", "span"):
         assert set(ODD_LABELS) <= set(seen.texts[tag])
-    assert "<b>: Accuracy" in seen.texts["th"]
     assert {f"AUC 1.000: {label}" for label in ODD_LABELS} <= set(seen.texts["text"])
 
 
-def test_labels_are_text_in_tables_and_plots(odd_page):
-    assert_labels_are_text(Page(odd_page))
-
-
 def test_labels_are_text_in_a_browser(odd_page, tmp_path):
-    browser = shutil.which("chromium")
-    if browser is None:
-        pytest.skip("needs chromium on PATH")
-    path = tmp_path / "report.html"
-    path.write_text(odd_page, encoding="utf-8")
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
-    flags += ["--disable-background-networking", "--disable-component-update"]
-    flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    command = [browser, *flags, f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
-    done = subprocess.run([*command, path.as_uri()], capture_output=True, check=True, timeout=120)
-    assert_labels_are_text(Page(done.stdout.decode()))
+    [seen] = measured([(odd_page, 390)], tmp_path)
+    assert not {"b", "i", "script"} & set(seen["tags"])
+    legend = [f"AUC 1.000: {label}" for label in ODD_LABELS]
+    assert {"</title><b>", r"<script>\x1b\udcff", *ODD_LABELS, *legend} <= set(seen["words"])
 
 
 def test_page_refers_only_to_itself(odd_page):
@@ -112,12 +71,12 @@ def test_page_refers_only_to_itself(odd_page):
 @pytest.mark.parametrize(
     ("acc", "rows", "plots"),
     [
-        (sm.ConfusionAccumulator(), (CLASSES, CLASS_SCORES), 1),
-        (sm.ROCAccumulator(), (TRUTH, SCORES), 4),
-        (sm.ROCAccumulator(), (TRUTH, 100 * SCORES), 3),
+        (sm.ConfusionAccumulator(), (CLASSES, CLASS_SCORES), 0),
+        (sm.ROCAccumulator(), (TRUTH, SCORES), 3),
+        (sm.ROCAccumulator(), (TRUTH, 100 * SCORES), 2),
         (sm.CalibrationAccumulator(), (TRUTH, SCORES), 1),
-        (sm.MulticlassROCAccumulator(), (CLASSES, CLASS_SCORES), 3),
-        (sm.MultilabelROCAccumulator(), (np.eye(3)[CLASSES], CLASS_SCORES), 3),
+        (sm.MulticlassROCAccumulator(), (CLASSES, CLASS_SCORES), 2),
+        (sm.MultilabelROCAccumulator(), (np.eye(3)[CLASSES], CLASS_SCORES), 2),
         (sm.MultilabelConfusionAccumulator(threshold=0.5), (np.eye(3)[CLASSES], CLASS_SCORES), 0),
         (sm.TopKAccumulator(k=(1, 2)), (CLASSES, CLASS_SCORES), 0),
     ],
@@ -125,9 +84,10 @@ def test_page_refers_only_to_itself(odd_page):
 )
 def test_every_result_shows_its_headline_also_when_empty(acc, rows, plots):
     empty = read(sm.Collection(only=acc))
-    assert set(empty.texts["dd"]) == {"0", "undefined"}
+    assert set(empty.values()) == {"undefined"}
     seen = read(acc.update(*rows))
-    assert {f"{value:.4f}" for value in acc.compute().headline().values()} <= set(seen.texts["dd"])
+    assert {f"{value:.4f}" for value in acc.compute().headline().values()} <= set(seen.values())
+    assert all("meaning" in figure for figure in seen.figures)
     assert len(seen.texts["svg"]) == plots
 
 
@@ -136,45 +96,51 @@ def test_class_table_is_scikit_learns():
     *rates, support = metrics.precision_recall_fscore_support(
         CLASSES, CLASS_SCORES.argmax(1), average=None
     )
-    assert seen.rows[0] == ["Class", "Precision", "Recall", "F1", "Specificity", "Support"]
-    for label, row in enumerate(seen.rows[1:4]):
-        assert row[:4] == [str(label), *(f"{rate[label]:.4f}" for rate in rates)]
-        assert row[5] == str(support[label])
+    headings, *rows = seen.tables["Classes, worst first"]
+    assert headings == ["Class", "Support", "Precision", "Recall", "F1", "Specificity"]
+    for label, row in zip(rates[2].argsort(), rows[:3], strict=True):
+        assert row[:5] == [str(label), str(support[label]), *(f"{x[label]:.4f}" for x in rates)]
+    matrix = metrics.confusion_matrix(CLASSES, CLASS_SCORES.argmax(1))
+    assert [row[1:] for row in seen.tables["Confusion matrix"][1:]] == matrix.astype(str).tolist()
 
 
-@pytest.mark.parametrize("max_bins", [16, 65_536])
+def test_the_matrix_of_many_classes_has_the_largest_mistakes():
+    truth, predicted = np.append(np.arange(500), [70] * 3), np.append(np.arange(500), [499] * 3)
+    seen = read(sm.ConfusionAccumulator().update(truth, predicted))
+    headings, *rows = seen.tables["The 20 most confused of 500 classes"]
+    assert headings[-2:] == ["70", "499"] and rows[-2][-2:] == ["1", "3"]
+    assert f"--share:{0.75**0.5:.2f}" in seen.attributes["style"]
+
+
+@pytest.mark.parametrize("max_bins", [16, 64])
 def test_an_inexact_auc_comes_with_bounds(max_bins):
-    figures = "\n".join(
-        read(sm.ROCAccumulator(max_bins=max_bins).update(TRUTH, SCORES)).texts["dd"]
-    )
-    bounds = re.search(r"between (\S+) and (\S+)", figures)
-    assert bool(bounds) == (max_bins == 16)
-    assert not bounds or float(bounds[1]) <= metrics.roc_auc_score(TRUTH, SCORES) <= float(
-        bounds[2]
-    )
+    seen = read(sm.ROCAccumulator(max_bins=max_bins).update(TRUTH, SCORES))
+    auc = [figure for figure in seen.figures if figure["name"] == "AUC"][-1]
+    low, high = ends(auc.get("remark", auc["value"]))
+    assert low <= metrics.roc_auc_score(TRUTH, SCORES) <= high
 
 
 def test_each_inexact_class_has_bounds():
-    row = read(sm.MulticlassROCAccumulator(max_bins=16).update(CLASSES, CLASS_SCORES)).rows[1]
-    _, low, _, high = row[2].split()
-    assert float(low) <= metrics.roc_auc_score(CLASSES == 0, CLASS_SCORES[:, 0]) <= float(high)
+    seen = read(sm.MulticlassROCAccumulator(max_bins=16).update(CLASSES, CLASS_SCORES))
+    for label, _, auc, *_ in seen.tables["Classes, worst first"][1:4]:
+        low, high = ends(auc)
+        exact = metrics.roc_auc_score(int(label) == CLASSES, CLASS_SCORES[:, int(label)])
+        assert low <= exact <= high
 
 
 @pytest.mark.parametrize(("weight", "intervals"), [(1, True), (0.3, False)])
 def test_fractional_weights_have_no_interval(weight, intervals):
     acc = sm.Collection(confusion=sm.ConfusionAccumulator(threshold=0.5), roc=sm.ROCAccumulator())
     seen = read(acc.update(TRUTH, SCORES, np.full(300, weight)))
-    assert any("95% interval" in text for text in seen.texts["dd"]) == intervals
+    assert {"interval" in seen.figure(name) for name in ("AUC", "Accuracy")} == {intervals}
 
 
 def test_a_roc_result_has_its_deciles_and_calibration_its_ratios():
-    acc = sm.Collection(roc=sm.ROCAccumulator(), p=sm.CalibrationAccumulator()).update(
-        TRUTH, SCORES
-    )
-    seen, result = read(acc), acc.compute()
-    assert all(line in seen.rows for line in result["roc"].quantiles().cells()[1:])
-    assert {"Normalized entropy", "Predicted / observed"} <= set(seen.texts["dt"])
-    assert f"{result['p'].normalized_entropy:.4f}" in seen.texts["dd"]
+    acc = sm.Collection(roc=sm.ROCAccumulator(), p=sm.CalibrationAccumulator())
+    seen, result = read(acc.update(TRUTH, SCORES)), acc.compute()
+    assert seen.tables["Deciles of the score"][1:] == result["roc"].quantiles().cells()[1:]
+    assert seen.figure("Normalized entropy")["value"] == f"{result['p'].normalized_entropy:.4f}"
+    assert "Predicted / observed" in seen.texts["dt"]
 
 
 @pytest.mark.parametrize("is_outside", [True, False])
@@ -183,17 +149,25 @@ def test_a_jackknife_gives_the_page_its_intervals(is_outside):
     acc = sm.Jackknife(sm.Grouped(both)) if is_outside else sm.Grouped(sm.Jackknife(both))
     result = acc.update(TRUTH, SCORES, by=CLASSES, unit=np.arange(300) // 10).compute()
     seen = Page(page(result, title="Report", other_groups=[result]))
-    figures, plain = set(seen.texts["dd"]), both.update(TRUTH, SCORES).compute()
-    for metric in ("roc_auc", "roc_average_precision", "p_log_loss"):
-        assert "95% interval {:.4f} to {:.4f}".format(*result.interval(metric)) in figures
-    assert "95% interval {:.4f} to {:.4f}".format(*plain["roc"].auc_interval()) not in figures
-    assert seen.texts["h2"] == ["roc", "p", "Slices", "Slices"]
-    assert seen.texts["text"].count("Lines: 95% intervals") == 10
+    names = {"roc_auc": "AUC", "roc_average_precision": "Average precision"}
+    for metric, name in (names | {"p_log_loss": "Log loss"}).items():
+        assert seen.figure(name)["interval"] == result.interval(metric).span()
+    assert result[0].interval("roc_auc").span() in seen.texts["small"]
+    assert seen.texts["h2"].count("Slices by group") == 2
+
+
+def test_regression_and_spans_lead_with_their_own_figures():
+    errors = read(sm.RegressionAccumulator().update([1.0, 2.0, 6.0], [1.0, 3.0, 4.0]))
+    assert errors.figure("MAE")["value"] == "1.0000"
+    truth, tags = [["B-PER", "O", "B-LOC"]], [["B-PER", "O", "O"]]
+    spans = read(sm.SpanAccumulator().update(truth, tags))
+    worst, *_ = spans.tables.values()
+    assert [row[0] for row in worst[1:3]] == ["LOC", "PER"]
+    assert all("meaning" in figure for figure in (*errors.figures, *spans.figures))
 
 
 def test_one_class_is_undefined_not_a_number():
-    seen = read(sm.ROCAccumulator().update([0, 0], [0.2, 0.7]))
-    assert seen.texts["dd"] == ["2", *["undefined"] * 4]
+    assert set(read(sm.ROCAccumulator().update([0, 0], [0.2, 0.7])).values()) == {"undefined"}
 
 
 def test_nested_groups_are_times_only_where_the_keys_are():
@@ -201,24 +175,23 @@ def test_nested_groups_are_times_only_where_the_keys_are():
     times = ["2026-03-01T00:00:00Z", "2026-03-01T00:00:00Z", "2026-03-01T01:00:00+05:00"]
     acc.update([0, 1, 0], [[0.9, 0.1]] * 3, by={"time": times, "site": ["a", "b", "b"]})
     seen = read(acc, over_time=True)
-    assert seen.texts["h2"] == ["Slices by site", "Over time"]
-    assert {"Top 1 by group", "Top 1 over time", "Time (UTC)"} <= set(seen.texts["text"])
-    assert seen.rows[5:7] == [[times[2], "1", "1.0000"], [times[0], "2", "0.5000"]]
-    assert seen.rows[-3:-1] == [["a", "1", "1.0000"], ["b", "1", "0.0000"]]
-    assert read(acc).texts["h2"] == ["Slices by site", "Slices by time"]
+    assert seen.texts["h2"][:2] == ["Slices by site", "Over time"]
+    assert "Top-1 accuracy over time" in seen.texts["div"] and "Time (UTC)" in seen.texts["text"]
+    assert [row[1:] for row in seen.tables["Periods"][1:3]] == [["1", "1.0000"], ["2", "0.5000"]]
+    assert read(acc).texts["h2"][:2] == ["Slices by time", "Slices by site"]
 
 
 def test_no_groups_yet():
     seen = read(sm.Grouped(sm.TopKAccumulator(k=1)), over_time=True)
-    assert seen.texts["dd"] == ["0", "undefined"] and not seen.rows
+    assert set(seen.values()) == {"undefined"} and not seen.tables
 
 
-def test_long_tables_keep_the_largest_and_say_so():
+def test_long_tables_are_cut_and_say_so():
     labels = np.append(np.arange(1500), 1499)
     seen = read(sm.Grouped(sm.ConfusionAccumulator()).update(labels, labels, by=labels))
-    captions = [f"The 1,000 largest of 1,500 {noun}" for noun in ("classes", "groups")]
-    assert seen.texts["caption"] == captions
-    assert seen.rows[-2] == ["1499", "2", "1.0000", "1.0000"]
+    assert len(seen.tables["The 1,000 worst of 1,500 classes"]) == 1 + 1000 + 3
+    assert seen.tables["The 1,000 largest of 1,500 slices"][1][:3] == ["1499", "2", "1.0000"]
+    assert seen.texts["summary"] == ["988 more rows"] * 2
 
 
 def test_page_ignores_and_keeps_the_callers_style():
@@ -261,15 +234,16 @@ def test_results_of_any_kind_are_shown_as_text():
     result = acc.update({"<i>猫": [0.25], "<script>": ["<b>"], "age": [30]}).compute()
     seen = Page(page(result, title="Report"))
     assert not {"b", "i", "script"} & set(seen.texts)
-    assert seen.rows[0][0] == "<script>, age" and "0.2500" in seen.texts["dd"]
-    assert seen.rows[1:] == [["<b>, 30", "1", "0.2500"], ["overall", "1", "0.2500"]]
+    assert seen.values()[0] == "0.2500" and "meaning" not in seen.figures[0]
+    headings, *rows = seen.tables["Slices"]
+    assert headings[0] == "<script>, age"
+    assert rows == [["<b>, 30", "1", "0.2500"], ["All rows", "1", "0.2500"]]
 
 
-def test_many_groups_list_their_inner_groups_in_the_table():
+def test_many_groups_list_their_inner_groups_in_a_table():
     acc = sm.Grouped(sm.Grouped(sm.TopKAccumulator(k=1), key="site"), key="user")
     acc.update([0] * 30, [[0.9, 0.1]] * 30, by={"user": range(30), "site": ["a"] * 30})
-    assert read(acc).rows[3:6] == [
-        ["user / site", "Rows", "Top 1"],
-        ["0", "1", "1.0000"],
-        ["  a", "1", "1.0000"],
+    assert read(acc).tables["By user and site"][:2] == [
+        ["user", "site", "Rows", "Top-1 accuracy"],
+        ["0", "a", "1", "1.0000"],
     ]
