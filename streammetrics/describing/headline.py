@@ -25,7 +25,6 @@ from streammetrics.results import (
     ROCResult,
 )
 from streammetrics.results.intervals import Weighting
-from streammetrics.results.roc.applied import AppliedConfusion
 
 _FEW_POSITIVES = 30
 
@@ -109,9 +108,7 @@ def _remarks(task: Task, figures: list[Figure], view: View) -> list[str]:
     """Why any intervals are missing."""
     parts: list[Any] = list(task.members.values())
     if any(isinstance(part, JackknifeResult) for part in parts):
-        lacks = any(isinstance(part, AppliedConfusion) for part in parts)
-        but = " The confusion at another threshold has none." * lacks
-        return [f"The intervals allow for rows that share a unit.{but}"]
+        return ["The intervals allow for rows that share a unit."]
     remedy = "--unit COL" if view.names_flags else "a Jackknife"
     if any(_weighting(part) in (Weighting.WHOLE, Weighting.FRACTIONAL) for part in parts):
         return [f"Weighted rows have no intervals without {remedy}. Counts are totals of weight."]

@@ -115,6 +115,9 @@ class Measure(NamedTuple):
         """DeLong's for an AUC, and Wilson's for a proportion."""
         if isinstance(result, AppliedPoint) and isinstance(result.source, JackknifeResult):
             return self._of_point_in_units(result, level)
+        if isinstance(result, AppliedConfusion) and result.in_units is not None:
+            is_of_point = self.key == "accuracy" or self.label == result.labels[1]
+            return self._of_point_in_units(result.in_units, level) if is_of_point else _NONE
         ends = [self._of_counts(each, level) for each in getattr(result, "corners", ()) or [result]]
         defined = [pair for pair in ends if not math.isnan(pair[0])] or [_NONE]
         return min(low for low, _ in defined), max(high for _, high in defined)
@@ -151,6 +154,7 @@ class Measure(NamedTuple):
 def _is_quick(result: Any) -> bool:
     """Whether it can resample its counts in a few hundredths of a second."""
     if isinstance(result, ConfusionResult):
-        is_known = not isinstance(result, AppliedConfusion) or not result.corners
-        return is_known and len(result.cells()[0]) <= _MOST_RESAMPLED_CELLS
+        if isinstance(result, AppliedConfusion) and (result.corners or result.in_units):
+            return False
+        return len(result.cells()[0]) <= _MOST_RESAMPLED_CELLS
     return isinstance(result, ROCResult | TopKResult)

@@ -209,5 +209,5 @@ def count_text(value: float) -> str:
 def share_text(share: float) -> str:
     """A percentage to three digits, which is never rounded to none or all."""
     rest = min(share, 1 - share)
-    decimals = max(1, 2 - math.floor(math.log10(100 * rest))) if rest > 0 else 0
+    decimals = max(1, 1 + (share < 0.5) - math.floor(math.log10(100 * rest))) if rest > 0 else 0
     return f"{100 * share:.{min(decimals, 12)}f}%"

@@ -32,6 +32,8 @@ def _overall(figures: dict[str, Figure]) -> str:
         guess = accuracy.baseline.name.replace("always", "always answering", 1)
         score = share_text(accuracy.baseline.value)
         return f"The model is right on {_share(accuracy)} of the rows; {guess} gives {score}."
+    if auc := figures.get("auc"):
+        return f"A positive row outscores a negative one {_share(auc)} of the time."
     return ""
 
 

@@ -134,6 +134,4 @@ class Shown(ABC):
             ValueError: It is one of the logs, or is named as a log and is no earlier table.
         """
         spreadsheet.check_outputs({"--csv": os.fspath(path)}, self._inputs(), ())
-        write_atomically(
-            path, spreadsheet.as_csv(self.csv_rows()).encode(errors="backslashreplace")
-        )
+        write_atomically(path, *spreadsheet.as_csv(self.csv_rows()))

@@ -146,6 +146,8 @@ def with_threshold(slices: Slices, accumulator: Accumulator[Any], threshold: flo
 
     def replace(members: Members) -> Members:
         own = confusion_at(plain(members[name]), threshold, labels, of_both_classes=has_both)
+        if members[name]._has_intervals():
+            own._set(in_units=AppliedPoint.of(members[name], threshold))
         return members | {"confusion": own}
 
     return with_members(slices, replace, ["confusion"])

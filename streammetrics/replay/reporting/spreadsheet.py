@@ -7,6 +7,8 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress, islice, repeat
+from operator import eq
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from streammetrics.replay.sources import paths
 from streammetrics.results.records import LongTable
 
 _OWN_COLUMNS = ("member", "metric", "label", "value", "low", "high")
+_ROWS_AT_A_TIME = 1 << 14
 _LONGEST_HEADER = 1 << 16
 # Where a comma is the decimal mark, a spreadsheet also starts a cell after a semicolon.
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[-+=@\uff0d\uff0b\uff1d\uff20])")
@@ -47,20 +50,30 @@ def rows_of(table: LongTable) -> Iterator[Sequence[Any]]:
         yield from zip(*(column[part].tolist() for column in columns.values()), strict=True)
 
 
-def as_csv(rows: Iterable[Sequence[Any]]) -> str:
-    text = io.StringIO()
-    # With this line end, a cell that holds either of its characters is quoted.
-    csv.writer(text, lineterminator="\r\n").writerows(map(_cell, row) for row in rows)
-    return text.getvalue()
+def as_csv(rows: Iterable[Sequence[Any]]) -> Iterator[bytes]:
+    """UTF-8, in pieces."""
+    remaining = iter(rows)
+    while some := list(islice(remaining, _ROWS_AT_A_TIME)):
+        columns = map(_cells, zip(*some, strict=True))
+        text = io.StringIO()
+        # With this line end, a cell that holds either of its characters is quoted.
+        csv.writer(text, lineterminator="\r\n").writerows(zip(*columns, strict=True))
+        yield text.getvalue().encode(errors="backslashreplace")
 
 
-def _cell(value: Any) -> Any:
+def _cells(column: Sequence[Any]) -> Iterator[str]:
+    """Each distinct value is spelled once. NaN, which does not equal itself, is left empty."""
+    spelled = {value: _cell(value) for value in set(compress(column, map(eq, column, column)))}
+    return map(spelled.get, column, repeat(""))
+
+
+def _cell(value: Any) -> str:
     """Numbers stay numbers, negative or not. Text that would be a formula gets an apostrophe."""
-    if isinstance(value, float):
-        if math.isfinite(value):
-            return int(value) if value.is_integer() and abs(value) < 1e15 else value
-        value = "" if math.isnan(value) else str(value)
-    return _FORMULA.sub(r"\1'", value) if isinstance(value, str) else value
+    if isinstance(value, float) and math.isfinite(value):
+        return str(int(value) if value.is_integer() and abs(value) < 1e15 else value)
+    if isinstance(value, int):
+        return str(value)
+    return "" if value is None else _FORMULA.sub(r"\1'", str(value))
 
 
 def is_earlier_table(path: str) -> bool:

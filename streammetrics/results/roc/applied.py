@@ -94,6 +94,8 @@ def _read_all(read: Callable[[Any], Reading], result: Result) -> Reading:
 class AppliedConfusion(_Cornered, ConfusionResult):
     """The confusion of a threshold. If it has `corners`, its own counts are only the nearest."""
 
+    in_units: "AppliedPoint | None" = None  # the same point of a Jackknife, for its intervals
+
     def scalars(self) -> dict[str, float]:
         return with_bounds(super().scalars(), self.bounds())
 

@@ -94,6 +94,14 @@ def test_a_threshold_inside_a_bin_gives_ranges_that_hold_the_truth(capsys):
     assert "cannot tell" in printed(capsys, *arguments, status=2)
 
 
+def test_another_threshold_keeps_the_intervals_of_units():
+    replay(saved(fraud(1000, 0.3)), unit="user", save="state")
+    reports = merge("state").at_threshold(0.07), replay("log.csv", unit="user", threshold=0.07)
+    found, again = (x.to_dict()["summary"]["figures"] for x in reports)
+    recall = "confusion.classes.1.recall"
+    assert found[recall]["interval"] == pytest.approx(again[recall]["interval"], abs=0.01)
+
+
 def test_another_threshold_for_several_labels():
     options = {"true": "*_true", "score": "*_score"}
     replay(saved(tags()), save="state", **options)
