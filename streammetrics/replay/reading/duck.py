@@ -16,7 +16,7 @@ def path_of(file: IO[bytes]) -> str:
 class Scratch:
     """Temporary files for any thread. They have no name, so a kill leaves no part of a log behind.
 
-    Each is used again and again, as writing over a file costs a third of filling a new one.
+    Each is used again and again, as writing over a file costs far less than filling a new one.
     """
 
     def __init__(self) -> None:
