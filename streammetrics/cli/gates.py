@@ -103,8 +103,7 @@ class Gates:
     def announce(self, report: Any) -> None:
         """Say once of each change, but not that a gate has passed in full from the start."""
         for outcome in self.changes(report):
-            is_news = not outcome or outcome.undefined or outcome.too_small
-            if is_news or outcome.name in self._states:
+            if outcome.is_remarkable or outcome.name in self._states:
                 time = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} " * self._follows
                 complain(f"{time}gate {outcome.state}: {outcome.message}")
             self._states[outcome.name] = outcome.state

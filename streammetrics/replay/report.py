@@ -52,10 +52,10 @@ class Report(Shown):
         self._slices = Slices(state.accumulator, state.accounts)
         if "tz" in state.accounts.meaning:
             self._slices = reshaping.in_time_order(self._slices)
-        self._counted: tree.Accumulated | None = state.accumulator, state.accumulator.state()
+        self._counted: tree.Accumulated = state.accumulator, state.accumulator.state()
+        self._has_new_threshold = False
         self._without_point = self._slices
         self._point: points.Chosen | None = None
-        self._counted = state.accumulator, state.accumulator.state()
         self._limits: Sequence[Gate] = ()
         self.rows = self.result.n
         self.skipped = sum(state.accounts.skipped.values())
@@ -127,7 +127,7 @@ class Report(Shown):
         changed = copy(self)
         slices = points.with_threshold(self._without_point, self.accumulator, threshold)
         changed._slices = changed._without_point = slices
-        changed._state, changed._counted = copy(self._state), None
+        changed._state, changed._has_new_threshold = copy(self._state), True
         changed._state.accounts = changed._accounts = deepcopy(self._accounts)
         changed._accounts.meaning["threshold"] = float(threshold)
         changed._accounts.columns.pop("pred", None)
@@ -158,7 +158,8 @@ class Report(Shown):
             **({"gates": [each.to_dict() for each in self.gates]} if self.gates else {}),
         }
         yield from ({"rows": self.rows, "skipped": self.skipped} | metrics).items()
-        yield from tree.groups(self._slices, None if self._point else self._counted)
+        is_reshaped = self._point or self._has_new_threshold
+        yield from tree.groups(self._slices, None if is_reshaped else self._counted)
         # Only a saved accumulator can have a member of such a name, and it has no such facts.
         yield from ((name, fact) for name, fact in facts.items() if name not in metrics)
 

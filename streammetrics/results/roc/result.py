@@ -1,6 +1,7 @@
 """The result of a ROCAccumulator."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -21,6 +22,7 @@ from streammetrics.results.roc.curve import Curve
 from streammetrics.results.roc.merit import PointMetric
 from streammetrics.results.roc.points import OperatingPoint
 from streammetrics.results.roc.quantiles import QuantileTable, band_edges, checked_shares
+from streammetrics.results.roc.segments import Segments
 from streammetrics.results.roc.thresholds import Thresholds
 
 ESTIMATE_FIELDS = ("auc", "auc_bounds", "average_precision", "average_precision_bounds")
@@ -328,6 +330,8 @@ def roc_column(bins: Bins, metric: str) -> Array | None:
         return ranking.blockwise(bins, metric)
     if metric == "crowded":
         return ranking.crowded_counts(bins)
+    if found := re.fullmatch(r"(tp|fp|fn|tn) from (\S+)", metric):
+        return _outcome_column(bins, found[1], float(found[2]))
     name, _, end = metric.partition("_bounds.")
     if name in ranking.METRICS and end in ("0", "1"):
         bounds: Array = ranking.blockwise(bins, f"{name}_bounds")[int(end)]
@@ -340,6 +344,20 @@ def roc_column(bins: Bins, metric: str) -> Array | None:
         bounds = ranking.blockwise(bins.take(crowded), f"{name}_bounds")
         ends[crowded] = bounds[crowding.ENDS.index(end)]
     return ends
+
+
+def outcome_from(outcome: str, threshold: float) -> str:
+    """The name of the column of an outcome, such as "tp", at a threshold."""
+    return f"{outcome} from {float(threshold)!r}"
+
+
+def _outcome_column(bins: Bins, outcome: str, threshold: float) -> Array:
+    """NaN for a histogram in which the threshold lies inside a bin."""
+    histograms, reaches = Segments(bins.starts), bins.low >= threshold
+    chosen, truth = reaches == (outcome in ("tp", "fp")), int(outcome in ("tp", "fn"))
+    totals = bins.tally.apply(lambda limb: histograms.sum(limb[truth::2] * chosen), len(bins.rows))
+    is_inside = histograms.sum(~reaches & (bins.high >= threshold)) > 0
+    return np.where(is_inside, np.nan, totals.floats())
 
 
 def bounds_text(low: float, high: float) -> str:

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
@@ -41,3 +43,9 @@ def sliced_log(kind="binary", rows=400):
     frame.to_csv("log.csv", index=False)
     columns = {"classes": {"score": "p_*"}, "tags": {"true": "*_true", "score": "*_score"}}
     return columns.get(kind, {})
+
+
+def documented(start):
+    """The block of YAML in the manual that starts so."""
+    page = (Path(__file__).parents[3] / "docs" / "replay-gates.md").read_text()
+    return start + page.partition(f"```yaml\n{start}")[2].partition("```")[0]

@@ -1,10 +1,14 @@
 import json
 import math
+import os
+import shlex
+import subprocess
+from pathlib import Path
 
 import pytest
 
-from tests.replay.gates.helpers import COUNTRIES
-from tests.replay.helpers import replayed, write
+from tests.replay.gates.helpers import COUNTRIES, documented
+from tests.replay.helpers import COMMAND, replayed, write
 
 
 def outcome(path, limit, content=COUNTRIES, min_rows=0, side="fail_under", **options):
@@ -127,3 +131,65 @@ def test_outcomes_are_in_the_json(run):
 def test_bad_gates_are_refused(given, message):
     with pytest.raises(ValueError, match=message):
         replayed(COUNTRIES).checked(**given)
+
+
+def test_outcomes_are_in_every_format_and_stay_text():
+    report = replayed(COUNTRIES.replace("br", "<b>\x1b"), by="country")
+    report = report.checked(fail_under={"groups.*.roc.auc": 0.5, "rows": 1})
+    for shown in (str(report), report.markdown(), report.html()):
+        assert "Gates: 1 failed, 1 passed." in shown and "0.2500" in shown
+        assert "fails in 1 of 3" in " ".join(shown.split()) and "\x1b" not in shown
+    assert "<b>\\x1b" not in report.html() + report.markdown()
+
+
+def test_the_documented_build_step_fails_the_build():
+    header, rows = COUNTRIES.split("\n", 1)
+    write("predictions.csv", f"{header}\n{rows * 50}")
+    script = (
+        documented("- name:").partition("run: |")[2].replace("streammetrics", shlex.join(COMMAND))
+    )
+    environment = os.environ | {"GITHUB_STEP_SUMMARY": "summary.md"}
+    done = subprocess.run(["bash", "-ec", script], env=environment, capture_output=True, text=True)
+    assert done.returncode == 1 and "br = 0.25 (200 rows)" in done.stderr
+    assert "Gates: 2 failed." in Path("summary.md").read_text()
+
+
+def test_gates_reach_the_operating_point():
+    report = replayed(COUNTRIES, by="country").with_options(at="threshold=0.8")
+    limits = {"groups.*.at.recall": 0.5, "groups.*.at.precision": 0.5, "at.recall": 0.4}
+    checked = report.checked(fail_under=limits)
+    counts = [(x.checked, x.failing, x.undefined) for x in checked.gates]
+    assert counts == [(3, 1, 1), (3, 1, 1), (1, 0, 0)]
+    assert checked.with_options(at="threshold=0.5").gates[0]
+
+
+def test_a_class_with_no_operating_point_fails():
+    log = "label,p_a,p_b,p_c\na,.8,.1,.1\nb,.1,.3,.6\nc,.1,.5,.4\n"
+    report = replayed(log, score="p_*").with_options(at="min_precision=0.9")
+    [failed] = report.checked(fail_under={"at.classes.*.recall": 0.5}).gates
+    assert (failed.checked, failed.failing, failed.undefined) == (3, 2, 0)
+
+
+@pytest.mark.parametrize("metric", ["at.recall", "confusion.classes.*.recall"])
+def test_a_threshold_inside_a_bin_leaves_a_gate_undecided(metric):
+    log = "label,score,g,ts\n" + "0,.2,a,0\n1,.2999,a,0\n1,.3001,a,0\n0,.01,a,0\n".replace(
+        ",0\n", ",2024-01-01\n"
+    )
+    report = replayed(
+        log + log.partition("\n")[2].replace("a", "b"), by="g", time="ts", every="1d", max_bins=2
+    )
+    report = (
+        report.with_options(at="threshold=0.3") if "at." in metric else report.at_threshold(0.3)
+    )
+    limits = {f"{start}{metric}": 0.4 for start in ("", "groups.*.", "groups.*.groups.*.")}
+    assert {x.state for x in report.checked(fail_under=limits).gates} == {"undecided"}
+
+
+def test_gates_reach_the_ends_of_intervals():
+    report = replayed(
+        "label,score,user\n" + "".join(f"{i % 2},{i % 7 / 9 + i % 2 / 4},{i}\n" for i in range(60)),
+        unit="user",
+    )
+    low = report["roc"].interval("auc").low
+    for path in ("summary.figures.roc.auc.interval.0", "roc.intervals.auc.low"):
+        assert report.is_at_least(path, low) and not report.is_at_least(path, low + 1e-6)

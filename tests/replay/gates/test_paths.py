@@ -49,10 +49,14 @@ def found(report, pattern):
         ),
     ],
 )
-def test_a_star_finds_what_the_json_has(kind, options, pattern, groups):
+@pytest.mark.parametrize("at", [False, True])
+def test_a_star_finds_what_the_json_has(kind, options, pattern, groups, at):
     report = replay("log.csv", **sliced_log(kind), **options, max_bins=16)
+    if at:
+        report = report.with_options(at="threshold=0.5")
     numbers = dotted_paths(report.to_dict())
-    for metric in [*METRICS[kind], "rows", "confusion.classes.*.precision"]:
+    points = ["at.precision", "at.mcc", "at.fp"] if kind == "binary" else ["at.classes.*.recall"]
+    for metric in [*(points if at else METRICS[kind]), "rows", "confusion.classes.*.precision"]:
         shape = re.compile(f"{groups}.{metric.replace('*', '.+')}")
         expected = {path: value for path, value in numbers.items() if shape.fullmatch(path)}
         matches = found(report, f"{pattern}.{metric}")
@@ -76,9 +80,10 @@ def test_many_groups_are_read_by_columns(kind, monkeypatch):
     options = sliced_log(kind, 3000)
     pd.read_csv("log.csv").assign(user=np.arange(3000) // 6).to_csv("log.csv", index=False)
     report, made = replay("log.csv", by="user", **DAILY, **options), []
-    result = sm.Collection.result
+    report, result = report.with_options(at="max_fpr=0.1"), sm.Collection.result
     monkeypatch.setattr(sm.Collection, "result", lambda *given: made.append(1) or result(*given))
     names = {"confusion.classes.*.precision", *METRICS[kind]} - {"roc.ks", "calibration.brier"}
+    names |= {"at.recall", "at.precision"} if kind == "binary" else set()
     limits = {f"groups.*.{inner}{name}": 2 for name in names for inner in ("", "groups.*.")}
     assert all(each.failing > 100 for each in report.checked(fail_under=limits).gates)
     assert len(made) < 10 * len(limits)

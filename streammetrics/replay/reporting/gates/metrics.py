@@ -12,6 +12,7 @@ from streammetrics.inputs.labels.columns import Label
 from streammetrics.replay.reporting.gates.levels import ANY, Level, members_of
 from streammetrics.results import CollectionResult
 from streammetrics.results.base import PerLabel, Reader
+from streammetrics.results.confusion.columns import OF_ONE_CLASS
 from streammetrics.results.containers.summaries import Column
 from streammetrics.results.metrics import facts
 from streammetrics.results.metrics.names import dotted_paths, logger_key, split_label_key
@@ -19,12 +20,14 @@ from streammetrics.results.rates import Outcomes, evaluate
 from streammetrics.results.records import UNDEFINED
 from streammetrics.results.roc.applied import AppliedPoint, AppliedPoints
 from streammetrics.results.roc.points import POINT_RATES
+from streammetrics.results.roc.result import ROCResult, outcome_from
 from streammetrics.results.uncertainty.views import bare
 
 # The entries that the JSON has beside the members, given the path that is wanted ("" for any).
 Extras: TypeAlias = Callable[[str], Mapping[str, Any]]
 
 _AFTER_METRIC = re.compile(r"(\.interval|\.bounds)?\.(low|high|value|\d)$")
+_OF_A_POINT = OF_ONE_CLASS | {name: rate.of for name, rate in POINT_RATES.items()}
 _ENDS = ("", "_bounds.0", "_bounds.1")
 
 
@@ -141,7 +144,12 @@ class Metrics:
         """By name; then by value, low and high; then by group."""
         numbers = np.full((len(names), len(_ENDS), len(indices)), np.nan)
         ends = _ENDS if from_bins else _ENDS[:1]
-        if level is not None and len(indices) > 1:
+        slow = np.arange(len(indices))
+        if level is not None and (outcomes := self._at_point(names, level, indices)):
+            for place, name in enumerate(names):
+                numbers[place, 0] = evaluate(_OF_A_POINT[name[len("at.") :]], outcomes)
+            slow = np.flatnonzero(np.isnan(outcomes.tp))
+        elif level is not None and len(indices) > 1:
             for place, end in np.ndindex(len(names), len(ends)):
                 name = "n" if names[place] == "rows" else names[place] + ends[end]
                 if (column := level.grouped._fast_column(name)) is None:
@@ -150,9 +158,24 @@ class Metrics:
             else:
                 return numbers
         read = self._reading_of(names[0], ends) if len(names) == 1 else _readings_of(names)
-        for place, part in enumerate(self._parts(level, indices)):
+        for place, part in zip(slow.tolist(), self._parts(level, indices[slow]), strict=True):
             numbers[:, :, place] = read(part)
         return numbers
+
+    def _at_point(self, names: Sequence[str], level: Level, indices: Array) -> Outcomes | None:
+        """If these are numbers of --at for one score. NaN where its threshold is inside a bin."""
+        point = self._overall.get("at")
+        if not (isinstance(point, AppliedPoint) and len(indices) > 1):
+            return None
+        if math.isnan(point.threshold) or not all(
+            name.startswith(("at.", "at_")) and name[len("at.") :] in _OF_A_POINT for name in names
+        ):
+            return None
+        roc = next(path for path, member in leaves(self._overall) if isinstance(member, ROCResult))
+        paths = (f"{roc}.{outcome_from(name, point.threshold)}" for name in Outcomes._fields)
+        columns = [level.grouped._fast_column(path) for path in paths]
+        known = [column.take(indices) for column in columns if column is not None]
+        return Outcomes(*known) if len(known) == len(columns) else None
 
     def _reading_of(self, name: str, ends: Sequence[str]) -> Callable[[CollectionResult], Any]:
         readers = [self._reader("n" if name == "rows" else name + end) for end in ends]
@@ -179,7 +202,7 @@ class Metrics:
             outcomes = Outcomes(positives, none, none, negatives + 0 * positives)
             lacking: Array = np.isnan(evaluate(POINT_RATES[metric.quantity].of, outcomes))
             return lacking
-        if metric.is_extra or ".intervals." in metric.name or metric.name.startswith("at"):
+        if metric.is_extra or re.search(r"^at[._]|\.intervals\.", metric.name):
             return np.array(list(map(_has_one_class, self._parts(level, indices))), bool)
         return np.ones(len(indices), bool)  # only the truth can leave the others undefined
 

@@ -17,6 +17,7 @@ from streammetrics.replay.reporting.gates.levels import ANY, GROUPS, Keys, Level
 from streammetrics.replay.reporting.gates.metrics import leaves
 from streammetrics.results import CollectionResult
 from streammetrics.results.base import PerLabel
+from streammetrics.results.metrics.facts import known_direction
 from streammetrics.results.metrics.names import dotted_paths
 
 _MOST_SUGGESTED = 4
@@ -92,6 +93,9 @@ def unknown(path: str, prefix: str, name: str, known: list[str]) -> ValueError:
     """For a path whose last part, `name`, is none of those that are `known` after its `prefix`."""
     if name.startswith("at.") and not any(each.startswith("at.") for each in known):
         return ValueError(f"{_message(path, [])}; pass --at for an operating point")
+    if "interval" in name and not any("interval" in each for each in known):
+        where = "summary.figures.roc.auc.interval.0, or with --unit roc.intervals.auc.low"
+        return ValueError(f"{_message(path, [])}; the low end of an interval is named like {where}")
     return ValueError(_message(path, [prefix + each for each in _nearest_paths(name, known)]))
 
 
@@ -120,7 +124,7 @@ def misplaced(path: str, levels: list[Level], known_in: Callable[[Level], list[s
 
 
 def _nearest_paths(name: str, known: list[str]) -> list[str]:
-    """Those that it begins or ends, else those spelled like it, else the first few."""
+    """Those that it begins or ends, else those spelled like it, else a few of any kind."""
     if f".{ANY}." in name:
         parts = (path.partition(".classes.") for path in known)
         known = list({f"{a}.classes.{ANY}.{c.rpartition('.')[2]}" if b else a for a, b, c in parts})
@@ -128,7 +132,10 @@ def _nearest_paths(name: str, known: list[str]) -> list[str]:
     shallow = sorted((x for x in known if not _SELDOM_MEANT.search(x)), key=_remoteness)
     around = [x for x in shallow if x.endswith(f".{name}") or x.startswith(f"{name}.")]
     same_end = [x for x in shallow if x.endswith("." + name.rpartition(".")[2])]
-    near = around or [*_nearest(name, shallow), *same_end] or shallow
+    near = around or [*_nearest(name, shallow), *same_end]
+    if not near:  # one of each member, and a metric sooner than a count
+        rated = (x for x in shallow[::-1] if known_direction(x.rpartition(".")[2]) is not None)
+        near = list({x.partition(".")[0]: x for x in rated}.values())[::-1] or shallow
     return list(dict.fromkeys(near))[:_MOST_SUGGESTED]
 
 

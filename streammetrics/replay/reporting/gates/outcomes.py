@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from streammetrics.describing.model import Description, Table
+from streammetrics.describing.model import Description, Table, count_text
 from streammetrics.results.records import Reading
 
 GateState: TypeAlias = Literal["passed", "failed", "undecided"]
@@ -60,13 +60,18 @@ class Outcome:
     def __bool__(self) -> bool:
         return self.state == "passed"
 
+    @property
+    def is_remarkable(self) -> bool:
+        """Internal: whether it did not pass, or passed with something left out."""
+        return bool(not self or self.undefined or self.too_small)
+
     def to_dict(self) -> dict[str, Any]:
         """Its entry in `gates` of --json."""
         return vars(self) | {"worst": [each.to_dict() for each in self.worst]}
 
 
 def describe(description: Description, outcomes: Sequence[Outcome]) -> None:
-    """Put the outcomes at the head of a report: a verdict, and a table with the failed first."""
+    """Put the outcomes at the head of a report: a verdict, warnings and a table, failed first."""
     if not outcomes:
         return
     order = ("failed", "undecided", "passed")
@@ -74,5 +79,15 @@ def describe(description: Description, outcomes: Sequence[Outcome]) -> None:
     counts = {state: sum(each.state == state for each in outcomes) for state in order}
     verdict = f"Gates: {', '.join(f'{count} {state}' for state, count in counts.items() if count)}."
     description.verdict = f"{description.verdict} {verdict}".lstrip()
-    rows = [[outcome.state, outcome.message] for outcome in ordered]
-    description.tables.insert(0, Table("Gates", ["Outcome", "Check"], rows, text_columns=2))
+    description.warnings[:0] = [f"Gate {x.state}: {x.message}" for x in ordered if x.is_remarkable]
+    rows = [[x.name, x.state, f"{x.failing:,} of {x.checked:,}", _worst(x)] for x in ordered]
+    columns = ["Gate", "Outcome", "Failing", "Worst value"]
+    description.tables.insert(0, Table("Gates", columns, rows, text_columns=2))
+
+
+def _worst(outcome: Outcome) -> str:
+    if not outcome.worst:
+        return ""
+    reading = outcome.worst[0].reading
+    is_count = reading.value.is_integer() and not reading.is_range
+    return count_text(reading.value) if is_count else reading.shown(undefined="undefined")
