@@ -46,7 +46,8 @@ def compare(
     differences. Any others are taken as independent samples.
 
     Args:
-        a, b: Results, accumulators, the paths of saved states, or their bytes.
+        a: A result, an accumulator, the path of a saved state, or its bytes.
+        b: The same for the other model.
         metric: A key of `scalars()`, a dotted path into `to_dict()`, or a function of a result.
         level: How often the interval should hold the true difference.
         weights: "counts", if a side has no Jackknife and its weights are numbers of rows.
@@ -62,7 +63,7 @@ def compare(
         ValueError: A side lacks the metric or needs a Jackknife, or cannot be paired as asked.
     """
     sides = _result(a, "a", names), _result(b, "b", names)
-    test = _Test(metric, weights, paired, higher_is_better)
+    test = Test(metric, weights, paired, higher_is_better)
     readers = [reader_for(metric, [side]) for side in sides]
     return test.of_all_rows(sides, readers, level)
 
@@ -85,9 +86,15 @@ def compare_groups(
     wrongly called better or worse no more often than one comparison would be.
 
     Args:
+        a: A side with groups, in any form that `compare` takes.
+        b: The other side.
         metric: A metric of one group's result.
+        level: How often all the intervals should hold together.
         min_rows: Leaves out the groups that have fewer rows on both sides.
-        The others: As in `compare`.
+        weights: As in `compare`.
+        paired: As in `compare`.
+        higher_is_better: As in `compare`.
+        names: As in `compare`.
 
     Returns:
         `Comparisons`: a `Comparison` for each key of either side, and `overall`.
@@ -99,7 +106,7 @@ def compare_groups(
     if len(sides[0].names) != len(sides[1].names):
         raise ValueError(f"a is grouped by {sides[0].names}, and b by {sides[1].names}")
     min_rows = settings.whole_number("min_rows", min_rows, 0, 1 << 62)
-    test = _Test(metric, weights, paired, higher_is_better)
+    test = Test(metric, weights, paired, higher_is_better)
     readers = [reader_for(metric, side.samples()) for side in sides]
     overall = test.of_all_rows((sides[0].overall, sides[1].overall), readers, level)
     large = (side.group_keys.take((side.column("n") >= min_rows).nonzero()[0]) for side in sides)
@@ -109,13 +116,20 @@ def compare_groups(
         for key in (sort_keys(keys) if len(sides[0].names) == 1 else keys)
     }
     tested = sum(not (first.reason or second.reason) for first, second in estimates.values())
-    each_level = 1 - (1 - level) / max(tested, 1)
+    each_level = shared_level(level, tested)
     groups = {key: test.of(first, second, each_level) for key, (first, second) in estimates.items()}
     return Comparisons(groups, overall, sides[0].names)
 
 
+def shared_level(level: float, intervals: int) -> float:
+    """The level for each of some intervals, so that all of them hold at `level` (Bonferroni)."""
+    return 1 - (1 - level) / intervals if intervals > 1 else level
+
+
 @dataclass
-class _Test:
+class Test:
+    """The arguments of `compare` that stay the same from one group to the next."""
+
     metric: Metric
     weights: str | None
     paired: bool | None

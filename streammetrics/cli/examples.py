@@ -14,6 +14,15 @@ _EXAMPLES = {
         ),
         "Keep the state for later": "log.csv --save monday.sm",
     },
+    "compare": {
+        "Say whether a new model is better, on the same rows": "old.csv new.csv --id id",
+        "Compare two models in one log, with several rows for each user": (
+            "log.csv --score score --score score_b --unit user"
+        ),
+        "Fail a build if the new model is worse in any region": (
+            "old.csv new.csv --id id --by region --fail-if-worse 'groups.*.roc.auc'"
+        ),
+    },
     "merge": {
         "Report on two shards together": "monday.sm tuesday.sm",
         "Keep their sum": "monday.sm tuesday.sm --save week.sm --json",

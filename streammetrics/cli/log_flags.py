@@ -1,9 +1,20 @@
 """The flags that say how logs are read and counted."""
 
 import argparse
+from typing import Any
 
 from streammetrics.cli.arguments import listed
 from streammetrics.inputs.scores.checks import SCALES
+
+
+class _OnceForEachModel(argparse.Action):
+    """A second value is model B's."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
+        free = [x for x in (self.dest, f"{self.dest}_b") if getattr(namespace, x, None) is None]
+        if not free:
+            parser.error(f"{flag} is given three times, and a comparison has two models")
+        setattr(namespace, free[0], value)
 
 
 def add_log_flags(parser: argparse.ArgumentParser) -> None:
@@ -15,12 +26,18 @@ def add_log_flags(parser: argparse.ArgumentParser) -> None:
         help="true labels (label, y_true, truth, target, actual, ...); "
         "for multilabel logs, a pattern like '*_true'",
     )
-    flag("--pred", metavar="COL", help="predicted labels (y_pred, pred, prediction, ...)")
+    flag(
+        "--pred",
+        metavar="COL",
+        action=_OnceForEachModel,
+        help="predicted labels (y_pred, pred, prediction, ...); twice for two models",
+    )
     flag(
         "--score",
         metavar="COL[,COL...]",
+        action=_OnceForEachModel,
         help="the positive class's score (score, y_score, prob, probability); or one for each "
-        "class, as a list, a pattern like 'prob_*' or an array",
+        "class, as a list, a pattern like 'prob_*' or an array; twice for two models",
     )
     flag("--weight", metavar="COL", help="the weight of each row")
     flag(

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from streammetrics import __version__
-from streammetrics.cli import running
+from streammetrics.cli import comparing, running
 from streammetrics.cli.arguments import Once
 from streammetrics.cli.examples import examples_of
 from streammetrics.cli.gates import add_gate_flags
@@ -18,6 +18,7 @@ _LOGS = (
     "a folder or a pattern; or - for stdin"
 )
 _STATES = "a file from --save, --checkpoint or an accumulator's save()"
+_SIDES = "each a log as for replay, or a saved state; or one log with --score or --pred twice"
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -31,16 +32,20 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     add = partial(_add_command, commands)
 
-    replay = add("replay", "Count the rows of prediction logs.", running.run)
+    replay = add("replay", "Count the rows of prediction logs.", comparing.run_replay)
     replay.add_argument("files", metavar="LOG", nargs="+", help=_LOGS)
     add_log_flags(replay)
     add_state_flags(replay)
+    compare = add("compare", "Say whether model B is better than model A.", comparing.run)
+    compare.add_argument("files", metavar="A [B]", nargs="+", help=_SIDES)
+    add_log_flags(compare)
+    comparing.add_refused_flags(compare)
     merge = add("merge", "Add up saved states.", running.run)
     merge.add_argument("files", metavar="STATE", nargs="+", help=_STATES)
     merge.add_argument("--save", metavar="FILE", help="write the merged state")
     report = add("report", "Show a saved state.", running.run)
     report.add_argument("files", metavar="STATE", nargs=1, help=_STATES)
-    for command in (replay, merge):
+    for command in (replay, compare, merge):
         command.add_argument(
             "--allow-repeats", action="store_true", help="count logs even if their content is equal"
         )
@@ -54,6 +59,8 @@ def build_parser() -> argparse.ArgumentParser:
     for name, command in commands.choices.items():
         add_output_flags(command)
         add_gate_flags(command, name)
+    for command in (replay, compare):
+        comparing.add_gate_flag(command)
     return parser
 
 

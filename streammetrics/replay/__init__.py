@@ -8,7 +8,7 @@ report["roc"].auc
 
 import threading
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from streammetrics.files import FilePath
 
@@ -27,7 +27,28 @@ except ModuleNotFoundError as error:
         name=error.name,
     ) from error
 
-__all__ = ["BadRowError", "Options", "Outcome", "Report", "follow", "merge", "replay"]
+if TYPE_CHECKING:
+    from streammetrics.replay.comparing.report import ComparisonReport
+
+__all__ = [
+    "BadRowError",
+    "ComparisonReport",
+    "Options",
+    "Outcome",
+    "Report",
+    "compare",
+    "follow",
+    "merge",
+    "replay",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "ComparisonReport":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from streammetrics.replay.comparing.report import ComparisonReport  # most runs need none
+
+    return ComparisonReport
 
 
 def replay(
@@ -86,7 +107,14 @@ def follow(
     raised as usual, and the last checkpoint stands.
 
     Args:
+        logs: One or a list of: a path, a pattern or a folder.
         refresh: Called with the report so far, at most once a second and only if it has changed.
+        save: Where to write the state at each refresh.
+        checkpoint: As for `replay`.
+        progress: As for `replay`.
+        stop: Once set, the run ends with its last report.
+        exclude: As for `replay`.
+        **options: As for `replay`.
 
     Raises:
         ValueError: As for `replay`; or a log was rewritten, so that rows would count twice.
@@ -94,6 +122,39 @@ def follow(
     given = _of_one_model(options)
     run = Run(logs, given, checkpoint, save, progress, stop, exclude, preview, following=True)
     return run.follow(refresh)
+
+
+def compare(
+    a: Any,
+    b: Any = None,
+    *,
+    progress: Progress | None = None,
+    exclude: Iterable[FilePath] = (),
+    **options: Any,
+) -> "ComparisonReport":
+    """Whether model B is better than model A, over all rows and by slice.
+
+    The rows are paired by `unit` or `id`, and by row within one log. With `id`, two logs are
+    compared on the ids that both have.
+
+    Args:
+        a: A's logs, as for `replay`, or its saved states. With no `b`, the logs of both models.
+        b: B's logs or saved states.
+        progress: As for `replay`. It starts again for the second log.
+        exclude: Files that are not logs, though a pattern or a folder has them.
+        **options: The fields of `Options`, for both sides. `score_b` and `pred_b` name B's
+            columns, and `score` and `pred` are then A's.
+
+    Raises:
+        BadRowError: A row cannot be counted, and `skip_bad_rows` is not set.
+        ValueError: Any other bad input, or the sides cannot be compared: they have other positive
+            labels or classes, or disagree on the truth of an id.
+    """
+    from streammetrics.replay.comparing.report import ComparisonReport
+    from streammetrics.replay.comparing.sides import Reader
+
+    reader = Reader(Options(**options), progress, paths.as_list(exclude))
+    return ComparisonReport(reader.sides(a, b))
 
 
 def _of_one_model(options: dict[str, Any]) -> Options:

@@ -37,8 +37,46 @@ class Options:
     crosses the two. `bands` also takes a mapping, such as `{"amount": [10, 100]}`.
     Options that are malformed, or that contradict each other, are a ValueError.
 
-    `score_b` and `pred_b` are a second --score and --pred, which only `compare` takes.
-    `for_comparing` is no flag: it is set for a run whose rows need units even without `unit`.
+    Attributes:
+        true: The column of true labels, or a pattern for several.
+        pred: The column of predicted labels.
+        score: The column of the positive class's score, or those of all the classes.
+        weight: The column of the rows' weights.
+        scale: Of the scores: "probability", "logit" or "raw".
+        threshold: The score from which a row is predicted positive.
+        pos_label: The positive label.
+        labels: All the classes, in order.
+        ignore: The true labels of rows to leave out.
+        max_bins: Of each ROC curve.
+        focus: Scores at which rows crowd.
+        no_header: Whether columns go by their numbers, from 1.
+        encoding: Of text without a byte-order mark.
+        skip_bad_rows: Whether bad rows are left out, and do not stop the run.
+        by: The columns to slice by.
+        time: The column of times.
+        time_format: For times that are ambiguous, as in "%d/%m/%Y".
+        every: The length of a period, such as "1h".
+        last: The span of the latest periods, which alone count.
+        tz: The zone of the periods.
+        bands: Columns of numbers to slice by, with their edges.
+        truth: The files or tables that have the true labels.
+        id: The columns that identify a row.
+        keep: "first" or "last": which row counts if those of an id disagree.
+        where: A DuckDB condition that rows must meet.
+        sheet: Of a workbook.
+        top_k: The ranks for top-k accuracy.
+        score_is_confidence: Whether the score is that of the predicted label.
+        no_answer_is_wrong: Whether a missing prediction counts as a mistake.
+        allow_repeats: Whether logs count even if their content is equal.
+        unit: The columns that name a row's unit, such as its user, for intervals.
+        score_b: A second --score, which is model B's. Only `compare` takes it.
+        pred_b: A second --pred, likewise.
+        for_comparing: Internal: whether each id, or else each row, is a unit if `unit` is None.
+
+    Examples:
+        >>> from streammetrics.replay import Options
+        >>> Options(by=["region,device", "plan"]).slicings
+        (('region', 'device'), ('plan',))
     """
 
     true: str | None = None

@@ -73,9 +73,9 @@ class Run:
         self._stop = stop or threading.Event()
         self._following = following
         self._growing = following or checkpoint is not None
-        self._given = _as_logs(logs)
+        self._given = as_logs(logs)
         self._excluded = [*paths.as_list(exclude), *self._own_files()]
-        self._truth = self._expanded(_as_logs(options.truth_files)) if options.truth_files else []
+        self._truth = self._expanded(as_logs(options.truth_files)) if options.truth_files else []
         self._logs = self._expanded(self._given, [x for x in self._truth if isinstance(x, str)])
         inputs = [path for path in (*self._logs, *self._truth) if isinstance(path, str)]
         paths.check_outputs({"--checkpoint": checkpoint, "--save": save}, inputs)
@@ -267,7 +267,7 @@ class Run:
         return Report(state)
 
 
-def _as_logs(given: Any) -> list[Any]:
+def as_logs(given: Any) -> list[Any]:
     """Paths as text, and tables as they are."""
     is_one = isinstance(given, str | os.PathLike | dict | io.IOBase) or is_table_object(given)
     logs = given if isinstance(given, Iterable) and not is_one else [given]

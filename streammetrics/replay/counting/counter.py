@@ -29,7 +29,18 @@ _LABEL_COLUMNS = {"true": "y_true", "pred": "y_pred"}
 
 
 class BadRowError(ValueError):
-    """A row that cannot be counted. The message has its file, line, column and value."""
+    """A row that cannot be counted. The message has its file, line, column and value.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from streammetrics.replay import BadRowError, replay
+        >>> _ = Path("log.csv").write_text("label,score\\n1,0.9\\n0,?\\n")
+        >>> try:
+        ...     replay("log.csv")
+        ... except BadRowError as error:
+        ...     print(str(error).partition(";")[0])
+        log.csv, line 3, column 'score' is '?': expected a number
+    """
 
 
 class Checked(NamedTuple):

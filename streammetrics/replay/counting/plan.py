@@ -199,7 +199,7 @@ class Plan:
         truth = [each if isinstance(each, str) else "a table" for each in options.truth_files]
         facts = {
             "scale": options.scale if self.has_score else None,
-            "pos_label": self.positive if self.one_score else None,
+            "pos_label": self.positive if self.one_score else self.pos_label,
             "threshold": self.threshold,
             "multilabel": 1 if self.multilabel else None,
             "confidence": 1 if options.score_is_confidence else None,

@@ -22,7 +22,10 @@ T = TypeVar("T")
 Cursor = duckdb.DuckDBPyConnection
 
 # The one reject that cannot be skipped, as the rows after it would be misread.
-OTHER_HEADER = "a second header has other columns, or another order; split the log there"
+OTHER_HEADER = (
+    "a second header has other columns, or another order; split the log there. "
+    "If it is a row, list the labels in --labels"
+)
 
 
 class Reject(NamedTuple):

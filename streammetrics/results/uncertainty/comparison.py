@@ -22,6 +22,7 @@ from streammetrics.results.uncertainty.estimate import (
 from streammetrics.results.uncertainty.jackknifing import Jackknifed
 
 _USUAL_LEVEL = 0.95  # at which the lean of each side's interval is measured
+_FEW_UNITS = 50
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -30,21 +31,25 @@ class Comparison:
 
     Attributes:
         metric: Its name.
-        a, b: Its two values.
+        a: Its value for A.
+        b: Its value for B.
         difference: B less A.
-        low, high: The confidence interval of the difference; NaN if the data gives none.
+        low: The lower end of the difference's confidence interval; NaN if the data gives none.
+        high: Its upper end.
         level: The interval's level.
         p_value: The chance of so large a difference either way, if the true values are equal.
         paired: Whether each unit was compared with itself.
-        standard_error, degrees_of_freedom: Those of the difference.
+        standard_error: That of the difference.
+        degrees_of_freedom: Those of its Student's t.
         higher_is_better: None if that is not known.
         reason: Why there is no interval, or None if there is one.
         why_unpaired: Why the two sides are not paired, or None if they are.
 
-    >>> import streammetrics as sm
-    >>> a = sm.ConfusionAccumulator().update([0, 1] * 50, [0, 0] * 50)
-    >>> sm.compare(a, a.empty().update([0, 1] * 50, [0, 1] * 50), "accuracy").verdict
-    'better'
+    Examples:
+        >>> import streammetrics as sm
+        >>> a = sm.ConfusionAccumulator().update([0, 1] * 50, [0, 0] * 50)
+        >>> sm.compare(a, a.empty().update([0, 1] * 50, [0, 1] * 50), "accuracy").verdict
+        'better'
     """
 
     metric: str
@@ -101,14 +106,14 @@ class Comparison:
         lead = f"B is {self.verdict} than A"
         if self.verdict == "unclear":
             lead = "No clear difference between A and B"
-        evidence = f"{percent(self.level)} interval {span}, p {_p_text(self.p_value, '= ')}"
+        evidence = f"{percent(self.level)} interval {span}, p {p_text(self.p_value, '= ')}"
         return f"{lead}: {values}, a difference of {difference} ({evidence}). {self._pairing()}"
 
     def __repr__(self) -> str:
         return f"<Comparison: {self}>"
 
 
-def _p_text(p_value: float, equals: str = "") -> str:
+def p_text(p_value: float, equals: str = "") -> str:
     if math.isnan(p_value):
         return ""
     return "< 0.0001" if p_value < 1e-4 else f"{equals}{p_value:.2g}"
@@ -145,6 +150,8 @@ def compared(a: Estimate, b: Estimate, blank: Comparison) -> Comparison:
         error = _paired(a, b)
     else:
         error = _unpaired(a, b)
+    if isinstance(a, Jackknifed) and isinstance(b, Jackknifed):
+        error = error._replace(degrees=min(error.degrees, _degrees_of_few(a, b, blank.paired)))
     if not error.down + error.up > 0:
         return replace(blank, reason=NO_VARIATION, degrees_of_freedom=error.degrees)
     # Binning leaves the difference itself within these.
@@ -161,6 +168,16 @@ def compared(a: Estimate, b: Estimate, blank: Comparison) -> Comparison:
         standard_error=error.usual,
         degrees_of_freedom=error.degrees,
     )
+
+
+def _degrees_of_few(a: Jackknifed, b: Jackknifed, paired: bool) -> float:
+    """If a difference rests on a few units, such as three positives, its error is as uncertain.
+
+    That matters most far out in the tails, where the intervals of many groups end.
+    """
+    rarest = (a.rarest_units - 1, b.rarest_units - 1)
+    degrees = max(min(rarest) if paired else sum(rarest), 1)
+    return float(round(degrees)) if degrees < _FEW_UNITS else math.inf
 
 
 def _paired(a: Jackknifed, b: Jackknifed) -> _Error:
@@ -201,7 +218,17 @@ class Comparisons(Mapping[Any, Comparison]):
     Attributes:
         overall: The Comparison of all rows, at `level`.
         names: The name of each key column.
-        metric, level: As they were asked for.
+        metric: Its name.
+        level: As it was asked for.
+
+    Examples:
+        >>> import streammetrics as sm
+        >>> empty, truth = sm.Grouped(sm.ConfusionAccumulator()), [0, 1] * 100
+        >>> region = ["east"] * 100 + ["west"] * 100
+        >>> a = empty.empty().update(truth, truth, by=region)
+        >>> b = empty.empty().update(truth, truth[:100] + [0] * 100, by=region)
+        >>> {key: each.verdict for key, each in sm.compare_groups(a, b, "accuracy").items()}
+        {'east': 'unclear', 'west': 'worse'}
     """
 
     def __init__(
@@ -232,7 +259,7 @@ class Comparisons(Mapping[Any, Comparison]):
         shown = sorted(self.items(), key=lambda item: _urgency(item[1]))[:MOST_LISTED]
         for key, each in shown:
             name = text.printable(key_text(key))
-            lines.append([name, each.verdict, *each._figures(), _p_text(each.p_value)])
+            lines.append([name, each.verdict, *each._figures(), p_text(each.p_value)])
         notes = [f"({len(self) - len(shown):,} more)"] * (len(shown) < len(self))
         notes += [f"The groups' intervals hold together at {percent(self.level)}."]
         notes += [f"{text.printable(key_text(k))}: {x.reason}." for k, x in shown if x.reason][:5]

@@ -44,6 +44,7 @@ class Jackknifed(Estimate):
     deviations: Array = field(default_factory=lambda: np.empty(0))
     is_balanced: bool = False
     hidden_error: float = 0.0  # the part of the standard error that shared bins hide
+    rarest_units: float = math.inf  # those of the rarer of two classes, if the metric rests on it
 
     def __post_init__(self) -> None:
         units = len(self.design.numbers)
@@ -112,6 +113,8 @@ def jackknifed(overall: Result, replicates: Replicates, question: Question) -> J
         return estimate
     jumps, leans = curve_use(overall, question)
     counts, unit_weights, units = _units_of(overall, buckets, jumps)
+    if len(unit_weights) == 2 and estimate.quantity != "accuracy":
+        estimate.rarest_units = units
     if buckets.has_histograms:
         # Where one bin holds all scores, this is the variance of the AUC of a random order.
         estimate.hidden_error = math.sqrt(_unordered(replicates.coarse, question) / (3 * units))

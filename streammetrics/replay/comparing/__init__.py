@@ -1,0 +1,1 @@
+"""Two models, from their logs or saved states, to a verdict."""
