@@ -6,12 +6,16 @@ from decimal import Decimal
 from functools import cache
 from itertools import chain
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    Array: TypeAlias = NDArray[Any]
+else:
+    Array = np.ndarray  # which help() shows in a word
 
 EXACT_INTEGERS = 2.0**53  # float64 holds every integer below this
 SCORE_TYPES = {np.dtype(np.float32), np.dtype(np.float64)}
