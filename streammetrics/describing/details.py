@@ -92,7 +92,7 @@ def _with_bounds(measure: Measure, result: Any) -> Figure:
 def _tables(task: Task, member: Member, view: View) -> list[Table]:
     result = task[member]
     if isinstance(result, ROCResult):
-        return [*_thresholds(result), _deciles(result)]
+        return _thresholds(result) + ([_deciles(result)] if view.most_rows else [])
     if not view.most_rows:
         return []
     if isinstance(result, ConfusionResult):

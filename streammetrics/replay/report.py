@@ -18,6 +18,7 @@ from streammetrics.replay.state import State
 from streammetrics.results.base import Result
 from streammetrics.results.caching import cached_property
 from streammetrics.results.records import LongTable, Reading
+from streammetrics.results.uncertainty.estimate import finite_or_none
 
 
 class Report(Shown):
@@ -169,7 +170,11 @@ class Report(Shown):
         if (measure := task.positives) and self.rows:
             support = measure.reading(task[measure.member]).value
             positives = {"support": support, "share": support / task.weight(measure.member)}
+        roc = None if task.roc is None else task[task.roc]
+        bands = roc.quantiles().records() if roc and roc.n else []
+        deciles = [{name: finite_or_none(x) for name, x in band.items()} for band in bands]
         return super()._summary() | {
+            **({"deciles": deciles} if deciles else {}),
             "positives": positives,
             "time_span": story.time_span(self._slices, self._accounts),
             "operating_point": self.view.at and points.Rule(self.view.at).text,

@@ -32,6 +32,9 @@ def test_rare_positives_lead_with_ranking_and_recall():
         assert summary["figures"][f"roc.{metric}"]["interval"] == list(interval)
         assert interval.span() in screen
     assert summary["figures"]["confusion.classes.1.recall"]["value"] == recall
+    assert summary["deciles"] == report["roc"].quantiles().records()
+    best = summary["best_thresholds"][0]["figures"]["threshold"]["value"]
+    assert best == report["roc"].best_threshold("f1").threshold
     baseline = summary["figures"]["confusion.accuracy"]["baseline"]
     assert baseline["value"] == pytest.approx(1 - frame.label.mean())
 
