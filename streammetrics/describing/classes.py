@@ -46,7 +46,7 @@ def worst_classes(task: Task) -> list[Table]:
     listed = candidates[np.lexsort((-supports[candidates], merits[candidates]))[:_WORST_LISTED]]
     keys = METRICS if isinstance(result, ClassROCResult) else MAIN_RATES
     rows = [_row(part, member, i, keys, ("recall", "auc")) for i in listed.tolist()]
-    (noun, nouns), last = _nouns(result), []
+    (noun, nouns), last = _nouns(task, result), []
     if isinstance(result, ConfusionResult) and not getattr(result, "corners", ()):
         last = ["Often taken for"]
         rows = [[*row, _taken_for(result, i)] for row, i in zip(rows, listed, strict=True)]
@@ -62,7 +62,7 @@ def worst_classes(task: Task) -> list[Table]:
 
 def class_table(task: Task, member: Member, most: int) -> Table:
     part, result = task.members[member], task[member]
-    noun, nouns = _nouns(result)
+    noun, nouns = _nouns(task, result)
     if isinstance(result, RegressionResult):
         errors = list(result.headline())
         outputs = [_row(part, member, i, errors) for i in range(len(result.labels))[:most]]
@@ -132,5 +132,7 @@ def _taken_for(result: ConfusionResult, index: int) -> str:
     return str(result.labels[columns[wrong[totals[wrong].argmax()]]]) if len(wrong) else ""
 
 
-def _nouns(result: Any) -> tuple[str, str]:
+def _nouns(task: Task, result: Any) -> tuple[str, str]:
+    if isinstance(result, ClassROCResult) and task.first(MultilabelConfusionResult) is not None:
+        return _NOUNS[MultilabelConfusionResult]
     return _NOUNS.get(type(result), ("Class", "classes"))

@@ -26,6 +26,7 @@ from streammetrics.results import (
 )
 from streammetrics.results.intervals import Weighting
 
+UNIT_FLAG, UNIT_CLASS = "--unit COL", "a Jackknife"
 _FEW_POSITIVES = 30
 
 
@@ -109,7 +110,7 @@ def _remarks(task: Task, figures: list[Figure], view: View) -> list[str]:
     parts: list[Any] = list(task.members.values())
     if any(isinstance(part, JackknifeResult) for part in parts):
         return ["The intervals allow for rows that share a unit."]
-    remedy = "--unit COL" if view.names_flags else "a Jackknife"
+    remedy = UNIT_FLAG if view.names_flags else UNIT_CLASS
     if any(_weighting(part) in (Weighting.WHOLE, Weighting.FRACTIONAL) for part in parts):
         return [f"Weighted rows have no intervals without {remedy}. Counts are totals of weight."]
     defined = [figure for figure in figures if math.isfinite(figure.reading.value)]

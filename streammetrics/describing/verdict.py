@@ -7,6 +7,7 @@ from streammetrics.describing.model import Description, Figure, Table, share_tex
 from streammetrics.describing.slices import STANDS_OUT
 from streammetrics.describing.task import Task
 from streammetrics.inputs.errors import shorten
+from streammetrics.results.spans import SpanResult
 
 
 def verdict_of(description: Description, task: Task) -> str:
@@ -16,11 +17,12 @@ def verdict_of(description: Description, task: Task) -> str:
     for measure, figure in zip(measures, description.figures, strict=False):
         if figure.reading.is_range or not math.isnan(figure.reading.value):
             figures.setdefault(measure.key, figure)
-    return " ".join(filter(None, [_overall(figures), _weak_spots(description.tables)]))
+    return " ".join(filter(None, [_overall(figures, task), _weak_spots(description.tables)]))
 
 
-def _overall(figures: dict[str, Figure]) -> str:
-    for prefix, noun in (("", "positives"), ("micro_", "true labels")):
+def _overall(figures: dict[str, Figure], task: Task) -> str:
+    entries = "true labels" if task.first(SpanResult) is None else "spans"
+    for prefix, noun in (("", "positives"), ("micro_", entries)):
         if (recall := figures.get(f"{prefix}recall")) is None:
             continue
         subject = "At the operating point, the model" if "fpr" in figures else "The model"
@@ -43,10 +45,25 @@ def _share(figure: Figure) -> str:
 
 
 def _weak_spots(tables: Sequence[Table]) -> str:
-    spots = [
-        f"{table.columns[0]} {shorten(str(name))}".removeprefix("Period ")
-        for table in tables
-        for name, *cells in table.rows
-        if any(isinstance(cell, Figure) and cell.remark == STANDS_OUT for cell in cells)
-    ]
-    return f"It does clearly worse for {'; '.join(spots)}." * bool(spots)
+    slices, periods = [], []
+    for table in tables:
+        for name, *cells in table.rows:
+            if not any(isinstance(cell, Figure) and cell.remark == STANDS_OUT for cell in cells):
+                continue
+            if table.key == "worst_periods":
+                periods.append(str(name))
+            else:
+                slices.append(_slice_name(str(name), table.columns[0]))
+    spots = [f"{word} {_listed(x)}" for word, x in (("for", slices), ("in", sorted(periods))) if x]
+    return f"It does clearly worse {', and '.join(spots)}." * bool(spots)
+
+
+def _slice_name(key: str, column: str) -> str:
+    """A word speaks for itself, where a number or a band needs its column."""
+    if ", " in column:
+        return f"({shorten(key)})"
+    return shorten(key) if key[:1].isalpha() else f"{column} {shorten(key)}"
+
+
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -199,8 +199,11 @@ class Report(Shown):
     def value(self, path: str) -> float:
         """The number at a dotted path of `to_dict()`, such as "roc.auc"; NaN if it is undefined.
 
-        A key of the results' `scalars()`, such as "roc_auc", also names it. Any other path is a
-        ValueError.
+        Args:
+            path: A key of the results' `scalars()`, such as "roc_auc", also names it.
+
+        Raises:
+            ValueError: The report has no such number.
         """
         return self.reading(path).value
 

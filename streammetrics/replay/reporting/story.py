@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from streammetrics.describing.headline import UNIT_CLASS, UNIT_FLAG
 from streammetrics.describing.model import Description, View
 from streammetrics.describing.results import describe
 from streammetrics.replay.counting.accounts import Accounts
@@ -38,6 +39,8 @@ def describe_replay(
     )
     if accounts.is_empty() and not slices.result.n:
         description.facts[0] = "Rows", "0 (the logs have no rows)"
+    if not accounts.columns:  # it was counted in Python
+        description.remarks = [x.replace(UNIT_FLAG, UNIT_CLASS) for x in description.remarks]
     if span := time_span(slices, accounts):
         description.facts.insert(1, ("Time", _span_text(span, accounts)))
     read = notes.how_read(state, os.path.basename)
@@ -90,8 +93,9 @@ def _span_text(span: dict[str, Any], accounts: Accounts) -> str:
         ends = dict.fromkeys(end.partition(_MIDNIGHT)[0] for end in ends)
     periods = notes.counted(span["periods"], unit if count == 1 else "period")
     periods += f" of {count} {unit}s" * (count != 1)
-    starts = ", named by their start" if count != 1 or unit == "week" else ""
-    return f"{' to '.join(ends)} ({periods}{starts})"
+    span_text = " to ".join(ends)
+    is_plain = count == 1 and unit != "week"
+    return f"{span_text} ({periods})" if is_plain else f"{periods}, starting {span_text}"
 
 
 def _sentence(doubt: str) -> str:

@@ -57,6 +57,7 @@ def test_the_worst_slices_are_large_enough_to_judge(capsys):
     remarks = [row["figures"]["roc.auc"].get("remark") for row in worst]
     assert remarks == ["stands out", None, None]
     report = replay("log.csv", by="region")
+    assert "clearly worse for south." in " ".join(first_screen(report).split())
     assert "Not ranked: 1 of 4" in first_screen(report)
     assert report.with_options(min_rows=4).to_dict()["summary"]["worst_slices"][0]["name"] == "tiny"
 
