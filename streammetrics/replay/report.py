@@ -93,15 +93,8 @@ class Report(Shown):
         """A metric's result over all rows: "confusion", "top_k", "roc", "calibration" or "at"."""
         return self._slices.overall()[name]
 
-    def with_options(
-        self,
-        *,
-        title: str | None = None,
-        metrics: str | Sequence[str] | None = None,
-        at: str | None = None,
-        min_rows: int | None = None,
-    ) -> Self:
-        changed = super().with_options(title=title, metrics=metrics, at=at, min_rows=min_rows)
+    def _with_view(self, view: View) -> Self:
+        changed = super()._with_view(view)
         vars(changed).pop("_doubts", None)
         if changed.view.at is not None:
             changed._point = points.with_point(self._without_point, points.Rule(changed.view.at))
@@ -110,8 +103,6 @@ class Report(Shown):
             positive: Any = self._accounts.meaning.get("pos_label")
             Task(reshaping.collected(changed._slices).first, positive).columns(changed.view.metrics)
         return changed._with_gates(self._limits) if self._limits else changed
-
-    with_options.__doc__ = Shown.with_options.__doc__
 
     def at_threshold(self, threshold: float) -> Self:
         """A copy whose confusion is that of another threshold, read from the scores' histograms.

@@ -75,8 +75,13 @@ class Shown(ABC):
         if metrics is not None:
             metrics = tuple(metrics.split(",") if isinstance(metrics, str) else metrics)
         given: dict[str, Any] = {"title": title, "metrics": metrics, "at": at, "min_rows": min_rows}
+        chosen = {name: value for name, value in given.items() if value is not None}
+        return self._with_view(replace(self.view, **chosen))
+
+    def _with_view(self, view: View) -> Self:
+        """A copy. A subclass applies here what the view asks of its results."""
         changed = copy(self)
-        changed.view = replace(self.view, **{x: given[x] for x in given if given[x] is not None})
+        changed.view = view
         return changed
 
     def __str__(self) -> str:
