@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.replay.gates.helpers import COUNTRIES, documented
-from tests.replay.helpers import COMMAND, replayed, write
+from tests.replay.helpers import COMMAND, HEADER, lines, replayed, write
 
 
 def outcome(path, limit, content=COUNTRIES, min_rows=0, side="fail_under", **options):
@@ -183,6 +183,22 @@ def test_a_threshold_inside_a_bin_leaves_a_gate_undecided(metric):
     )
     limits = {f"{start}{metric}": 0.4 for start in ("", "groups.*.", "groups.*.groups.*.")}
     assert {x.state for x in report.checked(fail_under=limits).gates} == {"undecided"}
+
+
+def test_a_figure_of_the_summary_is_no_way_around_its_bounds():
+    report = replayed(HEADER + lines(5000), max_bins=1024)
+    [doubt] = report.checked(fail_under={"summary.figures.roc.auc.value": report["roc"].auc}).gates
+    assert not report.result.crowded and doubt.state == "undecided"
+
+
+def test_an_interval_that_the_rows_do_not_give_is_undecided():
+    log = "label,score,w\n1,.9,.5\n0,.1,.5\n"
+    doubt = outcome("summary.figures.roc.auc.interval.0", 0.5, log, by=None, weight="w")
+    assert doubt.state == "undecided" and doubt.message.endswith("roc.auc.interval undefined")
+
+
+def test_every_group_can_be_held_to_having_positives():
+    assert [x.path for x in outcome("groups.*.roc.support", 1).worst] == ["groups.pe.roc.support"]
 
 
 def test_gates_reach_the_ends_of_intervals():

@@ -86,6 +86,9 @@ class Metrics:
         """Those that a name stands for in these groups: none, one, or each class's."""
         if name == "rows":
             return [Metric(name, name)]
+        figure = re.fullmatch(r"summary\.figures\.(.+)\.value", name) if level is None else None
+        if figure and self._reader(figure[1]):  # the member has its bounds, however narrow
+            name = figure[1]
         for path, member in leaves(self._overall) if wild else ():
             if name.startswith(start := f"{path}.classes.{ANY}."):
                 return self._of_each_class(path, _classes(member), name.removeprefix(start))

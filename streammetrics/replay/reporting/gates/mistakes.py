@@ -102,6 +102,10 @@ def unknown(path: str, prefix: str, name: str, known: list[str]) -> ValueError:
 def absent(path: str, level: Level | None, keys: Keys, name: str, known: list[str]) -> AbsentError:
     """For a sound path whose group, or else whose class, has no rows."""
     prefix = path.removesuffix(name)
+    if level is not None and not len(level.grouped):
+        return AbsentError(f"{_message(path, [])}, as no group has rows")
+    if null := next((each for each in known if name.startswith(f"{each}.")), None):
+        return AbsentError(f"{_message(path, [])}, as these rows leave {prefix}{null} undefined")
     if level is None or len(level.indices(keys, wild=True)):
         return AbsentError(_message(path, [prefix + x for x in _nearest_paths(name, known)]))
     groups = {".".join(x): x for x in map(level.keys, range(len(level.grouped))[:_MOST_COMPARED])}
