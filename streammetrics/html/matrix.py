@@ -7,7 +7,7 @@ from streammetrics.describing.model import count_text
 from streammetrics.plots import canvas, heat_map
 from streammetrics.results import ConfusionResult, text
 
-_MOST_CLASSES = 20
+_MOST_WHOLE, _MOST_CONFUSED = 20, 12
 _MOST_SPELLED_OUT = 3  # up to this many classes, each cell has room for its share too
 _LONGEST_FLAT = 3
 
@@ -30,7 +30,8 @@ def of(subject: Any) -> Matrix | None:
     result = canvas.opened(subject)
     if not isinstance(result, ConfusionResult) or not result.n:
         return None
-    classes = heat_map.most_confused(result, _MOST_CLASSES)
+    most = _MOST_WHOLE if len(result.labels) <= _MOST_WHOLE else _MOST_CONFUSED
+    classes = heat_map.most_confused(result, most)
     title = "Confusion matrix"
     if len(classes) < len(result.labels):
         title = f"The {len(classes)} most confused of {len(result.labels):,} classes"

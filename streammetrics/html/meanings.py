@@ -39,11 +39,11 @@ _MEANINGS = {
     "explained_variance": "Share of the variation explained, bias apart",
 }
 _AVERAGES = {
-    "macro": "averaged over classes",
-    "weighted": "averaged over classes by size",
-    "micro": "over all classes at once",
-    "samples": "averaged over rows",
-    "ovo_macro": "averaged over pairs of classes",
+    "macro": "mean of classes",
+    "weighted": "mean of classes by size",
+    "micro": "all classes pooled",
+    "samples": "mean of rows",
+    "ovo_macro": "mean of pairs of classes",
 }
 _AVERAGED = re.compile(rf"(?:^|\.)(?:({'|'.join(_AVERAGES)})[._])?(\w+)$")
 
@@ -57,4 +57,4 @@ def of(figure: Figure) -> str:
         return f"Truth is in the {answers}"
     if metric not in _MEANINGS:
         return ""
-    return f"{_MEANINGS[metric]}, {_AVERAGES[average]}" if average else _MEANINGS[metric]
+    return f"{_MEANINGS[metric]}; {_AVERAGES[average]}" if average else _MEANINGS[metric]

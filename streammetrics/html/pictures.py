@@ -15,7 +15,8 @@ from streammetrics.results import CalibrationResult, ClassROCResult, Result, ROC
 # The results whose curves share axes, by the names of their models. A lone one has None.
 _Models: TypeAlias = Mapping[str | None, Any]
 
-_HEIGHT, _LEGEND_LINE = 3.3, 0.18  # inches
+_HEIGHT, _LEGEND_LINE = 3.3, 0.15  # inches
+_LONGEST_NAME = 20  # of a model, in a legend that must fit inside the axes
 _ROC = (
     "ROC curve",
     "Positives found against false alarms, as the threshold falls. "
@@ -80,7 +81,7 @@ def _curves(models: _Models, point: Mapping[str, float]) -> list[Picture]:
     ) -> Picture:
         def draw(ax: Axes) -> list[str]:
             for name, result in models.items():
-                plot(result, ax, label=name)
+                plot(result, ax, label=name and canvas.cut(name, _LONGEST_NAME))
             _in_percent(ax)
             if x not in point or y not in point or not are(ROCResult):
                 return []
@@ -88,7 +89,7 @@ def _curves(models: _Models, point: Mapping[str, float]) -> list[Picture]:
             return ["The dot is the operating point"]
 
         lines = curves.legend_lines(results[0]) if are(ClassROCResult) else 0
-        return Picture(*words, draw, (WIDTH, _HEIGHT + _LEGEND_LINE * lines))
+        return Picture(*words, draw, (WIDTH, _HEIGHT + _LEGEND_LINE * lines), bool(lines))
 
     pictures = []
     if are(ROCResult) or are(ClassROCResult):

@@ -1,5 +1,6 @@
 """A report's description, filled into the template."""
 
+import re
 from functools import cache
 from importlib.resources import files
 from itertools import count
@@ -21,6 +22,15 @@ def render(description: Description) -> str:
     )
 
 
+def _verdict(words: str) -> tuple[str, str, str]:
+    """Its first clause, the rest, and its CSS class. "Overall" warns that some slices disagree."""
+    lead = re.split(r"(?<=[.:]) ", words, maxsplit=1)[0]
+    style = "mixed" if lead.startswith("Overall") else tables.tone(lead.removeprefix("B is "))
+    if re.search(r"Gates: \d+ (failed|undecided)[^.]*\.$", words):
+        style = "bad"
+    return lead, words[len(lead) :], style
+
+
 @cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
@@ -32,6 +42,7 @@ def _template() -> jinja2.Template:
         "style": folder.joinpath("page.css").read_text("utf-8"),
         "laid_out": tables.laid_out,
         "tone": tables.tone,
+        "verdict": _verdict,
         "matrix_of": matrix.of,
         "meaning": meanings.of,
     }

@@ -16,6 +16,7 @@ from streammetrics.plots.canvas import Inches
 
 # A phone's width, so that text is as large there as on a desktop, where three stand side by side.
 WIDTH = 3.8
+_MARGINS = 0.8, 0.5, 0.2, 0.17  # in inches: left, bottom, right and top
 
 _INK = "#3d4754"
 _STYLE = {
@@ -32,6 +33,7 @@ _STYLE = {
     "axes.spines.right": False,
     "axes.edgecolor": "#aab3bf",
     "legend.edgecolor": "none",
+    "legend.handlelength": 1.4,
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), _INK),
 }
 # matplotlib's settings are global, and each picture changes them while it is drawn.
@@ -43,12 +45,14 @@ class Picture(NamedTuple):
 
     Attributes:
         draw: It may return more sentences for the caption, as a list.
+        has_legend_under: Whether the axes must make room for one, which takes a trial drawing.
     """
 
     title: str
     caption: str
     draw: Callable[[Axes], Any]
-    size: Inches = (WIDTH, 3.3)
+    size: Inches
+    has_legend_under: bool = False
 
 
 def drawn(picture: Picture, number: int) -> tuple[str, str]:
@@ -57,14 +61,21 @@ def drawn(picture: Picture, number: int) -> tuple[str, str]:
     drawing = io.StringIO()
     with _DRAWING, matplotlib.style.context(["default", style]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
-        figure = Figure(picture.size, layout="constrained")
-        ax = figure.add_subplot()
+        ax = _axes(picture)
         said = picture.draw(ax)
         ax.set_title("")
         metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(drawing, format="svg", metadata=metadata)
+        ax.figure.figure.savefig(drawing, format="svg", metadata=metadata)
     remarks = [f"{remark}." for remark in said] if isinstance(said, list) else []
     return _tidied(drawing.getvalue()), " ".join([picture.caption, *remarks]).strip()
+
+
+def _axes(picture: Picture) -> Axes:
+    if picture.has_legend_under:
+        return Figure(picture.size, layout="constrained").add_subplot()
+    (width, height), (left, bottom, right, top) = picture.size, _MARGINS
+    place = left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height
+    return Figure(picture.size).add_axes(place)
 
 
 def _tidied(svg: str) -> str:

@@ -6,22 +6,30 @@ from typing import NamedTuple
 
 from streammetrics.describing.model import Cell, Figure, Table
 from streammetrics.describing.slices import STANDS_OUT
+from streammetrics.html import meanings
 from streammetrics.results import text
 
 _OPEN_ROWS = 12  # the rest of a longer table is folded
 _FEWEST_FOLDED = 4
 _LONG_NAME = 16
+_LONGEST_UNBROKEN = 10
 _PHONE_LETTERS = 54  # about how many digits and gaps fit across a phone
 _SURELY_FITS = 42
 _TONES = {"better": "good", "worse": "bad", STANDS_OUT: "bad"}
 
 
 class Shown(NamedTuple):
-    """`style` holds CSS classes, and `bar` the CSS variables that place an interval's marks."""
+    """A cell.
+
+    Attributes:
+        style: CSS classes.
+        under: Small print, such as an interval.
+        bar: The CSS variables that place an interval's marks.
+    """
 
     text: str
     style: str = ""
-    interval: str = ""
+    under: str = ""
     bar: str = ""
 
 
@@ -34,6 +42,7 @@ class Layout(NamedTuple):
     totals: list[list[Shown]]
     key: str
     stacked: str
+    letters: int  # of the longest interval, beside which the bars stand
 
 
 class _Scale(NamedTuple):
@@ -42,15 +51,18 @@ class _Scale(NamedTuple):
     low: float
     high: float
     guide: float
+    is_shared: bool = True  # not by changes in several metrics, which have no common unit
 
     def bar(self, figure: Figure) -> str:
         start, end = figure.interval or figure.reading[1:]
         at = math.nan if figure.reading.is_range else figure.reading.value
+        reach = max(abs(start), abs(end))
+        low, high = (self.low, self.high) if self.is_shared else (-reach, reach)
         places = {"from": start, "to": end, "at": at, "guide": self.guide}
         return ";".join(
-            f"--{name}:{min(max((place - self.low) / (self.high - self.low), 0), 1):.1%}"
+            f"--{name}:{min(max((place - low) / (high - low), 0), 1):.1%}"
             for name, place in places.items()
-            if not math.isnan(place)
+            if low < high and math.isfinite(high - low) and not math.isnan(place)
         )
 
 
@@ -63,7 +75,10 @@ def laid_out(table: Table) -> Layout:
     def shown(row: Sequence[Cell]) -> list[Shown]:
         numbers = enumerate(row[table.text_columns :], table.text_columns)
         cells = [_number(cell, scales[index], is_lead=index == lead) for index, cell in numbers]
-        return [*(_name(str(cell)) for cell in row[: table.text_columns]), *cells]
+        names = [_name(str(cell), _meaning(row)) for cell in row[: table.text_columns]]
+        if table.title == "Gates":  # elsewhere, "failed" could be a label
+            names[1] = names[1]._replace(style="name good" if row[1] == "passed" else "name bad")
+        return [*names, *cells]
 
     headings = [
         _name(name) if index < table.text_columns else Shown(text.printable(name))
@@ -72,7 +87,8 @@ def laid_out(table: Table) -> Layout:
     rows, totals = list(map(shown, table.rows)), list(map(shown, table.totals))
     end = _OPEN_ROWS if len(rows) >= _OPEN_ROWS + _FEWEST_FOLDED else len(rows)
     stacked = _stacked(headings, [*rows, *totals]) if table.text_columns == 1 else ""
-    return Layout(headings, rows[:end], rows[end:], totals, _key(columns, scales), stacked)
+    letters = max((len(cell.under) for row in rows for cell in row if cell.bar), default=0)
+    return Layout(headings, rows[:end], rows[end:], totals, _key(columns, scales), stacked, letters)
 
 
 def tone(words: str) -> str:
@@ -80,14 +96,20 @@ def tone(words: str) -> str:
     return next((style for start, style in _TONES.items() if words.startswith(start)), "")
 
 
-def _name(name: str) -> Shown:
+def _meaning(row: Sequence[Cell]) -> str:
+    """Of a row that is about one metric."""
+    own = (cell for cell in row if isinstance(cell, Figure) and cell.style == "change")
+    return next((meanings.of(figure) for figure in own if figure.name == row[0]), "")
+
+
+def _name(name: str, meaning: str = "") -> Shown:
     name = text.printable(name)
-    return Shown(name, "name long" if len(name) > _LONG_NAME else "name")
+    return Shown(name, "name long" if len(name) > _LONG_NAME else "name", meaning)
 
 
 def _number(cell: Cell, scale: _Scale | None, *, is_lead: bool) -> Shown:
     if isinstance(cell, str):
-        return Shown(text.printable(cell), "words")
+        return Shown(text.printable(cell), "words" * (len(cell) > _LONGEST_UNBROKEN))
     styles = [tone(cell.remark)]
     bar = scale.bar(cell) if scale and cell.interval else ""
     if bar:
@@ -103,12 +125,15 @@ def _scale(figures: list[Figure], totals: list[Figure]) -> _Scale | None:
     """None if the column has no intervals, or no two numbers that it makes sense to compare."""
     barred = [figure for figure in (*figures, *totals) if figure.interval]
     is_change = all(figure.style == "change" for figure in barred)
-    if not barred or (not is_change and len({figure.name for figure in figures}) > 1):
+    is_shared = len({figure.name for figure in figures}) == 1
+    if not barred or not (is_change or is_shared):
         return None
     guide = 0.0 if is_change else totals[0].reading.value if totals else math.nan
     ends = [end for figure in barred for end in figure.interval or ()]
     finite = list(filter(math.isfinite, [guide, *ends, *(x.reading.value for x in barred)]))
-    return _Scale(min(finite), max(finite), guide) if len(set(finite)) > 1 else None
+    if math.isnan(guide) and all(0 <= end <= 1 for end in finite):
+        finite = [0, 1]  # with no yardstick, a closer scale would only magnify small gaps
+    return _Scale(min(finite), max(finite), guide, is_shared) if len(set(finite)) > 1 else None
 
 
 def _key(columns: list[list[Figure]], scales: list[_Scale | None]) -> str:
@@ -118,10 +143,15 @@ def _key(columns: list[list[Figure]], scales: list[_Scale | None]) -> str:
     if barred:
         column, scale = barred[0]
         guide = "no difference" if column[0].style == "change" else "all rows"
-        upright = "" if math.isnan(scale.guide) else f" Upright line: {guide}."
-        sentences.append(f"Bars: 95% intervals.{upright}")
+        if math.isnan(scale.guide):
+            sentences.append(
+                f"Bars: 95% intervals, on a scale of {scale.low:.3g} to {scale.high:.3g}."
+            )
+        else:
+            own = "" if scale.is_shared else ", each on its own scale"
+            sentences.append(f"Bars: 95% intervals{own}. Upright line: {guide}.")
     if any(figure.remark == STANDS_OUT for column in columns for figure in column):
-        sentences.append("Red ▼: clearly worse than all rows.")
+        sentences.append("Red: clearly worse than all rows.")
     return " ".join(sentences)
 
 
@@ -129,8 +159,9 @@ def _stacked(headings: list[Shown], rows: list[list[Shown]]) -> str:
     """For a table that is too wide for a phone, and fits once its names are out of the way."""
 
     def letters(cells: Sequence[Shown]) -> int:
-        words = (word for cell in cells for word in cell.text.split())
-        room = 4 if any("lead" in cell.style for cell in cells) else 1  # for its interval
+        texts = (cell.text for cell in cells)
+        words = (y for x in texts for y in (x.split() if len(x) > _LONGEST_UNBROKEN else [x]))
+        room = 6 if any("lead" in cell.style for cell in cells) else 1  # for its interval
         return room + max(map(text.width, words), default=0)
 
     names, *widths = map(letters, zip(headings, *rows, strict=True))

@@ -1,6 +1,7 @@
 """A line over time for each metric in a table of periods."""
 
 import math
+import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -45,7 +46,8 @@ def _noise(figures: Sequence[Figure]) -> Noise:
 
 def _draw(series: slices.Series, ax: Axes) -> list[str]:
     slices.draw_line(series, ax)
-    axis, *remarks = ax.get_xlabel().split("\n")
+    axis, *remarks = re.split("\n|; ", ax.get_xlabel())
     ax.set_xlabel(axis)
+    remarks = [remark[0].upper() + remark[1:] for remark in remarks]
     is_dotted = math.isfinite(series.overall.value) and not series.overall.is_range
     return [*["Dotted: all rows"] * is_dotted, *remarks]

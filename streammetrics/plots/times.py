@@ -9,14 +9,17 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 
 from streammetrics.inputs.arrays import Array
+from streammetrics.plots import canvas
 from streammetrics.results.containers.times import as_time
 
+_NARROW = 260  # points; on less, nine times of day would run together
 _dates: Any = dates  # the module has no annotations
 
 
 def time_axis(ax: Axes, keys: Sequence[Any]) -> Array:
     """Make x an axis of times, and return the keys' positions on it, in days."""
-    locator = _dates.AutoDateLocator(UTC, minticks=4, maxticks=9)
+    fewest, most = (2, 5) if canvas.points_across(ax)[0] < _NARROW else (4, 9)
+    locator = _dates.AutoDateLocator(UTC, minticks=fewest, maxticks=most)
     ax.xaxis_date(UTC)
     ax.xaxis.set_major_locator(locator)
     ax.xaxis.set_major_formatter(_dates.ConciseDateFormatter(locator, UTC))

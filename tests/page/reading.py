@@ -82,14 +82,18 @@ function measure(frame) {
     const own = box(text), whole = box(text.closest("svg"));
     return Math.max(whole.left - own.left, own.right - whole.right, own.bottom - whole.bottom) > 2;
   };
+  const touch = (a, b) =>
+    Math.min(a.right - b.left, b.right - a.left, a.bottom - b.top - 4, b.bottom - a.top - 4) > 0;
+  const boxes = words.map(box);
+  const isCovered = (_, i) => boxes.some((other, j) => i < j && touch(boxes[i], other));
   return {
     width: page.documentElement.scrollWidth,
     visibleRows,
     allRows: all("tbody tr").filter((row) => row.checkVisibility()).length,
     lastValue,
-    // A label with a power of ten is in pieces, whose exponent is smaller.
-    smallestPlotText: Math.min(99, ...words.filter((text) => !text.children.length).map(size)),
+    smallestPlotText: Math.min(99, ...words.map(size)),
     cutPlotText: words.filter(isCut).map((text) => text.textContent),
+    coveredPlotText: words.filter(isCovered).map((text) => text.textContent),
     tags: [...new Set(all("*").map((node) => node.localName))],
     words: [...all("h1, td, summary, dd"), ...words].map((node) => node.textContent),
   };

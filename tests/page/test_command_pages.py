@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from streammetrics.replay import replay
+import streammetrics as sm
+from streammetrics.html import page
+from streammetrics.replay import compare, replay
 from tests.page.reading import Page, ends, measured
 
 PHONE, DESKTOP = 390, 1280
@@ -55,8 +57,25 @@ def classes_page():
     return replay(frame.assign(label=names[truth]), score="p_*").with_options(title=LONG).html()
 
 
-def first_screen(page):
-    return Page(page.partition("</header>")[0])
+@pytest.fixture(scope="module")
+def comparison(fraud):
+    frame = fraud.rename(columns={"better": LONG})
+    return compare(frame, score="score", score_b=LONG, by="region").html()
+
+
+@pytest.fixture(scope="module")
+def trend_pages():
+    """Each span of time spells its axis in another way."""
+    pages, truth = {}, np.arange(400) % 3 == 0
+    for step in ("7s", "1min", "1h", "3h", "1D", "9D", "40D", "400D"):
+        times = pd.date_range("2026-12-31 21:00", periods=20, freq=step).map(pd.Timestamp.isoformat)
+        acc = sm.Grouped(sm.MeanAccumulator()).update(truth * -1234.5, by=np.tile(times, 20))
+        pages[step] = page(acc.compute(), title=step, over_time=True)
+    return pages
+
+
+def first_screen(source):
+    return Page(source.partition("</header>")[0])
 
 
 def test_the_first_screen_has_the_answer(fraud, fraud_page):
@@ -115,10 +134,47 @@ def test_trends_have_intervals_and_curves_have_the_operating_point(fraud_page):
     assert sum("The dot is the operating point" in caption for caption in captions) == 2
 
 
+def test_a_comparison_leads_with_its_verdict_and_overlays_the_curves(fraud, comparison):
+    seen, top = Page(comparison), first_screen(comparison)
+    assert top.texts["strong"] == ["B is better than A:"]
+    assert "verdict good" in top.attributes["class"]
+    a, b = (metrics.roc_auc_score(fraud.label, fraud[name]) for name in ("score", "better"))
+    assert top.tables["Differences"][1][:4] == ["AUC", f"{a:.4f}", f"{b:.4f}", f"{b - a:+.4f}"]
+    meaning, interval = top.texts["small"][:2]
+    assert "positive" in meaning and 0 < ends(interval)[0] < b - a < ends(interval)[1]
+    assert len(seen.texts["svg"]) == 3
+    for summary in ("AUC", "AP", "ECE"):
+        entries = [text for text in seen.texts["text"] if text.startswith(f"{summary} ")]
+        assert [entry.partition(": ")[2][0] for entry in entries] == ["A", "B"]
+
+
+def test_models_of_many_classes_are_overlaid_with_their_classes_pooled():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(3, size=300)
+    logs = [
+        pd.DataFrame(rng.dirichlet(np.ones(3), 300), columns=["p_0", "p_1", "p_2"]) for _ in "AB"
+    ]
+    seen = Page(compare(*(log.assign(label=truth) for log in logs), score="p_*").html())
+    assert {"ROC curve, all classes pooled", "Reliability"} <= set(seen.texts["div"])
+    legend = [text[:9] for text in seen.texts["text"] if text.startswith("AUC")]
+    pooled = (metrics.roc_auc_score(np.eye(3)[truth], log, average="micro") for log in logs)
+    assert legend == [f"AUC {auc:.3f}" for auc in pooled]
+
+
+@pytest.mark.parametrize(("limit", "style"), [(0.5, "good"), (0.999, "bad")])
+def test_a_failed_gate_is_red(fraud, limit, style):
+    guesses = fraud[["label"]].assign(pred=(fraud.score > 0.5).astype(int))
+    checked = replay(guesses).checked(fail_under={"confusion.accuracy": limit})
+    styles = first_screen(checked.html()).attributes["class"]
+    assert f"name {style}" in styles and ("verdict bad" in styles) == (style == "bad")
+
+
 @pytest.fixture(scope="module")
-def layouts(fraud_page, classes_page, tmp_path_factory):
-    pages = {"fraud": fraud_page, "classes": classes_page}
+def layouts(fraud_page, classes_page, comparison, trend_pages, tmp_path_factory):
+    pages = {"fraud": fraud_page, "classes": classes_page, "comparison": comparison}
     cases = [(name, width) for name in pages for width in (PHONE, DESKTOP)]
+    cases += [(name, PHONE) for name in trend_pages]
+    pages |= trend_pages
     found = measured([(pages[x], width) for x, width in cases], tmp_path_factory.mktemp("browser"))
     return dict(zip(cases, found, strict=True))
 
@@ -126,7 +182,8 @@ def layouts(fraud_page, classes_page, tmp_path_factory):
 def test_pages_fit_their_screens_with_every_fold_open(layouts):
     for (name, width), seen in layouts.items():
         assert seen["width"] == width, name
-        assert seen["smallestPlotText"] >= 10 and not seen["cutPlotText"], name
+        assert 10 <= seen["smallestPlotText"] < 20, name
+        assert seen["cutPlotText"] == seen["coveredPlotText"] == [], name
 
 
 def test_the_headline_needs_no_scrolling_and_long_tables_start_folded(layouts):

@@ -107,7 +107,7 @@ def test_class_table_is_scikit_learns():
 def test_the_matrix_of_many_classes_has_the_largest_mistakes():
     truth, predicted = np.append(np.arange(500), [70] * 3), np.append(np.arange(500), [499] * 3)
     seen = read(sm.ConfusionAccumulator().update(truth, predicted))
-    headings, *rows = seen.tables["The 20 most confused of 500 classes"]
+    headings, *rows = seen.tables["The 12 most confused of 500 classes"]
     assert headings[-2:] == ["70", "499"] and rows[-2][-2:] == ["1", "3"]
     assert f"--share:{0.75**0.5:.2f}" in seen.attributes["style"]
 
