@@ -49,15 +49,20 @@ print(json.dumps([row for table in tables for row in table.rows()]))
 """
 
 
+def scaled(pairs):
+    """So that one tolerance is 2.5e-5 for a difference, and about a quarter of a standard error."""
+    return [(1e4 * difference, np.log(error)) for difference, error in pairs]
+
+
 def ours(*arguments):
     command = [sys.executable, "-m", "streammetrics", "compare", *arguments, "--json"]
     differences = json.loads(subprocess.check_output(command))["differences"]
     aucs = [each for path, each in differences.items() if path.endswith("roc.auc")]
-    return [(each["difference"], each["standard_error"]) for each in aucs]
+    return scaled((each["difference"], each["standard_error"]) for each in aucs)
 
 
 def theirs(*arguments):
-    return json.loads(subprocess.check_output([sys.executable, "-c", DELONG, *arguments]))
+    return scaled(json.loads(subprocess.check_output([sys.executable, "-c", DELONG, *arguments])))
 
 
 def cases(rows=5_000_000):
@@ -85,6 +90,5 @@ def cases(rows=5_000_000):
                 partial(ours, *logs, *flags),
                 {"Polars, DeLong's test": partial(theirs, by, *logs)},
                 traced=False,
-                # A jackknife of 256 buckets knows a standard error to about 5%.
-                tolerance=0.2 / rows**0.5,
+                tolerance=0.25,  # 256 buckets give a standard error to about 5%
             )

@@ -17,7 +17,7 @@ from streammetrics.results.uncertainty.estimating import estimate_of
 
 LEVEL = 0.95
 NO_ROWS = "there are no rows"
-NEEDS_UNITS = "this needs units: save it with --id COL or --unit COL"
+NEEDS_UNITS = "an interval needs a state that was saved with --id or --unit"
 _TOTAL = "a total depends on which rows there are, so it is compared only on the same rows"
 
 
@@ -115,6 +115,8 @@ def _difference(estimates: Estimated, pairing: Pairing, level: float) -> Differe
     question, place, a, b = estimates
     test = Test(question.path, None, None if pairing.by else False, None)
     comparison = test.of(a, b, level)
+    if a.reason and a.reason == b.reason:
+        comparison = replace(comparison, reason=a.reason)
     if pairing.why_not:
         comparison = replace(comparison, why_unpaired=pairing.why_not)
     elif not estimates.is_testable:  # which is all that keeps it from being paired

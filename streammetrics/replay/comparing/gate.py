@@ -18,12 +18,13 @@ from streammetrics.replay.comparing.differences import (
     together,
 )
 from streammetrics.replay.comparing.findings import Findings
+from streammetrics.replay.comparing.places import PERIODS
 from streammetrics.replay.comparing.questions import Question
 from streammetrics.replay.reporting.gates import Numbers, Outcome
+from streammetrics.replay.reporting.gates.levels import GROUPS
 from streammetrics.replay.reporting.gates.mistakes import AbsentError
 from streammetrics.replay.reporting.gates.outcomes import Checked, GateState
 from streammetrics.replay.reporting.points import MEMBER
-from streammetrics.results.records import Reading
 from streammetrics.results.uncertainty import student
 
 MOST_CHECKED = 10_000
@@ -87,6 +88,8 @@ def _matching(
     if at_point:  # it is wherever the scores are
         findings.questions.named(at_point)
         path = f"{start}.roc.auc"[1:]
+    if of_periods := path.startswith(PERIODS):  # which are the groups of these numbers
+        path = path.replace(PERIODS, GROUPS, 1)
     found: dict[tuple[str, str], _Found] = {}
     absent = []
     for side, own in enumerate(numbers):
@@ -101,6 +104,7 @@ def _matching(
             metric = at_point or matches.metric.name
             for place, index in enumerate(matches.indices.tolist()):
                 prefix = matches.path(place).removesuffix(matches.metric.name)
+                prefix = prefix.replace(GROUPS, PERIODS, 1) if of_periods else prefix
                 new = _Found(prefix, metric, matches.name(place), [None, None], [0, 0])
                 entry = found.setdefault((prefix, metric), new)
                 entry.groups[side] = matches.level and (matches.level.grouped, index)
@@ -171,7 +175,7 @@ def _judge_many(
             f"cannot tell if B is worse in {path}" + ", as there is nothing to check" * (not open_)
         ]
     if open_:
-        reason = verdicts.reason_text(open_[0].comparison.reason or "scores share bins")
+        reason = open_[0].comparison.reason or "scores share bins"
         parts.append(
             f"no answer for {_names(open_)} (in {shorten(open_[0].place.name, 60)}, {reason})"
         )
@@ -210,6 +214,5 @@ def _may_hide_worse(difference: Difference) -> bool:
 
 
 def _as_checked(difference: Difference) -> Checked:
-    comparison = difference.comparison
-    reading = Reading(comparison.difference, comparison.low, comparison.high)
+    reading = verdicts.change_figure(difference).reading
     return Checked(difference.path, reading, max(difference.place.rows))

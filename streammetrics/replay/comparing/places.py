@@ -14,6 +14,7 @@ from streammetrics.results.containers.keys import key_parts, key_text
 from streammetrics.results.containers.times import time_order
 
 MOST_SLICES = 1_000  # of one slicing
+PERIODS = "periods."  # where groups have periods, this starts the paths of those of all the rows
 
 
 class Slicing(NamedTuple):
@@ -105,5 +106,5 @@ def _levels(slices: Slices, accounts: Accounts) -> Iterator[tuple[object, _Level
         periods = getattr(periods, "overall", None)
     if "time" in columns:
         length = meaning.get("every"), meaning.get("months"), meaning.get("tz", "UTC")
-        prefix = "periods." if "by" in columns else "groups."
+        prefix = PERIODS if "by" in columns else "groups."
         yield length, _Level(columns["time"], prefix, periods, over_time=True)

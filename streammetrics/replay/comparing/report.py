@@ -10,13 +10,14 @@ from streammetrics.describing.model import Description, View
 from streammetrics.replay.comparing import likeness, story
 from streammetrics.replay.comparing.findings import Findings
 from streammetrics.replay.comparing.gate import outcome_of
-from streammetrics.replay.comparing.places import Places
+from streammetrics.replay.comparing.places import PERIODS, Places
 from streammetrics.replay.comparing.questions import Questions
 from streammetrics.replay.comparing.sides import Sides
 from streammetrics.replay.counting.slices import Slices
 from streammetrics.replay.report import Report
 from streammetrics.replay.reporting import gates, notes, tree
 from streammetrics.replay.reporting.outputs import Shown
+from streammetrics.results import GroupedResult
 from streammetrics.results.caching import cached_property
 from streammetrics.results.uncertainty.comparison import Comparison
 from streammetrics.results.uncertainty.estimate import finite_or_none
@@ -120,13 +121,14 @@ class ComparisonReport(Shown):
             ValueError: A side can have no such metric, or it is not known which way is better.
         """
         paths = [fail_if_worse] if isinstance(fail_if_worse, str) else fail_if_worse
-        numbers = list(map(_numbers, (self.a, self.b), self._slices))
-        min_rows = self._findings.min_rows
         changed = copy(self)
-        changed.gates = tuple(
-            outcome_of(path, numbers, self._findings, min_rows) for path in dict.fromkeys(paths)
-        )
+        changed.gates = tuple(map(self._outcome, dict.fromkeys(paths)))
         return changed
+
+    def _outcome(self, path: str) -> gates.Outcome:
+        slices = map(_periods, self._slices) if path.startswith(PERIODS) else self._slices
+        numbers = list(map(_numbers, (self.a, self.b), slices))
+        return outcome_of(path, numbers, self._findings, self._findings.min_rows)
 
     def _with_gates(self, limits: Sequence[gates.Gate], *, live: bool = False) -> Self:
         """Limits on a number are for B, the candidate."""
@@ -195,6 +197,17 @@ class ComparisonReport(Shown):
 
     def _inputs(self) -> list[str]:
         return [*self.a._inputs(), *self.b._inputs(), *self._sides.a.files, *self._sides.b.files]
+
+
+def _periods(slices: Slices) -> Slices:
+    """With the periods of all the rows in place of the groups."""
+    periods = slices.first
+    while isinstance(periods, GroupedResult) and periods.names != ("time",):
+        periods = periods.overall
+    changed = copy(slices)
+    changed.result = periods
+    changed.slicings = {"": periods} if isinstance(periods, GroupedResult) else {}
+    return changed
 
 
 def _numbers(report: Report, slices: Slices) -> gates.Numbers:

@@ -6,6 +6,7 @@ from streammetrics.describing.model import (
     Cell,
     Description,
     Fact,
+    Figure,
     Section,
     Table,
     View,
@@ -22,7 +23,7 @@ from streammetrics.replay.reporting.notes import counted
 from streammetrics.results.uncertainty.comparison import p_text
 
 _FIRST_SCREEN_SLICES = 5
-_NUMBERS = ("A", "B", "B - A (interval)", "p")
+_NUMBERS = ("A", "B", "B - A (95% interval)", "p")
 
 
 def describe_comparison(
@@ -43,19 +44,18 @@ def describe_comparison(
     shown = len(findings.headline)
     note = (
         f"The verdict is about {verdicts.in_a_sentence(findings.primary.name)}; --metrics chooses "
-        "another. Intervals are at 95%. Any other metric is marked only if it stands out among "
-        f"all {len(findings.overall) - 1}."
+        f"another. Each of the other {len(findings.overall) - 1} metrics is marked only if it "
+        "stands out after allowing for their number."
     )
     note += " Weights are taken as sampling weights." * ("weight" in sides.a.state.accounts.columns)
     description.tables.append(_of_metrics("Differences", findings.overall[:shown], note))
     if view.most_rows:
         description.sections += _slice_sections(findings, view)
-    if len(findings.slicings) > 1 or any(
-        len(x.places) > _FIRST_SCREEN_SLICES for x in findings.slicings
-    ):
+    if sum(len(slicing.places) for slicing in findings.slicings) > _FIRST_SCREEN_SLICES:
         description.tables += _clear_slices(findings)
     if view.in_full:
-        names = (f"A: {sides.a.name}", f"B: {sides.b.name}")
+        description.figures += _of_primary(findings.overall[0])
+        names = (f"A ({sides.a.name})", f"B ({sides.b.name})")
         wholes = dict(zip(names, findings.places.wholes, strict=True))
         if any(name in wholes[names[0]] for name in ("roc", "calibration")):
             description.sections.append(Section("Curves", subject=wholes))
@@ -64,6 +64,13 @@ def describe_comparison(
             Section("Other metrics", tables=[_of_metrics("Differences", others)])
         )
     return description
+
+
+def _of_primary(difference: Difference) -> list[Figure]:
+    """The cards at the top of the page."""
+    name, sides = difference.question.name, zip("AB", difference.readings, strict=True)
+    change = verdicts.change_figure(difference)._replace(name=f"{name}, B less A")
+    return [*(Figure(f"{name} of {side}", reading) for side, reading in sides), change]
 
 
 def _facts(sides: Sides, findings: Findings, own: Sequence[Description]) -> Iterator[Fact]:
@@ -148,7 +155,7 @@ def _reasons(named: Sequence[tuple[str, Difference]]) -> list[str]:
     names: dict[str, list[str]] = {}
     for name, each in named:
         if reason := each.comparison.reason:
-            names.setdefault(verdicts.reason_text(reason), []).append(name)
+            names.setdefault(reason, []).append(name)
     return [f"No interval for {verdicts.some(own)}: {reason}." for reason, own in names.items()]
 
 

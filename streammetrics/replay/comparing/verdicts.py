@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from streammetrics.describing.model import Figure
 from streammetrics.inputs.errors import shorten
-from streammetrics.replay.comparing.differences import NEEDS_UNITS, Difference
+from streammetrics.replay.comparing.differences import Difference
 from streammetrics.replay.comparing.findings import Findings
 from streammetrics.replay.reporting.notes import counted
 from streammetrics.results.records import Reading
@@ -42,21 +42,21 @@ def evidence(difference: Difference) -> str:
     """Such as "0.78 for B and 0.76 for A, a difference of +0.02 (95% interval ..., p = 0.01)"."""
     (a, b), change = value_texts(difference), change_figure(difference)
     values = f"{b} for B and {a} for A"
+    undefined = [
+        x for x, own in zip("AB", difference.readings, strict=True) if math.isnan(own.value)
+    ]
+    if undefined:
+        return "undefined for both" if len(undefined) == 2 else values
     if reason := difference.comparison.reason:
-        return f"{values}, but {reason_text(reason)}"
+        return f"{values}, but {reason}"
     p_value = p_text(difference.comparison.p_value, "= ")
     interval = f"95% interval {change.interval_text()}, p {p_value}"
     return f"{values}, a difference of {change.value_text()} ({interval})"
 
 
-def reason_text(reason: str) -> str:
-    if reason.endswith(NEEDS_UNITS):
-        return f"{reason.split()[1]} was saved without --id or --unit, which this interval needs"
-    return reason
-
-
 def in_a_sentence(name: str) -> str:
-    return name[0].lower() + name[1:] if name[1:2].islower() else name
+    is_common = name[1:2].islower() and not name.startswith("Brier")
+    return name[0].lower() + name[1:] if is_common else name
 
 
 def some(names: Sequence[str]) -> str:
@@ -112,4 +112,5 @@ def _of_slices(slices: Sequence[Difference], overall: str) -> list[str]:
         parts += ["worse in none"] if parts else []
     found = f"B is clearly {' and '.join(parts)}" if parts else "none shows a clear difference"
     allowance = ", allowing for their number" * (len(tested) > 1)
-    return [f"Of {counted(len(tested), 'slice')}, {found}{allowance}."]
+    which = counted(len(tested), "slice") + " with enough rows" * (len(tested) < len(slices))
+    return [f"Of {which}, {found}{allowance}."]

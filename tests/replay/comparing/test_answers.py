@@ -96,6 +96,14 @@ def test_two_models_take_their_labels_from_other_files_and_a_pipe_is_read_once()
     assert report.to_dict()["b"]["unlabelled"] == 100
 
 
+def test_two_models_in_several_files_are_joined_line_by_line():
+    rows = frame(200)
+    csv("1.csv", rows[["old", "new"]][:120])
+    rows[["new", "old"]][120:].to_parquet("2.parquet")
+    report = compare(["1.csv", "2.parquet"], truth=csv("truth.csv", rows[["label"]]), **BOTH)
+    assert report["roc.auc"] == compare(rows, **BOTH)["roc.auc"]
+
+
 def test_a_usual_column_is_neither_model_s():
     rows = frame().assign(prediction=0)
     accuracy = compare(rows, **BOTH)["confusion.accuracy"]

@@ -46,7 +46,7 @@ def test_every_output_keeps_labels_as_text_and_has_no_absolute_path(capsys):
         html, records = page.read(), list(csv_module.DictReader(table))
     assert status == 0 and "Trial" in markdown and "recall is" in markdown
     assert not any(x in text for x in ("<b>*x*", os.getcwd()) for text in (markdown, html))
-    assert "Curves" in html and "B: two" in html
+    assert "Curves" in html and "B (two)" in html
     wanted = compare("one", "two", id="id")["roc.auc"].difference
     assert [float(x["difference"]) for x in records if x["path"] == "roc.auc"] == [wanted]
     assert not any(cell.startswith("=") for record in records for cell in record.values())
@@ -107,6 +107,7 @@ def test_a_star_takes_every_slice_or_class_that_is_large_enough():
     assert failed.worst[0].path == "groups.south.roc.auc"
     assert "too little to measure: tiny" in failed.message
     assert outcome("groups.*.groups.*.roc.auc").state == "failed"
+    assert outcome("periods.*.roc.auc").worst[0].path in report.differences
     assert outcome("groups.*.at.recall", at="max_fpr=0.2").state == "failed"
     assert outcome("confusion.classes.*.recall").checked == 2
     large = outcome("groups.*.roc.auc", min_rows=201)

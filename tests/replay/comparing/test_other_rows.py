@@ -89,7 +89,10 @@ def test_states_with_no_units_say_what_to_do_when_saving():
 def test_weighted_states_with_no_units_get_no_verdict():
     sides = (saved(f"{name}.sm", x.assign(w=2), weight="w") for name, x in (("a", A), ("b", B)))
     report = compare(*sides)
-    assert report.verdict == "unknown" and "saved without --id or --unit" in said(report)
+    assert (
+        report.verdict == "unknown"
+        and "needs a state that was saved with --id or --unit" in said(report)
+    )
     assert report.checked("roc.auc").gates[0].state == "undecided"
 
 
