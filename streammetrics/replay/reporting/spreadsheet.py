@@ -19,6 +19,7 @@ from streammetrics.replay.sources import paths
 from streammetrics.results.records import LongTable
 
 _OWN_COLUMNS = ("member", "metric", "label", "value", "low", "high")
+_OF_COMPARISON = b"path,slice,metric,rows_a,rows_b,"
 _ROWS_AT_A_TIME = 1 << 14
 _LONGEST_HEADER = 1 << 16
 # Where a comma is the decimal mark, a spreadsheet also starts a cell after a semicolon.
@@ -81,8 +82,8 @@ def is_earlier_table(path: str) -> bool:
     if not os.path.isfile(path):
         return False
     with open(path, "rb") as file:
-        header = file.readline(_LONGEST_HEADER).rstrip().split(b",")
-    return {b"metric", b"low", b"high"} <= set(header)
+        header = file.readline(_LONGEST_HEADER).rstrip()
+    return header.endswith(",".join(_OWN_COLUMNS).encode()) or header.startswith(_OF_COMPARISON)
 
 
 def check_outputs(files: Mapping[str, str], inputs: Sequence[str], others: Sequence[str]) -> None:

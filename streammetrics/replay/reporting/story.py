@@ -10,6 +10,7 @@ from streammetrics.describing.results import describe
 from streammetrics.replay.counting.accounts import Accounts
 from streammetrics.replay.counting.slices import Slices
 from streammetrics.replay.reporting import notes
+from streammetrics.replay.sources.paths import shown
 from streammetrics.replay.state import State
 from streammetrics.results import GroupedResult
 
@@ -25,7 +26,7 @@ _MIDNIGHT = "T00:00:00"
 def describe_replay(
     state: State, slices: Slices, view: View, doubts: Mapping[str, str], point: str
 ) -> Description:
-    """`point` says how --at chose its threshold. Files go without folders, to be shared."""
+    """`point` says how --at chose its threshold. No path in it is absolute."""
     accounts, logs = state.accounts, [os.path.basename(x.name) for x in state.sources]
     positive: Any = accounts.meaning.get("pos_label")
     description = describe(
@@ -43,10 +44,10 @@ def describe_replay(
         description.remarks = [x.replace(UNIT_FLAG, UNIT_CLASS) for x in description.remarks]
     if span := time_span(slices, accounts):
         description.facts.insert(1, ("Time", _span_text(span, accounts)))
-    read = notes.how_read(state, os.path.basename)
+    read = notes.how_read(state, _shareable)
     facts = [note for note in read if note[0] == "threshold"] + [("point", point)] * bool(point)
     facts += notes.not_counted(accounts, slices.result.n)
-    facts += notes.not_read(state, os.path.basename)
+    facts += notes.not_read(state, _shareable)
     description.facts += [(_heading(name), fact) for name, fact in facts]
     description.warnings[:0] = [_sentence(doubts[name]) for name in doubts if name != "read again"]
     read += [(name, doubts[name]) for name in doubts if name == "read again"]
@@ -56,6 +57,13 @@ def describe_replay(
         if name != "threshold"
     ]
     return description
+
+
+def _shareable(path: str) -> str:
+    """A file inside the working folder goes by its path from there, and any other by its name."""
+    path = shown(path)
+    is_outside = os.path.isabs(path) or os.pardir in path.split(os.sep)
+    return os.path.basename(path) if is_outside else path
 
 
 def _heading(note: str) -> str:

@@ -175,3 +175,9 @@ def test_a_repeated_hour_is_in_order_east_of_utc(hours):
     with open("table.csv") as table:
         texts = [table.read(), *[str(report), report.markdown()] * (hours == 4)]
     assert all(text.index(first) < text.index(second) for text in texts)
+
+
+def test_a_positive_label_makes_predicted_labels_a_binary_task():
+    log = write("log.csv", "label,pred\nfraud,fraud\nfraud,ok\nok,ok\nok,ok\nok,ok\n")
+    screen = first_screen(replay(log, pos_label="fraud"))
+    assert "40.0% (2), labelled 'fraud'" in screen and "finds 50.0% of the positives" in screen

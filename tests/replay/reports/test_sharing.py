@@ -72,6 +72,8 @@ def test_csv_replaces_only_an_earlier_table(capsys):
     assert before == (Path(log).read_bytes(), Path(other).read_bytes())
     first, second = (printed(capsys, "replay", "logs", "--csv", "logs/table.csv") for _ in range(2))
     assert first == second
+    for _ in range(2):
+        assert printed(capsys, "compare", log, other, "--csv", "differences.csv")
 
 
 def test_nothing_shared_names_a_folder(capsys, tmp_path, monkeypatch):
