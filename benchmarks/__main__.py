@@ -20,6 +20,7 @@ SUITES = [
     "uncertainty",
     "wide",
     "replay",
+    "comparing",
     "training",
     "distributed",
 ]

@@ -18,9 +18,9 @@ Targeted: TypeAlias = tuple[Bins, Array]  # with the histogram that each of its 
 
 
 def combined(
-    parts: Sequence[Targeted], strip: Sequence[ScoredRows], limits: Limits, *, is_one_slot: bool
+    known: Sequence[Targeted], strip: Sequence[ScoredRows], limits: Limits, *, is_one_slot: bool
 ) -> Bins:
-    parts, each = list(parts), np.arange(len(limits.levels))
+    parts, each = list(known), np.arange(len(limits.levels))
     had_bins = bool(parts)
 
     def count(rows: ScoredRows) -> Limits:
@@ -44,8 +44,8 @@ def combined(
                 limits, rows = count(rows.between(0, int(enough))), rows.between(int(enough), None)
             is_whole = parts and len(parts[0][1]) == len(each)
             if is_whole and is_worth_a_table(parts[0][0], rows.scores):
-                known, rows = _counted_into(parts[0][0], rows)
-                parts[0] = known, each
+                filled, rows = _counted_into(parts[0][0], rows)
+                parts[0] = filled, each
         limits = count(rows)
     return parts[0][0] if len(parts) == 1 and not had_bins else Bins.sum(parts, limits)
 
