@@ -166,6 +166,7 @@ def _thresholds(result: ROCResult) -> list[Table]:
 def _deciles(result: ROCResult) -> Table:
     bands = result.quantiles()
     headings, *lines = bands.cells()
+    lines = [[cell.replace("nan", "undefined") for cell in line] for line in lines]
     return Table("Deciles of the score", list(map(name_of, headings)), lines, text_columns=0)
 
 

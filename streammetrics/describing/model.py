@@ -95,7 +95,10 @@ class Figure(NamedTuple):
         return self.value_text() + (f" ({self.interval_text()})" if self.interval else "")
 
     def _digits(self) -> int:
-        return digits_for(self.interval[1] - self.interval[0]) if self.interval else 4
+        """Four decimals, or one past 1,000; and more if a narrow interval needs them."""
+        needed = digits_for(self.interval[1] - self.interval[0]) if self.interval else 4
+        is_wide = self.interval is None or self.interval[1] - self.interval[0] >= 1
+        return 1 if abs(self.reading.value) >= 1000 and is_wide else needed
 
 
 Cell: TypeAlias = str | Figure

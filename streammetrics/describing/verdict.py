@@ -17,7 +17,9 @@ def verdict_of(description: Description, task: Task) -> str:
     for measure, figure in zip(measures, description.figures, strict=False):
         if figure.reading.is_range or not math.isnan(figure.reading.value):
             figures.setdefault(measure.key, figure)
-    return " ".join(filter(None, [_overall(figures, task), _weak_spots(description.tables)]))
+    overall, spots = _overall(figures, task), _weak_spots(description.tables)
+    subject = "It" if "he model" in overall else "The model"
+    return f"{overall} {subject} does clearly worse {spots}.".lstrip() if spots else overall
 
 
 def _overall(figures: dict[str, Figure], task: Task) -> str:
@@ -55,7 +57,7 @@ def _weak_spots(tables: Sequence[Table]) -> str:
             else:
                 slices.append(_slice_name(str(name), table.columns[0]))
     spots = [f"{word} {_listed(x)}" for word, x in (("for", slices), ("in", sorted(periods))) if x]
-    return f"It does clearly worse {', and '.join(spots)}." * bool(spots)
+    return ", and ".join(spots)
 
 
 def _slice_name(key: str, column: str) -> str:

@@ -31,7 +31,7 @@ def describe_replay(
     positive: Any = accounts.meaning.get("pos_label")
     description = describe(
         slices.first,
-        title=logs[0] if len(logs) == 1 else "Prediction logs",
+        title=logs[0] if len(logs) == 1 and not logs[0].startswith("<") else "Prediction logs",
         view=view,
         over_time="time" in accounts.columns,
         other_groups=list(slices.slicings.values())[1:],
