@@ -28,6 +28,9 @@ _CSV_NUMBERS = ("rows_a", "rows_b", "a", "b", "difference", "low", "high", "p_va
 class ComparisonReport(Shown):
     """How model B differs from model A, over all rows and by slice. Print it for the verdict.
 
+    In `with_options`, the first of `metrics` is the primary one, each model chooses its own
+    threshold by `at`, and `min_rows` leaves out the slices that are smaller on both sides.
+
     Attributes:
         a: The `Report` of A, over the rows that were compared.
         b: That of B.
@@ -86,27 +89,9 @@ class ComparisonReport(Shown):
         overall = {each.path: each.comparison for each in self._findings.overall}
         return overall[path] if path in overall else self.differences[path]
 
-    def with_options(
-        self,
-        *,
-        title: str | None = None,
-        metrics: str | Sequence[str] | None = None,
-        at: str | None = None,
-        min_rows: int | None = None,
-    ) -> Self:
-        """A copy that is shown in another way. An option that is None stays as it was.
-
-        Args:
-            title: The heading of the text, the Markdown and the page.
-            metrics: Those that slices show, as in `["recall", "auc"]`. The first is the primary.
-            at: The rule by which each model chooses a threshold, as in `"max_fpr=0.01"`.
-            min_rows: Slices with fewer rows on both sides are left out.
-
-        Raises:
-            ValueError: There is no such metric or rule, or `at` has no scores to work on.
-        """
-        changed = super().with_options(title=title, metrics=metrics, at=at, min_rows=min_rows)
-        if (metrics, at, min_rows) != (None, None, None):
+    def _with_view(self, view: View) -> Self:
+        changed = super()._with_view(view)
+        if replace(view, title=self.view.title) != self.view:
             changed._findings = changed._found()
         return changed
 

@@ -6,7 +6,6 @@ from streammetrics.describing.model import (
     Cell,
     Description,
     Fact,
-    Figure,
     Section,
     Table,
     View,
@@ -54,7 +53,6 @@ def describe_comparison(
     if sum(len(slicing.places) for slicing in findings.slicings) > _FIRST_SCREEN_SLICES:
         description.tables += _clear_slices(findings)
     if view.in_full:
-        description.figures += _of_primary(findings.overall[0])
         names = (f"A ({sides.a.name})", f"B ({sides.b.name})")
         wholes = dict(zip(names, findings.places.wholes, strict=True))
         if any(name in wholes[names[0]] for name in ("roc", "calibration")):
@@ -64,13 +62,6 @@ def describe_comparison(
             Section("Other metrics", tables=[_of_metrics("Differences", others)])
         )
     return description
-
-
-def _of_primary(difference: Difference) -> list[Figure]:
-    """The cards at the top of the page."""
-    name, sides = difference.question.name, zip("AB", difference.readings, strict=True)
-    change = verdicts.change_figure(difference)._replace(name=f"{name}, B less A")
-    return [*(Figure(f"{name} of {side}", reading) for side, reading in sides), change]
 
 
 def _facts(sides: Sides, findings: Findings, own: Sequence[Description]) -> Iterator[Fact]:
@@ -176,7 +167,8 @@ def _clear_slices(findings: Findings) -> list[Table]:
     clear = [x for x in slices if x.verdict in verdicts.CLEAR and x.verdict not in expected]
     listed = verdicts.worst_first(clear)[:_FIRST_SCREEN_SLICES]
     rows = [_slice_row(each.place.title, each) for each in listed]
-    title = f"Slices that clearly differ in {verdicts.in_a_sentence(findings.primary.name)}"
+    kind = "go the other way" if expected else "clearly differ"
+    title = f"Slices that {kind} in {verdicts.in_a_sentence(findings.primary.name)}"
     note = f"And {len(clear) - len(listed):,} more." * (len(clear) > len(listed))
     return [Table(title, ["Slice", "Rows", *_NUMBERS], rows, note=note)] * bool(rows)
 
