@@ -114,6 +114,7 @@ def follow(
         progress: As for `replay`.
         stop: Once set, the run ends with its last report.
         exclude: As for `replay`.
+        preview: Called once, with the report of the first chunk that is counted.
         **options: As for `replay`.
 
     Raises:

@@ -223,7 +223,7 @@ class Options:
         return self.score_b is not None or self.pred_b is not None
 
     def of_model(self, model: str) -> "Options":
-        """The options that read only model "a", or only model "b"."""
+        """Internal: the options that read only model "a", or only model "b"."""
         options = replace(self, score_b=None, pred_b=None)
         if model == "b" and self.score_b is not None:
             options = replace(options, score=self.score_b)
