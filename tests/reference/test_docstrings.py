@@ -21,25 +21,6 @@ WITH_EXAMPLES = [
     for path in sorted(ROOT.glob("streammetrics/**/*.py"))
     if ">>> " in path.read_text(encoding="utf-8")
 ]
-# The docstrings of these names are not yet complete.
-NOT_YET_CHECKED = {
-    "BadRowError",
-    "Comparison",
-    "Comparisons",
-    "Options",
-    "Report",
-    "by_group",
-    "compare_groups",
-    "confusion",
-    "det",
-    "differences",
-    "follow",
-    "over_time",
-    "pr",
-    "reliability",
-    "render",
-    "roc",
-}
 
 
 def unnamed_arguments(thing, text):
@@ -87,9 +68,7 @@ def faults(name, thing):
 def test_every_public_name_is_documented(module):
     public = exports(imported(module))
     assert public and imported(module).__doc__
-    found = [
-        fault for name in public.keys() - NOT_YET_CHECKED for fault in faults(name, public[name])
-    ]
+    found = [fault for name, thing in public.items() for fault in faults(name, thing)]
     assert not found, "\n".join(found)
 
 
