@@ -8,12 +8,13 @@ from streammetrics.describing.model import Cell, Figure, Table
 from streammetrics.describing.slices import STANDS_OUT
 from streammetrics.html import meanings
 from streammetrics.results import text
+from streammetrics.results.records import UNDEFINED
 
 _OPEN_ROWS = 12  # the rest of a longer table is folded
 _FEWEST_FOLDED = 4
 _LONG_NAME = 16
 _LONGEST_UNBROKEN = 10
-_PHONE_LETTERS = 54  # about how many digits and gaps fit across a phone
+_PHONE_LETTERS = 51  # about how many digits and gaps fit across a phone
 _SURELY_FITS = 42
 _TONES = {"better": "good", "worse": "bad", STANDS_OUT: "bad"}
 
@@ -128,7 +129,8 @@ def _scale(figures: list[Figure], totals: list[Figure]) -> _Scale | None:
     is_shared = len({figure.name for figure in figures}) == 1
     if not barred or not (is_change or is_shared):
         return None
-    guide = 0.0 if is_change else totals[0].reading.value if totals else math.nan
+    whole = totals[0].reading if totals else UNDEFINED
+    guide = 0.0 if is_change else math.nan if whole.is_range else whole.value
     ends = [end for figure in barred for end in figure.interval or ()]
     finite = list(filter(math.isfinite, [guide, *ends, *(x.reading.value for x in barred)]))
     if math.isnan(guide) and all(0 <= end <= 1 for end in finite):

@@ -47,7 +47,7 @@ def _noise(figures: Sequence[Figure]) -> Noise:
 def _draw(series: slices.Series, ax: Axes) -> list[str]:
     slices.draw_line(series, ax)
     axis, *remarks = re.split("\n|; ", ax.get_xlabel())
-    ax.set_xlabel(axis)
+    ax.set_xlabel(axis, loc="left")  # the date stands at the right
     remarks = [remark[0].upper() + remark[1:] for remark in remarks]
     is_dotted = math.isfinite(series.overall.value) and not series.overall.is_range
     return [*["Dotted: all rows"] * is_dotted, *remarks]

@@ -203,8 +203,8 @@ def draw_line(series: Series, ax: Axes, *, label: str | None = None) -> None:
     is_long = bare.any() and len(y) > _MOST_MARKED
     kept = bare.nonzero()[0][outline(strips[bare], y[bare])] if is_long else np.arange(len(y))
     entry = None if label is None else f" {canvas.shown(label)}"  # never starts with "_"
-    marker = "." if len(kept) <= _MOST_MARKED else ""
-    [line] = ax.plot(x[kept], y[kept], marker=marker, linewidth=1.2, label=entry)
+    marker, width = "." if len(kept) <= _MOST_MARKED else "", 0.6 if is_long else 1.2
+    [line] = ax.plot(x[kept], y[kept], marker=marker, linewidth=width, label=entry)
     noise, remarks = series.noise, [ax.get_xlabel()]
     if ranged.any():
         ax.vlines(*bars, **_bar_style(line.get_color(), 2))

@@ -18,7 +18,7 @@ _dates: Any = dates  # the module has no annotations
 
 def time_axis(ax: Axes, keys: Sequence[Any]) -> Array:
     """Make x an axis of times, and return the keys' positions on it, in days."""
-    fewest, most = (2, 5) if canvas.points_across(ax)[0] < _NARROW else (4, 9)
+    fewest, most = (3, 7) if canvas.points_across(ax)[0] < _NARROW else (4, 9)
     locator = _dates.AutoDateLocator(UTC, minticks=fewest, maxticks=most)
     ax.xaxis_date(UTC)
     ax.xaxis.set_major_locator(locator)
