@@ -54,9 +54,9 @@ def test_report_and_page(case, tmp_path):
     accumulator.save(tmp_path / "state.sm")
     report = replay.merge(tmp_path / "state.sm")
     assert "--focus 0.3" in dict(report.notes())["crowded"]
-    assert_shows_a_range(str(report).partition("== groups ==")[2], exact)
+    assert_shows_a_range(str(report).partition("\nbig ")[2], exact)
     page = report.html()
-    assert_shows_a_range(page.partition('class="value"')[2].partition("AUC")[2][:60], exact)
+    assert_shows_a_range(page.partition("<dt>AUC</dt>")[2].partition("</dd>")[0], exact)
     assert f">{result['big']['roc'].auc:.4f}<" not in page and "--focus 0.3" in page
 
 
