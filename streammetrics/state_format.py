@@ -3,7 +3,8 @@
 import json
 import struct
 import zlib
-from typing import Any
+from collections.abc import Callable
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,6 +46,37 @@ def pieces(document: Any) -> list[bytes | memoryview]:
 def decode(data: bytes) -> Any:
     """The tree that `encode` wrote, with each object as a dict of its fields."""
     header, payload = _unwrap(memoryview(data).cast("B"))
+
+    def array_at(offset: int, dtype: str, length: int) -> NDArray[Any]:
+        return np.frombuffer(payload, dtype, length, offset).copy()
+
+    return _document(header, len(payload), array_at)
+
+
+def read(file: IO[bytes]) -> tuple[int, Any]:
+    """The version and the tree of a file. Unlike `decode`, it never holds the arrays twice."""
+    data = file.read(len(MAGIC))
+    if data == MAGIC:  # a log passed by mistake may be huge
+        if not file.seekable():
+            data += file.read()
+            document = decode(data)
+            return version_of(data), document
+        file.seek(0)
+        data = file.read()
+    header, payload = _unwrap(memoryview(data))
+    version, text, size = version_of(data), bytes(header), len(payload)
+    del data, header, payload
+
+    def array_at(offset: int, dtype: str, length: int) -> NDArray[Any]:
+        file.seek(_PREFIX.size + len(text) + offset)
+        return np.fromfile(file, dtype, length)
+
+    return version, _document(text, size, array_at)
+
+
+def _document(
+    header: bytes | memoryview, size: int, array_at: Callable[[int, str, int], NDArray[Any]]
+) -> Any:
     offset = 0
 
     def restore(fields: dict[str, Any]) -> Any:
@@ -53,16 +85,16 @@ def decode(data: bytes) -> Any:
             return fields
         dtype, length = fields["array"]
         require(type(dtype) is str and dtype in _DTYPES, "an array has an unknown type")
-        read_count(length)
-        array = np.frombuffer(payload, dtype, length, offset)
+        require(read_count(length) * np.dtype(dtype).itemsize <= size - offset, "an array is cut")
+        array = array_at(offset, dtype, length)
         offset += array.nbytes
-        return array.astype(array.dtype.newbyteorder("="))
+        return array.astype(array.dtype.newbyteorder("="), copy=False)
 
     try:
         document = json.loads(str(header, "utf-8", "surrogatepass"), object_hook=restore)
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise ValueError(f"the saved state is damaged: {error}") from error
-    if offset != len(payload):
+    if offset != size:
         raise ValueError("the saved state is damaged: some of its bytes belong to no array")
     return document
 

@@ -127,12 +127,15 @@ class Counter:
         table += counts.sum(1, np.uint32) + counts[:, : self._size].sum(0, np.uint32)
 
     def total(self) -> Sparse:
-        parts = self._parts
+        """Call it once. The tables are let go, as others may be about to need the room."""
+        parts, self._parts = self._parts, []
         if self._counts is None and not self._totals.limbs:
             in_order = len(parts) == 1 and (parts[0][0][1:] > parts[0][0][:-1]).all()
-            return Sparse(*parts[0]) if in_order else summed(parts, self._size)
+            total = Sparse(*parts[0]) if in_order else summed(parts, self._size)
+            return Sparse(total.keys, total.tally.narrowed())
         if self._counts is not None:
             self._totals.absorb(slice(None), Tally(self._size, {0: self._counts}))
-        for keys, tally in parts:
-            self._totals.absorb(keys, tally)
-        return Sparse(*self._totals.sparse())
+            self._counts = None
+        while parts:
+            self._totals.absorb(*parts.pop())
+        return Sparse(*self._totals.drained())

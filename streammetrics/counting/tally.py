@@ -18,14 +18,15 @@ from streammetrics.state_format import read_array, require
 LIMB_BITS = 32
 # An int64 takes 2**31 digits before it overflows.
 _CARRY_AFTER = 1 << 30
+_NARROW_FROM = 1 << 17  # cells; with fewer, the bytes saved are not worth the conversions
 _LOWEST_PLACE, _HIGHEST_PLACE = -34, 64
 
 
 class Tally:
     """`size` exact totals: total i is the sum of `limbs[place][i] * 2**(32 * place)`.
 
-    Only `add`, `add_sum` and `absorb` change a tally. The others expect it `carried`.
-    Limbs are int64, except that a large, carried tally may hold them as uint32.
+    Only `add`, `add_sum`, `absorb` and `drained` change a tally. The others expect it `carried`.
+    Limbs are int64, except that a large, carried tally may hold them in a narrower type.
     """
 
     __slots__ = ("_added", "fractional", "limbs", "size")
@@ -69,7 +70,8 @@ class Tally:
             if isinstance(cells, slice):
                 self._limb(place)[cells] += digits
             else:
-                np.add.at(self._limb(place), cells, _wide(digits))
+                for part in chunks(len(cells)):
+                    np.add.at(self._limb(place), cells[part], _wide(digits[part]))
 
     def _make_room(self, rows: int) -> None:
         if self._added > _CARRY_AFTER:
@@ -91,6 +93,13 @@ class Tally:
     def carried(self) -> "Tally":
         """The one form of these totals: every digit below 2**32, and no limb of zeros."""
         return Tally(self.size, _carry(dict(self.limbs)), self.fractional)
+
+    def narrowed(self) -> "Tally":
+        """The same totals in as few bytes as their digits need, if they are many."""
+        if self.size < _NARROW_FROM:
+            return self
+        limbs = {place: x.astype(digit_type(x), copy=False) for place, x in self.limbs.items()}
+        return Tally(self.size, limbs, self.fractional)
 
     def apply(self, linear: Callable[[Array], Array], size: int) -> "Tally":
         """The totals after an operation that only moves, adds or subtracts cells."""
@@ -179,6 +188,20 @@ class Tally:
         cells = self.occupied().nonzero()[0]
         return cells, self.take(cells)
 
+    def drained(self) -> tuple[Array, "Tally"]:
+        """`sparse`, narrowed. It empties this tally limb by limb, and so needs little more room."""
+        cells, limbs = self.occupied().nonzero()[0], {}
+        while self.limbs:
+            place = min(self.limbs)
+            limb = self.limbs.pop(place)
+            if not all_below(limb, 1 << LIMB_BITS):
+                self._limb(place + 1)[:] += limb >> LIMB_BITS
+                limb &= (1 << LIMB_BITS) - 1
+            if limb.any():
+                limb = limb.astype(digit_type(limb)) if len(cells) >= _NARROW_FROM else limb
+                limbs[place] = limb.take(cells)
+        return cells, Tally(len(cells), limbs, self.fractional)
+
     def floats(self) -> Array:
         """Each total as the nearest float64, which is what math.fsum gives."""
         if self.limbs.keys() == {0}:
@@ -219,7 +242,7 @@ class Tally:
             require(limbs[place].any(), "a limb is empty")
         if _LOWEST_PLACE in limbs:  # its low 14 bits are below the smallest float
             require(not (limbs[_LOWEST_PLACE] & 0x3FFF).any(), "a total is too small")
-        return cls(size, limbs)
+        return cls(size, limbs).narrowed()
 
 
 def counts_to_fields(counts: Array) -> dict[str, Any]:
@@ -238,6 +261,11 @@ def counts_from_fields(fields: dict[str, Any], size: int) -> Array:
     for place, limb in tally.limbs.items():
         counts += limb.astype(counts.dtype) << LIMB_BITS * place
     return counts
+
+
+def digit_type(limb: Array) -> np.dtype[Any]:
+    """The narrowest type that holds a carried limb."""
+    return np.min_scalar_type(limb.max(initial=0))
 
 
 def _wide(limb: Array) -> Array:

@@ -11,14 +11,19 @@ from streammetrics.parts.state import State
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 
-@np.errstate(invalid="ignore")  # a damaged score may be a signalling NaN, which is refused later
 def decode(data: bytes) -> tuple[Any, State]:
     """An empty accumulator with the saved settings, and the saved state."""
     if not isinstance(data, bytes | bytearray | memoryview):
         raise ValueError(f"expected the bytes from to_bytes(), got a {type(data).__name__}")
     document = state_format.decode(data)
+    return restored(state_format.version_of(data), document)
+
+
+@np.errstate(invalid="ignore")  # a damaged score may be a signalling NaN, which is refused later
+def restored(version: int, document: Any) -> tuple[Any, State]:
+    """The same, from the decoded tree."""
     try:
-        if state_format.version_of(data) == 1:
+        if version == 1:
             from streammetrics.engine.format_1 import upgraded  # seldom needed
 
             document = upgraded(document)

@@ -28,6 +28,7 @@ MAX_BINS = 1 << 28
 FULL_BUDGETS = 16
 BINS_PER_REACH = 256
 _FEWEST_BINS = 1 << 10
+_LARGE, _TOP_UP = 1 << 22, 12  # bins, and how many times as many as there are new scores
 
 
 @dataclass(slots=True)
@@ -139,7 +140,9 @@ class HistogramsDraft(Draft):
         tasks, size = self._tasks(sizes, max_bins, block), int(sizes.sum())
         if size <= block or len(sizes) * width == 1:
             return replace(self._start, width=width, bins=next(tasks)())
-        made = side_by_side(tasks, size if block == ScoredRows.HOST_BLOCK else 0)
+        # Each thread keeps its working memory, which a top-up of a large state cannot spare.
+        is_top_up = 0 < int(new_rows.sum()) * width * _TOP_UP < size and size > _LARGE
+        made = side_by_side(tasks, size * (block == ScoredRows.HOST_BLOCK and not is_top_up))
         # An end keeps at most `reach` cuts of each height but the top one, which has three.
         ends = 2 + 2 * len(self._start.focus)
         most = width * (max_bins + ends * 66 * (max_bins // BINS_PER_REACH))

@@ -19,6 +19,9 @@ from streammetrics.parts.state import Nest, Pattern, State
 from streammetrics.state_format import read_array, require
 
 MAX_STEP = (1 << 62) - 1
+# So many are counted on the calling thread. Their tables are large, and the allocator would keep
+# that much memory for each new thread.
+_MANY_GROUPS = 1 << 14
 
 
 @dataclass(kw_only=True)
@@ -174,7 +177,8 @@ class GroupsDraft(KeyedDraft):
             ]
             tasks.append(partial(self.folded, layout, wholes, [(x, x.slots) for x in self.rows]))
         on_host = len(tasks) > 1 and all(isinstance(own, np.ndarray) for own in slots)
-        inner, overall, *_ = *side_by_side(tasks, sum(map(len, slots)) * on_host), None
+        size = sum(map(len, slots)) * (on_host and len(parents) < _MANY_GROUPS)
+        inner, overall, *_ = *side_by_side(tasks, size), None
         groups: Groups = replace(
             self.start, slots=layout.slots, parents=parents, keys=keys, inner=inner, overall=overall
         )

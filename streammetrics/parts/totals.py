@@ -135,9 +135,9 @@ class TotalsDraft(Draft):
 
     def absorb(self, part: Totals, targets: Array) -> None:
         self.size = part.size
+        shifts = (targets - np.arange(len(targets))) * part.size
         for name, sums in part.sums.items():
-            slots = sums.keys // part.size
-            keys = sums.keys + (targets.take(slots) - slots) * part.size
+            keys = sums.keys + shifts.take(sums.keys // part.size) if shifts.any() else sums.keys
             self._counter(name).absorb(keys, sums.tally)
 
     def finish(self) -> Totals:

@@ -24,6 +24,9 @@ from streammetrics.replay.sources.tables import TableLog
 from streammetrics.replay.sources.tracking import Logs, Tracker
 from streammetrics.replay.state import State
 
+_WAITING_ROWS = 1 << 19
+_BYTES_PER_WAITING_ROW = 400
+
 Span = tuple[float, float]  # the shares of all the input at which a log starts and ends
 
 
@@ -51,6 +54,7 @@ class Pass:
         self.rereadable = True
         self._options = options
         self._sampled = sampled
+        self._waiting, self._most_waiting = 0, _WAITING_ROWS
         self._ids = IdSample()
         resumed = resumed if resumed and resumed.sources else None  # a header alone binds nothing
         accounts = resumed.accounts if resumed else Accounts()
@@ -125,7 +129,7 @@ class Pass:
             yield from self._read_truth(truth, spans[len(logs) :])
         if self._join and self.counter.accumulator is not None:
             for parsed in self._join.joined():
-                self.counter.add(parsed)
+                self._count(parsed)
                 yield 1
 
     def _read(
@@ -188,9 +192,23 @@ class Pass:
         while self._unadmitted:
             self.counter.admit(*self._unadmitted.pop(0), truth)
 
+    def _count(self, parsed: Parsed) -> None:
+        """Groups would let millions of rows wait, for speed, and then need room to sort them."""
+        self.counter.add(parsed)
+        self._waiting += parsed.rows
+        accumulator = self.counter.accumulator
+        is_sliced = self._options.by_columns or self._options.time
+        if accumulator is not None and is_sliced and self._waiting >= self._most_waiting:
+            # Counting costs about the size of the state, so a large one must do it less often.
+            size = accumulator.state().nbytes
+            self._waiting, self._most_waiting = (
+                0,
+                max(_WAITING_ROWS, size // _BYTES_PER_WAITING_ROW),
+            )
+
     def _take(self, parsed: Parsed) -> None:
         if self._join is None:
-            self.counter.add(parsed)
+            self._count(parsed)
         else:
             self.counter.account(parsed)
             self._join.add(parsed)

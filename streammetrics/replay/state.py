@@ -10,6 +10,7 @@ import numpy as np
 
 from streammetrics import state_format
 from streammetrics.accumulators.base import Accumulator
+from streammetrics.engine import saving
 from streammetrics.files import FilePath, write_atomically
 from streammetrics.inputs.arrays import Array
 from streammetrics.replay.counting import plan
@@ -20,7 +21,6 @@ from streammetrics.replay.sources.identity.ids import MERGED_IDS, SAVED_IDS, IdS
 from streammetrics.replay.sources.identity.overlaps import Index
 from streammetrics.replay.sources.identity.samples import Values
 from streammetrics.state_format import require
-from streammetrics.storage import from_bytes
 
 VERSION = 2
 _DAMAGED = "its replay entry is damaged"
@@ -72,19 +72,20 @@ def read(path: str, logs: Sequence[str] = ()) -> State:
         logs: Those that a checkpoint is to go on with.
     """
     with open(path, "rb") as file:
-        data = file.read(len(state_format.MAGIC))
-        if data == state_format.MAGIC:  # a log passed by mistake may be huge
-            data += file.read()
-    try:
-        entry = state_format.decode(data).get("replay") if data else None
-        accumulator = from_bytes(data)
-        if entry is not None:
-            return _state(accumulator, entry, logs)
-    except ValueError as error:
-        raise ValueError(f"cannot load {path}: {error}") from error
-    source, rows = Source(os.path.abspath(path)), accumulator.state().n
-    source.extend(data[:-4] if rows else b"")  # with its own CRC, every file has the same one
-    return State(accumulator, Accounts(counted=rows), [source])
+        try:
+            version, document = state_format.read(file)
+            blank, counts = saving.restored(version, document)
+            accumulator = blank._holding(counts)
+            if (entry := document.get("replay")) is not None:
+                return _state(accumulator, entry, logs)
+        except ValueError as error:
+            raise ValueError(f"cannot load {path}: {error}") from error
+        del document
+        source = Source(os.path.abspath(path))
+        if counts.n:  # less its own CRC, with which every file has the same one
+            is_file = file.seekable() and file.seek(0) == 0
+            source.extend((file.read() if is_file else accumulator.to_bytes())[:-4])
+    return State(accumulator, Accounts(counted=counts.n), [source])
 
 
 def _state(accumulator: Accumulator[Any], entry: Any, logs: Sequence[str]) -> State:

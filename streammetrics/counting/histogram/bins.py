@@ -10,7 +10,7 @@ from streammetrics.counting.histogram.cuts import Limits, bin_starts
 from streammetrics.counting.histogram.levels import TOP_LEVEL, gaps, widened
 from streammetrics.counting.runs import lengths_of, offsets, ranges, run_sums, summed_counts
 from streammetrics.counting.sorting import sort_lines, sort_scores
-from streammetrics.counting.tally import Tally, counts_from_fields, counts_to_fields
+from streammetrics.counting.tally import Tally, counts_from_fields, counts_to_fields, digit_type
 from streammetrics.inputs.arrays import Array, run_lengths
 from streammetrics.inputs.arrays.ops import ops, to_host
 from streammetrics.state_format import read_array, require
@@ -176,7 +176,11 @@ class Bins:
                 high[own] = part.high
             for place, digits in part.tally.limbs.items():
                 if place not in limbs:
-                    limbs[place] = np.zeros(2 * most_bins, np.uint32)
+                    limbs[place] = np.zeros(2 * most_bins, digit_type(digits))
+                elif limbs[place].itemsize < 4 and digit_type(digits) > limbs[place].dtype:
+                    narrow, limbs[place] = limbs[place], np.zeros(2 * most_bins, digit_type(digits))
+                    limbs[place][: 2 * used] = narrow[: 2 * used]
+                    del narrow
                 limbs[place][2 * own.start : 2 * own.stop] = digits
             histograms.append((lengths_of(part.starts), part.rows, part.levels, part.reach))
             used, fractional = own.stop, fractional or part.tally.fractional
