@@ -1,5 +1,6 @@
 """One pass over the logs, through every stage: to the counter, or first to the join."""
 
+import collections
 import os
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,9 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from streammetrics.replay.counting.accounts import Accounts
+from streammetrics.replay.counting.backlog import Backlog
 from streammetrics.replay.counting.counter import Counter
+from streammetrics.replay.counting.saved.truths import Truth
 from streammetrics.replay.feeding import Feeder
 from streammetrics.replay.options import Options
 from streammetrics.replay.query.parsed import THREADS, Parsed
@@ -18,14 +21,12 @@ from streammetrics.replay.reading.columns import Column, Columns
 from streammetrics.replay.reading.request import Request
 from streammetrics.replay.sources.following import Follower
 from streammetrics.replay.sources.identity.ids import IdSample
+from streammetrics.replay.sources.identity.landmarks import digest
 from streammetrics.replay.sources.logs import Log, blamed
 from streammetrics.replay.sources.paths import identity
 from streammetrics.replay.sources.tables import TableLog
 from streammetrics.replay.sources.tracking import Logs, Tracker
 from streammetrics.replay.state import State
-
-_WAITING_ROWS = 1 << 19
-_BYTES_PER_WAITING_ROW = 400
 
 Span = tuple[float, float]  # the shares of all the input at which a log starts and ends
 
@@ -54,8 +55,10 @@ class Pass:
         self.rereadable = True
         self._options = options
         self._sampled = sampled
-        self._waiting, self._most_waiting = 0, _WAITING_ROWS
+        self._backlog = Backlog()
         self._ids = IdSample()
+        self._truth = Truth()
+        self._truths: dict[str, Truth] = {}
         resumed = resumed if resumed and resumed.sources else None  # a header alone binds nothing
         accounts = resumed.accounts if resumed else Accounts()
         self.counter = counting(options, accounts, resumed.accumulator if resumed else None)
@@ -96,7 +99,7 @@ class Pass:
             return None
         waiting = sorted(tracker.waiting)
         state = State(counter.accumulator, counter.accounts, tracker.sources, tracker.copies)
-        return replace(state, waiting=waiting, ids=self._ids)
+        return replace(state, waiting=waiting, ids=self._ids, truths=self._truths)
 
     def state_of_header(self) -> State | None:
         """What to show while a header is all there is. The first rows may still change it."""
@@ -129,6 +132,7 @@ class Pass:
             yield from self._read_truth(truth, spans[len(logs) :])
         if self._join and self.counter.accumulator is not None:
             for parsed in self._join.joined():
+                self._truth.duplicates += parsed.taken_out["duplicate_labels"]
                 self._count(parsed)
                 yield 1
 
@@ -148,8 +152,15 @@ class Pass:
     ) -> Generator[float, None, None]:
         answers = self._unadmitted[0][1] if self._unadmitted else None
         request = replace(self._request, side="truth", answers=answers)
+        skipped = collections.Counter(self.counter.accounts.skipped)
         with closing(Tracker(request, [], growing=False)) as tracker:
             yield from self._read(truth, spans, tracker, request)
+        self._truth.skipped = dict(collections.Counter(self.counter.accounts.skipped) - skipped)
+        if self._options.id:
+            contents = sorted((source.size, source.checksum) for source in tracker.sources)
+            self._truths[f"{digest([repr((contents, self._options.where)).encode()]):x}"] = (
+                self._truth
+            )
         if not tracker.sources:
             if tracker.empty is None:
                 raise ValueError("--truth is empty; it needs a header, even if no label has come")
@@ -193,18 +204,10 @@ class Pass:
             self.counter.admit(*self._unadmitted.pop(0), truth)
 
     def _count(self, parsed: Parsed) -> None:
-        """Groups would let millions of rows wait, for speed, and then need room to sort them."""
         self.counter.add(parsed)
-        self._waiting += parsed.rows
         accumulator = self.counter.accumulator
-        is_sliced = self._options.by_columns or self._options.time
-        if accumulator is not None and is_sliced and self._waiting >= self._most_waiting:
-            # Counting costs about the size of the state, so a large one must do it less often.
-            size = accumulator.state().nbytes
-            self._waiting, self._most_waiting = (
-                0,
-                max(_WAITING_ROWS, size // _BYTES_PER_WAITING_ROW),
-            )
+        if accumulator is not None and (self._options.by_columns or self._options.time):
+            self._backlog.note(parsed.rows, accumulator)
 
     def _take(self, parsed: Parsed) -> None:
         if self._join is None:
@@ -212,6 +215,7 @@ class Pass:
         else:
             self.counter.account(parsed)
             self._join.add(parsed)
+            self._truth.rows += parsed.rows * parsed.origin.is_truth
             if self._sampled and parsed.ids and not parsed.origin.is_truth:
                 hashes, rows = parsed.ids.high, parsed.scanned_rows
                 self._ids = self._ids.with_hashes(hashes if rows is None else hashes.take(rows))

@@ -15,7 +15,8 @@ from streammetrics.files import FilePath, write_atomically
 from streammetrics.inputs.arrays import Array
 from streammetrics.replay.counting import plan
 from streammetrics.replay.counting.accounts import Accounts
-from streammetrics.replay.counting.upgrading import with_typed_groups
+from streammetrics.replay.counting.saved.truths import Truth
+from streammetrics.replay.counting.saved.upgrading import with_typed_groups
 from streammetrics.replay.sources.identity.fingerprints import Source
 from streammetrics.replay.sources.identity.ids import MERGED_IDS, SAVED_IDS, IdSample
 from streammetrics.replay.sources.identity.overlaps import Index
@@ -35,6 +36,7 @@ class State:
         waiting: The files that were only half written, and are not counted yet.
         focus: The scores that were added to the focus unasked, by reading the logs again.
         ids: A sample of the ids, with --id.
+        truths: With --id, the accounts of each set of truth files, by a digest of their content.
         written: When the file that it was read from was written, in nanoseconds. It is not saved.
         flags: In a checkpoint, the options that are not at their defaults.
     """
@@ -46,6 +48,7 @@ class State:
     waiting: list[str] = field(default_factory=list)
     focus: list[float] = field(default_factory=list)
     ids: IdSample = field(default_factory=IdSample)
+    truths: dict[str, Truth] = field(default_factory=dict)
     flags: dict[str, str] | None = None
     written: int = 0
 
@@ -56,6 +59,7 @@ class State:
             "accounts": vars(self.accounts),
             "sources": [vars(x) | {"values": vars(x.values)} for x in self.sources],
             "ids": vars(self.ids),
+            "truths": {digest: vars(truth) for digest, truth in self.truths.items()},
             "flags": flags,
         }
         del entry["accumulator"], entry["written"]
@@ -97,6 +101,7 @@ def _state(accumulator: Accumulator[Any], entry: Any, logs: Sequence[str]) -> St
         entry = _upgraded(entry)
     require(isinstance(entry.get("accounts"), dict), _DAMAGED)
     entry["accounts"] = vars(Accounts()) | entry["accounts"]  # an account that is newer is empty
+    entry.setdefault("truths", {})
     entry.setdefault("ids", vars(IdSample(is_whole=False)))
     sources = entry.get("sources")
     require(type(sources) is list and all(type(each) is dict for each in sources), _DAMAGED)
@@ -168,6 +173,9 @@ def merged(paths: Sequence[str], *, allow_repeats: bool) -> State:
             index.add(source)
             saved_in[source] = path
         _add_ids(total, state, path, allow_repeats=allow_repeats)
+        for digest in total.truths.keys() & state.truths.keys():
+            state.truths[digest].take_from(total.accounts)
+        total.truths |= state.truths
         total.sources += state.sources
         total.copies |= state.copies
         total.waiting += state.waiting

@@ -80,3 +80,24 @@ def test_metrics_do_not_depend_on_the_scale_of_weights(scale):
     assert scaled.scalars() == pytest.approx(plain.scalars())
     bounds = plain["roc"].average_precision_bounds
     assert scaled["roc"].average_precision_bounds == pytest.approx(bounds)
+
+
+@pytest.mark.parametrize("heavy", [1, 300, 70_000, 2.0**40, 0.1])
+def test_large_states_are_narrow_and_the_same_bytes(heavy, monkeypatch):
+    rng = np.random.default_rng(0)
+    truth, scores, groups = rng.integers(2, size=150_000), rng.random(150_000), np.arange(150_000)
+    weights = np.where(groups > 149_000, heavy, 1.0)  # so that later blocks need wider digits
+
+    def counted():
+        members = sm.Collection(roc=sm.ROCAccumulator(), calibration=sm.CalibrationAccumulator())
+        total = sm.Grouped(members)
+        for part in (slice(1000, None), slice(1000)):
+            total.update(truth[part], scores[part], weights[part], by=groups[part] // 3).state()
+        return sm.from_bytes(total.to_bytes()), total
+
+    loaded, narrow = counted()
+    monkeypatch.setattr("streammetrics.counting.tally._NARROW_FROM", 1 << 60)
+    wide = counted()[0]
+    assert loaded.to_bytes() == narrow.to_bytes() == wide.to_bytes()
+    assert (loaded.state().nbytes < wide.state().nbytes) == (heavy != 70_000)  # it needs 32 bits
+    assert loaded.compute()[49_999].to_dict() == wide.compute()[49_999].to_dict()

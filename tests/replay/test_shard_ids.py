@@ -6,7 +6,7 @@ import pytest
 
 from streammetrics.replay import merge, replay, state
 from streammetrics.replay.sources.identity.ids import SAVED_IDS
-from tests.replay.helpers import command
+from tests.replay.helpers import command, write
 
 
 def log(name, ids):
@@ -53,3 +53,19 @@ def test_large_shards_are_compared_by_a_bounded_sample():
     report = merge([a, shard("c.parquet", np.arange(200_000, 300_000))], save="all.sm")
     assert "ids" in report.to_dict()["notes"]
     assert len(state.read("all.sm").ids.hashes) == SAVED_IDS
+
+
+def test_truth_files_that_all_shards_read_are_accounted_for_once():
+    write("truth.csv", "id,label\n" + "".join(f"{n},{n % 2}\n" for n in [*range(12), 3]) + ",1\n")
+    options = {"truth": "truth.csv", "id": "id", "skip_bad_rows": True}
+    for part in range(3):
+        rows = "".join(f"{n},0.{n + 10}\n" for n in range(3 * part, 3 * part + 3))
+        replay(write(f"{part}.log", "id,score\n" + rows), save=f"{part}.sm", **options)
+    merge(["0.sm", "1.sm"], save="both.sm")
+    merged = merge(["2.sm", "both.sm"]).to_dict()
+    assert merged == replay("?.log", **options).to_dict()
+    assert [merged[name] for name in ("unmatched_labels", "duplicate_labels", "skipped")] == [
+        3,
+        1,
+        1,
+    ]

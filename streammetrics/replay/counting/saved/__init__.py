@@ -1,0 +1,1 @@
+"""What makes saved counts fit with those of other shards and releases."""
