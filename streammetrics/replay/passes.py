@@ -55,7 +55,7 @@ class Pass:
         self.rereadable = True
         self._options = options
         self._sampled = sampled
-        self._backlog = Backlog()
+        self.backlog = Backlog()
         self._ids = IdSample()
         self._truth = Truth()
         self._truths: dict[str, Truth] = {}
@@ -207,7 +207,7 @@ class Pass:
         self.counter.add(parsed)
         accumulator = self.counter.accumulator
         if accumulator is not None and (self._options.by_columns or self._options.time):
-            self._backlog.note(parsed.rows, accumulator)
+            self.backlog.note(parsed.rows, accumulator)
 
     def _take(self, parsed: Parsed) -> None:
         if self._join is None:

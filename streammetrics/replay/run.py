@@ -242,6 +242,7 @@ class Run:
     def _write_checkpoint(self, current: Pass) -> None:
         state = current.state() if self._checkpoint is not None else None
         if self._checkpoint is not None and state and self._checkpointed != self._version(current):
+            current.backlog.clear(state.accumulator)
             state.write(self._checkpoint, self._options.flags())
             self._checkpointed = self._version(current)
 

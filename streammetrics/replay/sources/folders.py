@@ -16,7 +16,7 @@ _NOT_DATA = re.compile(
     r"^[._]|^~\$|~$|_\$folder\$$"
     r"|^((readme|licen[cs]e)(\.txt)?|manifest(\.json)?|thumbs\.db|desktop\.ini)$"
     r"|\.(crc|md5|sha\d+|lock|tmp|temp|part|partial|crdownload|inprogress|_copying_|swp|bak|orig"
-    r"|md|rst|html?|pdf|png|jpe?g|svg|ya?ml|toml|py|ipynb|sh|sql)$",
+    r"|md|rst|html?|prom|pdf|png|jpe?g|svg|ya?ml|toml|py|ipynb|sh|sql)$",
     re.IGNORECASE,
 )
 

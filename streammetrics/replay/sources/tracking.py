@@ -19,7 +19,14 @@ from streammetrics.replay.sources.identity.overlaps import (
 )
 from streammetrics.replay.sources.identity.rewrites import RewriteCheck, undecided
 from streammetrics.replay.sources.logs import FileLog, Log, TextLog, open_log, survey, text_of
-from streammetrics.replay.sources.paths import identity, identity_of, neighbours, shown, stamp_of
+from streammetrics.replay.sources.paths import (
+    identity,
+    identity_of,
+    neighbours,
+    shown,
+    stamp_of,
+    status_of,
+)
 
 START_OVER = "To start over, delete the checkpoint"
 
@@ -243,7 +250,7 @@ class Tracker:
                 raise undecided(seen.name)
             if is_homeless:
                 return True
-        if before and self._are_parts(other, seen):
+        elif before and self._are_parts(other, seen):
             return False
         if names.are_copies(seen.path, other.path) or names.is_backup(other.path):
             return True
@@ -259,14 +266,22 @@ class Tracker:
 
     def _was_set_aside(self, before: Predecessor, seen: Source) -> bool:
         """Whether a short or monotonous log was rotated, so the next is new if it starts alike."""
-        return _may_recur(before.source) and self._was_rotated(before, seen)
+        old = before.source
+        if not (_may_recur(old) and self._was_rotated(before, seen)):
+            return False
+        if before.was_renamed:
+            return True
+        # It was copied, and may not have been truncated yet.
+        copy, live = status_of(old.path), status_of(seen.path)
+        is_later = copy and live and live.st_mtime_ns > copy.st_ctime_ns
+        return old.ending is None and (seen.size < old.size or bool(is_later))
 
     def _are_parts(self, one: Source, other: Source) -> bool:
         """Whether they are two rotations of a log, one of which the other may repeat by chance."""
         return any(
             older.rotated
             and _may_recur(older)
-            and not names.is_backup(older.path)
+            and not (names.is_backup(older.path) or names.is_backup(newer.path))
             and (newer.rotated or names.is_rotated(older.path, newer.path))
             and older in self._homes.of
             for older, newer in ((one, other), (other, one))
