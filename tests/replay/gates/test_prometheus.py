@@ -149,6 +149,8 @@ def test_the_file_is_never_a_log(run):
     with pytest.raises(ValueError, match="is also an input"):
         replay(log).save_prometheus(log)
     assert Path(log).read_text() == COUNTRIES
+    os.rename(log, "logs/log.csv")
+    assert [run("replay", "logs", "--prometheus=logs/m.prom")[0] for _ in range(2)] == [0, 0]
 
 
 def test_the_client_is_imported_only_on_use():
