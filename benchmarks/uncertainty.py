@@ -1,7 +1,7 @@
 """Intervals: their speed as a suite, and their coverage and false alarms by seeded simulation.
 
 Run `python -m benchmarks uncertainty` for the times, and `python -m benchmarks.uncertainty
-[TRIALS]` for the simulation, which prints the table in docs/uncertainty.md.
+[TRIALS]` for the simulation, which prints the table in docs/interval-methods.md.
 """
 
 import sys
