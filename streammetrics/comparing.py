@@ -23,7 +23,7 @@ from streammetrics.results.uncertainty.comparison import (
 )
 from streammetrics.results.uncertainty.estimate import Estimate
 from streammetrics.results.uncertainty.estimating import estimate_of, reader_for
-from streammetrics.results.uncertainty.jackknife import JackknifeResult
+from streammetrics.results.uncertainty.jackknife.result import JackknifeResult
 from streammetrics.storage import from_bytes, load
 
 Side: TypeAlias = Result | Accumulator[Any] | bytes | FilePath

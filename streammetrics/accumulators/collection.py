@@ -15,7 +15,7 @@ from streammetrics.inputs.rows import Rows
 from streammetrics.parts import Part, State
 from streammetrics.results import CollectionResult
 from streammetrics.results.metrics.names import logger_key
-from streammetrics.results.uncertainty.replicates import split_replicate
+from streammetrics.results.uncertainty.jackknife.replicates import split_replicate
 
 
 class Collection(Container[CollectionResult]):

@@ -19,8 +19,8 @@ from streammetrics.inputs.rows import Rows
 from streammetrics.parts import Part, State
 from streammetrics.parts.buckets import Buckets
 from streammetrics.results import Result
-from streammetrics.results.uncertainty.jackknife import JackknifeResult
-from streammetrics.results.uncertainty.replicates import Replicates, split_replicate
+from streammetrics.results.uncertainty.jackknife.replicates import Replicates, split_replicate
+from streammetrics.results.uncertainty.jackknife.result import JackknifeResult
 
 R = TypeVar("R", bound=Result)
 

@@ -62,7 +62,7 @@ class Moments(Part):
         """Return the means of the values."""
         return self._per_weight(self._tally(_POSITIVE).less(self._tally(_NEGATIVE)))
 
-    def mean_sizes(self) -> Array:
+    def mean_absolute_values(self) -> Array:
         """Return the means of the absolute values."""
         return self._per_weight((self._tally(_POSITIVE) + self._tally(_NEGATIVE)).floats())
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from streammetrics.results.top_k import TopKResult
     from streammetrics.results.uncertainty.comparison import Comparison, Comparisons
     from streammetrics.results.uncertainty.estimate import Interval
-    from streammetrics.results.uncertainty.jackknife import JackknifeResult
+    from streammetrics.results.uncertainty.jackknife.result import JackknifeResult
 
 __all__ = [
     "AverageAUC",
@@ -76,7 +76,7 @@ _NAMES_BY_MODULE = {
     "top_k": ["TopKResult"],
     "uncertainty.comparison": ["Comparison", "Comparisons"],
     "uncertainty.estimate": ["Interval"],
-    "uncertainty.jackknife": ["JackknifeResult"],
+    "uncertainty.jackknife.result": ["JackknifeResult"],
 }
 
 if not TYPE_CHECKING:  # or a type checker would take any misspelled name for a lazy one

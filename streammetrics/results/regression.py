@@ -54,7 +54,7 @@ class Fit:
 
     @cached_property
     def mae(self) -> Array:
-        return self._errors.mean_sizes()
+        return self._errors.mean_absolute_values()
 
     @cached_property
     def mse(self) -> Array:

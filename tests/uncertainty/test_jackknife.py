@@ -15,7 +15,8 @@ from sklearn import metrics
 
 import streammetrics as sm
 from streammetrics.parts import Draft, Part
-from streammetrics.results.uncertainty import replicates, student
+from streammetrics.results.uncertainty import student
+from streammetrics.results.uncertainty.jackknife import replicates
 from tests.core.subjects import SUBJECTS
 from tests.core.test_laws_at_scale import assert_any_batching_agrees
 from tests.training.own_kinds import AbsoluteError

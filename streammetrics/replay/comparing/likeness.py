@@ -10,7 +10,7 @@ from streammetrics.replay.counting.plan import IMPLIED_UNITS, NO_ANSWER
 from streammetrics.replay.counting.slices import Slices
 from streammetrics.replay.reading.columns import listing
 from streammetrics.results import ConfusionResult
-from streammetrics.results.uncertainty.jackknifing import Design
+from streammetrics.results.uncertainty.jackknife.intervals import Design
 
 
 class Pairing(NamedTuple):

@@ -11,8 +11,12 @@ from streammetrics.results.containers import CollectionResult, GroupedResult
 from streammetrics.results.labelling.changes import Change, Labelled, LeavingOut, Naming
 from streammetrics.results.metrics.names import logger_key
 from streammetrics.results.regression import RegressionResult
-from streammetrics.results.uncertainty.jackknife import JackknifeResult
-from streammetrics.results.uncertainty.replicates import Replicates, replicate_of, split_replicate
+from streammetrics.results.uncertainty.jackknife.replicates import (
+    Replicates,
+    replicate_of,
+    split_replicate,
+)
+from streammetrics.results.uncertainty.jackknife.result import JackknifeResult
 
 R = TypeVar("R", bound=Result)
 

@@ -19,7 +19,7 @@ from streammetrics.results.uncertainty.estimate import (
     finite_or_none,
     percent,
 )
-from streammetrics.results.uncertainty.jackknifing import Jackknifed
+from streammetrics.results.uncertainty.jackknife.intervals import Jackknifed
 
 _USUAL_LEVEL = 0.95  # at which the lean of each side's interval is measured
 _FEW_UNITS = 50

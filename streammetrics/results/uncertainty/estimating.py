@@ -20,9 +20,9 @@ from streammetrics.results.uncertainty.estimate import (
     why_unbounded,
     why_undefined,
 )
-from streammetrics.results.uncertainty.jackknife import JackknifeResult
-from streammetrics.results.uncertainty.jackknifing import Design, Jackknifed, jackknifed
-from streammetrics.results.uncertainty.replicates import halves, replicate_of
+from streammetrics.results.uncertainty.jackknife.intervals import Design, Jackknifed, jackknifed
+from streammetrics.results.uncertainty.jackknife.replicates import halves, replicate_of
+from streammetrics.results.uncertainty.jackknife.result import JackknifeResult
 from streammetrics.results.uncertainty.resampling import resampled
 from streammetrics.results.uncertainty.samples import Question
 from streammetrics.results.uncertainty.views import (

@@ -17,7 +17,7 @@ from streammetrics.results.metrics.names import label_keys
 from streammetrics.results.records import LongTable, Member, Reading, Record
 from streammetrics.results.roc import ClassROCResult
 from streammetrics.results.uncertainty.estimate import Interval, digits_for
-from streammetrics.results.uncertainty.replicates import Replicates
+from streammetrics.results.uncertainty.jackknife.replicates import Replicates
 from streammetrics.results.uncertainty.samples import named_label
 from streammetrics.results.uncertainty.views import bare, is_container
 

@@ -11,7 +11,7 @@ import numpy as np
 from streammetrics.inputs.arrays import Array, chunks
 from streammetrics.results.uncertainty import bias
 from streammetrics.results.uncertainty.counts import Counts
-from streammetrics.results.uncertainty.replicates import Replicates
+from streammetrics.results.uncertainty.jackknife.replicates import Replicates
 from streammetrics.results.uncertainty.samples import Question
 
 _REPLICATES = 256  # a power of two; buckets this far apart share their weights

@@ -15,8 +15,8 @@ from streammetrics.results.roc import ROCResult
 from streammetrics.results.uncertainty import bias
 from streammetrics.results.uncertainty.counts import Counts, counts_of, curve_use
 from streammetrics.results.uncertainty.estimate import Estimate, why_unbounded, why_undefined
-from streammetrics.results.uncertainty.replicates import Replicates, halves
-from streammetrics.results.uncertainty.reweighting import balanced
+from streammetrics.results.uncertainty.jackknife.replicates import Replicates, halves
+from streammetrics.results.uncertainty.jackknife.reweighting import balanced
 from streammetrics.results.uncertainty.samples import Question
 from streammetrics.results.uncertainty.student import critical
 

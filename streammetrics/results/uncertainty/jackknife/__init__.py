@@ -1,0 +1,1 @@
+"""The jackknife: its replicates, the intervals that follow from them, and its result."""
