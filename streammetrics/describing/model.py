@@ -12,6 +12,8 @@ from streammetrics.results.uncertainty.estimate import digits_for
 Style: TypeAlias = Literal["metric", "count", "share", "change", "score"]
 Fact: TypeAlias = tuple[str, str]
 
+MOST_PAGE_ROWS = 1_000
+
 
 @dataclass(frozen=True, kw_only=True)
 class View:
@@ -23,7 +25,8 @@ class View:
         at: The rule for an operating point, such as "max_fpr=0.01".
         min_rows: The least size of a group that may be called the worst.
         most_rows: Of a table in the details. With 0, they have no tables of groups or classes.
-        in_full: Whether to add what only a page has room for.
+        in_full: Whether to add what only a page has room for. With no `most_rows`, that is just
+            the groups to which a page gives intervals, for JSON.
         names_flags: Whether advice names the command's flags, and not Python's arguments.
     """
 

@@ -13,7 +13,7 @@ from streammetrics.describing.slices import Groups
 from streammetrics.describing.task import Task
 from streammetrics.describing.verdict import verdict_of
 from streammetrics.inputs.labels.columns import Label
-from streammetrics.results import GroupedResult, Result
+from streammetrics.results import GroupedResult, Result, ROCResult
 from streammetrics.results.containers.keys import key_text
 
 __all__ = ["View", "describe"]
@@ -61,6 +61,8 @@ def describe(
         description.tables += groups.worst(_WORST_LINES if is_alone else _FEWEST_WORST_LINES)
         if view.most_rows:
             description.sections.append(slicer.section(groups))
+        elif view.in_full:
+            description.sections.append(Section(groups.name, tables=[groups.intervals()]))
     description.verdict = verdict_of(description, task)
     description.sections += [member_section(task, member, view) for member in task.members]
     return description
@@ -109,6 +111,9 @@ class _Slicer:
         slicer = _Slicer(view, self._over_time, self._positive, self._names)
         inner = (slicer.groups(grouped, member) for member, grouped in group._groupings())
         parts = [groups.section() for groups in inner if len(groups.grouped)]
-        parts += [member_section(task, member, view) for member in task.members]
+        for member in task.members:
+            # Best thresholds and deciles are only for all the rows, as in JSON.
+            part, is_roc = member_section(task, member, view), isinstance(task[member], ROCResult)
+            parts.append(replace(part, tables=[]) if is_roc else part)
         parts = [replace(part, subject=None) for part in parts]
         return Section(name, [count_figure("Rows", group.n, "rows")], parts=parts, folded=True)

@@ -8,6 +8,7 @@ import numpy as np
 
 from streammetrics.describing.measures import LEVEL, Measure, members_of, opened
 from streammetrics.describing.model import (
+    MOST_PAGE_ROWS,
     Cell,
     Section,
     Slicing,
@@ -196,6 +197,19 @@ class Groups:
             "Over time" if self.periods else f"Slices by {self.name}",
             tables=[Table(title, self._headings(columns), rows, [totals], note=_on_ranges(rows))],
             subject=Slicing(self.grouped, drawn, listed, bool(self.periods)),
+        )
+
+    def intervals(self) -> Table:
+        """Only the rows of a page's table that have intervals."""
+        listed, _ = self._listed(MOST_PAGE_ROWS)
+        barred = self._with_intervals(listed)
+        listed = [index for index in listed if index in barred]
+        return Table(
+            self._noun.capitalize(),
+            self._headings(self._columns),
+            [self._row(index, self._columns, barred[index]) for index in listed],
+            key=self._noun,
+            row_keys=list(map(key_text, self.grouped.group_keys.take(listed))),
         )
 
     def _with_intervals(self, listed: list[int]) -> dict[int, Sequence[Measure]]:

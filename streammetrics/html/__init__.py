@@ -13,13 +13,12 @@ except ModuleNotFoundError as error:
         name=error.name,
     ) from error
 
-from streammetrics.describing.results import View, describe
+from streammetrics.describing.model import MOST_PAGE_ROWS, View
+from streammetrics.describing.results import describe
 from streammetrics.html.rendering import render
 from streammetrics.results import GroupedResult, JackknifeResult, Result
 
 __all__ = ["page", "render"]
-
-_MOST_ROWS = 1_000
 
 
 def page(
@@ -47,7 +46,7 @@ def page(
     """
     if not isinstance(result, Result):
         raise TypeError(f"page needs a result from compute(), got {type(result).__name__}")
-    view = View(most_rows=_MOST_ROWS, in_full=True)
+    view = View(most_rows=MOST_PAGE_ROWS, in_full=True)
     description = describe(
         result, title=title, view=view, over_time=over_time, other_groups=other_groups
     )

@@ -99,12 +99,22 @@ def test_the_first_screen_has_the_answer(fraud, fraud_page):
     assert slices[1][0] == "west" and periods[1][0].startswith("2026-03-17")
 
 
-def test_the_first_screens_numbers_are_in_the_json(report, fraud_page):
+def test_the_pages_figures_and_intervals_are_in_the_json(report, fraud_page):
     numbers = map(float, re.findall(r"-?\d+\.\d+(?:e-?\d+)?", json.dumps(report.to_dict())))
-    known, seen = np.array(list(numbers)), first_screen(fraud_page)
+    # JSON has each period inside each region, so not the folded details of one over all regions.
+    folded = r'<details class="group"><summary>2026-.*?</details>'
+    known, seen = np.array(list(numbers)), Page(re.sub(folded, "", fraud_page, flags=re.S))
     parts = [x.get(part, "") for x in seen.figures for part in ("value", "interval", "remark")]
-    shown = ends(" ".join([*parts, *seen.texts["td"], *seen.texts["small"]]))
-    assert len(shown) > 40 and all(abs(known - number).min() < 1.01e-4 for number in shown)
+    deciles = {cell for row in seen.tables["Deciles of the score"] for cell in row}
+    cells = [cell for cell in seen.texts["td"] if cell not in deciles]  # those have fewer digits
+    shown = ends(" ".join([*parts, *cells, *seen.texts["small"], *seen.attributes["title"]]))
+    assert len(shown) > 1000
+    assert [number for number in shown if abs(known - number).min() > 1.01e-4] == []
+    summary = report.to_dict()["summary"]
+    assert (len(summary["slices"]), len(summary["periods"])) == (4, 20)
+    west = summary["slices"][0]
+    span = pytest.approx(ends(seen.texts["small"][0]), abs=1e-4)
+    assert (west["name"], west["figures"]["roc.auc"]["interval"]) == ("west", span)
 
 
 def test_headings_are_for_people_and_no_folder_is_named(log, fraud_page):

@@ -11,7 +11,7 @@ from typing import Any, Self
 from streammetrics.describing.formats import summary
 from streammetrics.describing.formats.markdown import as_markdown
 from streammetrics.describing.formats.terminal import as_text
-from streammetrics.describing.model import Description, View
+from streammetrics.describing.model import MOST_PAGE_ROWS, Description, View
 from streammetrics.files import FilePath, write_atomically
 from streammetrics.inputs import settings
 from streammetrics.replay.reporting import spreadsheet, tree
@@ -19,7 +19,6 @@ from streammetrics.replay.reporting.gates import Outcome
 from streammetrics.results.records import LongTable
 
 _MOST_MARKDOWN_ROWS = 20  # a comment on GitHub holds 65,536 characters
-_MOST_PAGE_ROWS = 1_000
 
 
 class Shown(ABC):
@@ -104,13 +103,13 @@ class Shown(ABC):
         return tree.as_json(chain((first or {}).items(), self._entries()))
 
     def _summary(self) -> dict[str, Any]:
-        return summary.as_dict(self.description(replace(self.view, most_rows=0)))
+        return summary.as_dict(self.description(replace(self.view, most_rows=0, in_full=True)))
 
     def html(self) -> str:
         """One self-contained page. It needs matplotlib and Jinja."""
         from streammetrics.html import render  # matplotlib takes long to import
 
-        view = replace(self.view, most_rows=_MOST_PAGE_ROWS, in_full=True)
+        view = replace(self.view, most_rows=MOST_PAGE_ROWS, in_full=True)
         return render(self.description(view))
 
     def save_html(self, path: FilePath) -> None:

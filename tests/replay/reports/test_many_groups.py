@@ -55,5 +55,7 @@ def test_a_report_makes_results_only_for_the_groups_that_it_lists(monkeypatch):
     made, make = [], grouped._group_result
     monkeypatch.setattr(grouped, "_group_result", lambda *given: made.append(1) or make(*given))
     report = replay(saved(fraud(20_000, 0.3)), by="user").with_options(min_rows=2)
-    assert len(report.to_dict()["groups"]) == 2000 and len(made) <= 5
-    assert "The 100 worst of 2,000 slices" in str(report) and len(made) <= 110
+    assert len(report.to_dict()["groups"]) == 2000
+    assert len(made) <= 5 + 12  # the worst slices, and those that have intervals on the page
+    made.clear()
+    assert "The 100 worst of 2,000 slices" in str(report) and len(made) <= 105
