@@ -33,7 +33,7 @@ class Counts(ABC):
         """The weight of each true class, with a line for each slot of a state of this kind."""
 
     def reach(self, question: Question, weights: Array | float) -> tuple[float, float]:
-        """How far the metric could fall, and rise, with that much more weight of any one class.
+        """How far the metric could fall, and rise, with that much more weight in one or two cells.
 
         A sample may simply have missed a few such rows, which resampling it cannot show.
         """
@@ -49,6 +49,12 @@ class Counts(ABC):
         values = question.of_all(map(block, chunks(len(cells), self.lines_at_a_time)))
         if not np.isfinite(values[0]):
             return 0.0, 0.0
+        # When two classes both have few rows, half of the weight in each moves a metric further.
+        rising = values.argsort()[: np.count_nonzero(~np.isnan(values))]
+        halves = np.tile(self.totals, (2, 1))
+        for line, furthest in zip(halves, (rising[:2], rising[-2:]), strict=True):
+            np.add.at(line, cells[furthest], amounts[furthest] / 2)
+        values = np.append(values, question.of_all([self.samples(halves)]))
         return float(values[0] - np.nanmin(values)), float(np.nanmax(values) - values[0])
 
     def value(self, question: Question) -> float:
