@@ -73,9 +73,10 @@ class Accumulator(Operations[R_co]):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        # A parent's shortcuts may not hold for methods that are written anew.
+        # A parent's shortcuts may not hold for methods that are written anew, here or in a mixin.
         for name, methods in _SHORTCUTS.items():
-            if name not in vars(cls) and not vars(cls).keys().isdisjoint(methods):
+            latest = next(base for base in cls.__mro__ if vars(base).keys() & {name, *methods})
+            if name not in vars(latest):
                 setattr(cls, name, vars(Accumulator)[name])
 
     @abstractmethod

@@ -28,14 +28,14 @@ class Running(ABC):
 
 
 class LastRead(NamedTuple):
-    """`running` holds a state and the ledger's linked list of what then waited."""
+    """`running` has counted `state`, and the batches in the ledger's linked list `waiting`."""
 
     running: Running
     state: State
     waiting: Any
 
     def advanced(self, owner: Contract, waiting: Any, memory: Any) -> "LastRead | None":
-        """This with what has joined the list since; or None if it takes a fold to count that."""
+        """Add the batches that have come since. Return None if it takes a fold to count them."""
         running: Running | None = self.running
         seen, linked = self.waiting, waiting
         for _ in range(_MOST_TABLES):
@@ -44,7 +44,9 @@ class LastRead(NamedTuple):
             (item, linked), tables = linked, list[Rows]()
             if type(item) is tuple:
                 (tray, stop), start = item, 0
-                if seen and type(seen[0]) is tuple and seen[0][0] is tray:
+                # The last read saw this tray's first rows. What lies behind the tray must be the
+                # same too, as joining small tables can move later ones there.
+                if seen and type(seen[0]) is tuple and seen[0][0] is tray and seen[1] is linked:
                     start, linked = seen[0][1], seen
                 if stop - start <= _MOST_ROWS:
                     tables = checked(owner, Batch(tray.columns(start, stop)), memory)

@@ -82,3 +82,28 @@ def test_a_subclass_keeps_its_own_result():
 
     accumulator = Errors()
     assert [accumulator.update([0, 1], [1, 1]).compute().errors for _ in range(3)] == [1, 2, 3]
+
+
+def test_no_batch_is_missed_when_a_large_matrix_joins_its_waiting_tables():
+    random = np.random.default_rng(0)
+    confusion = sm.ConfusionAccumulator().update(*random.integers(1000, size=(2, 1_000_000)))
+    few, listed = random.integers(1000, size=(2, 4)), random.integers(1000, size=(2, 16_000))
+    rows = confusion.compute().n
+    for _ in range(80):
+        for _ in range(5):
+            confusion.update(*few)
+        confusion.compute()
+        confusion.update(*listed.tolist()).update(*few)
+        rows += 6 * 4 + 16_000
+        assert confusion.compute().n == rows
+
+
+def test_a_mixin_decides_the_result():
+    class Counting:
+        def result(self, state, zero_division):
+            return sm.Metrics(state.n, doubled=2.0 * state.n)
+
+    class Mixed(Counting, sm.ConfusionAccumulator):
+        pass
+
+    assert Mixed().update([0, 1], [1, 1]).compute().doubled == 4
