@@ -54,8 +54,9 @@ class Accumulator(Operations[R_co]):
         ...         return {"over": Totals()}
         ...
         ...     def check(self, batch):
-        ...         rows = batch.select("y_true")
-        ...         return rows.keep(over=rows.numbers("y_pred") > rows.numbers("y_true"))
+        ...         selection = batch.select("y_true")
+        ...         over = selection.numbers("y_pred") > selection.numbers("y_true")
+        ...         return selection.keep(over=over)
         ...
         ...     def count(self, rows, state):
         ...         state["over"].add(rows, rows["over"])

@@ -144,11 +144,11 @@ class MulticlassROCAccumulator(_ClassROC):
 
     @names_real_cause()
     def check(self, batch: Batch) -> Rows:
-        given, rows = batch.scores(self._labels), batch.select("y_true", self._ignore)
-        scores = ClassScores(batch, "y_score", given, rows, batch.memory, self._class_axis)
+        given, selection = batch.scores(self._labels), batch.select("y_true", self._ignore)
+        scores = ClassScores(batch, "y_score", given, selection, batch.memory, self._class_axis)
         self._require_few_classes(scores.count)
         table = scores.table(probability=self._scale == "probability")
-        return rows.keep(truth=scores.truth(), scores=table, columns=scores.marks)
+        return selection.keep(truth=scores.truth(), scores=table, columns=scores.marks)
 
     def count(self, rows: Rows, state: Mapping[str, Any]) -> None:
         table, xp = rows["scores"], ops(rows["scores"])

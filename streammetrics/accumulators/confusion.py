@@ -98,44 +98,46 @@ class ConfusionAccumulator(TakesPredictions, Accumulator[ConfusionResult]):
 
     @names_real_cause()
     def check(self, batch: Batch) -> Rows | None:
-        truth, rows = batch.labels("y_true"), batch.select("y_true", self._ignore)
+        truth, selection = batch.labels("y_true"), batch.select("y_true", self._ignore)
         name, given = batch.predictions(self._labels, prefer_scores=self._threshold is not None)
         codebook = batch.memory.codebook
         if self._threshold is not None:
-            scores = row_scores(given, name, rows, "; threshold= takes one score per row")
-            if not rows.count:
+            scores = row_scores(given, name, selection, "; threshold= takes one score per row")
+            if not selection.count:
                 return None
             refuse_one_hot(batch, given, self._class_axis)
-            codes = codebook.encode(rows.take(truth), "y_true", rows, SWAPPED)
+            codes = codebook.encode(selection.take(truth), "y_true", selection, SWAPPED)
             predicted = reaches(scores, self._threshold)
-            return rows.keep(truth=codes, predicted=predicted, codebook=codebook)
+            return selection.keep(truth=codes, predicted=predicted, codebook=codebook)
         column = given if stays_on_device(given) else to_coded_or_array(given, name)
-        if column.shape != rows.shape and not same_shape(tuple(column.shape), rows.shape):
+        if column.shape != selection.shape and not same_shape(tuple(column.shape), selection.shape):
             if isinstance(column, Coded):
-                rows.require_shape(name, column.shape)
-            table = ClassScores(batch, name, column, rows, batch.memory, self._class_axis)
-            return self._check_class_scores(table, batch.memory, name, rows)
-        if not rows.count:
+                selection.require_shape(name, column.shape)
+            table = ClassScores(batch, name, column, selection, batch.memory, self._class_axis)
+            return self._check_class_scores(table, batch.memory, name, selection)
+        if not selection.count:
             return None
         refuse_one_hot(batch, column, self._class_axis)
-        truth, labels = rows.take(truth), rows.take(to_label_column(column, name))
+        truth, labels = selection.take(truth), selection.take(to_label_column(column, name))
         if self._labels is None and (type(truth) is Coded or type(labels) is Coded):
-            _refuse_numbers_against_text(truth, labels, name, rows)
-        codes = codebook.encode(truth, "y_true", rows, SWAPPED)
-        predicted = codebook.encode(labels, name, rows, _SCORES_AS_LABELS)
-        return rows.keep(truth=codes, predicted=predicted, codebook=codebook)
+            _refuse_numbers_against_text(truth, labels, name, selection)
+        codes = codebook.encode(truth, "y_true", selection, SWAPPED)
+        predicted = codebook.encode(labels, name, selection, _SCORES_AS_LABELS)
+        return selection.keep(truth=codes, predicted=predicted, codebook=codebook)
 
     def _check_class_scores(
-        self, scores: ClassScores, classes: Classes, name: str, rows: Selection
+        self, scores: ClassScores, classes: Classes, name: str, selection: Selection
     ) -> Rows:
         truth, predicted, codebook = scores.truth(), scores.winners(), classes.codebook
-        if self._labels is not None or not rows.count:
-            return rows.keep(truth=truth, predicted=predicted, codebook=codebook)
+        if self._labels is not None or not selection.count:
+            return selection.keep(truth=truth, predicted=predicted, codebook=codebook)
         codebook.admit_range(scores.count)
         if scores.count > codebook.own_codes:
-            truth = codebook.encode(truth, "y_true", rows)
-            predicted = codebook.encode(predicted, name, rows)
-        return rows.keep(truth=truth, predicted=predicted, codebook=codebook, columns=scores.marks)
+            truth = codebook.encode(truth, "y_true", selection)
+            predicted = codebook.encode(predicted, name, selection)
+        return selection.keep(
+            truth=truth, predicted=predicted, codebook=codebook, columns=scores.marks
+        )
 
     def count(self, rows: Rows, state: Mapping[str, Any]) -> None:
         state["pairs"].add(rows, rows["truth"], rows["predicted"], rows["codebook"])
@@ -192,7 +194,7 @@ class ConfusionAccumulator(TakesPredictions, Accumulator[ConfusionResult]):
 
 
 def _refuse_numbers_against_text(
-    truth: LabelColumn, predicted: LabelColumn, name: str, rows: Selection
+    truth: LabelColumn, predicted: LabelColumn, name: str, selection: Selection
 ) -> None:
     kinds = _kind(truth), _kind(predicted)
     if kinds in (("numbers", "strings"), ("strings", "numbers")):
@@ -200,7 +202,7 @@ def _refuse_numbers_against_text(
             f"y_true holds {kinds[0]} and {name} holds {kinds[1]}; "
             "convert one, or if both are classes, list them in labels="
         )
-        raise rows.refusal(name, predicted, np.ones(1, bool), reason)
+        raise selection.refusal(name, predicted, np.ones(1, bool), reason)
 
 
 def _kind(column: LabelColumn) -> str:

@@ -48,10 +48,10 @@ class MeanAccumulator(TakesValues, Accumulator[Metrics]):
         return {"sum": Totals(), "weight": Totals()}
 
     def check(self, batch: Batch) -> Rows:
-        rows = batch.select(self._column, spreads=True)
-        values = rows.numbers(self._column)
-        rows.require(self._column, np.isfinite(values), "values must be finite")
-        return rows.keep(values=values)
+        selection = batch.select(self._column, spreads=True)
+        values = selection.numbers(self._column)
+        selection.require(self._column, np.isfinite(values), "values must be finite")
+        return selection.keep(values=values)
 
     def count(self, rows: Rows, state: Mapping[str, Any]) -> None:
         state["sum"].add(rows, rows["values"])

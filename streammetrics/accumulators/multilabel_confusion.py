@@ -87,9 +87,9 @@ class MultilabelConfusionAccumulator(TakesPredictions, Accumulator[MultilabelCon
         if self._threshold is None:
             return table.with_values(table.predictions(name))
         scores = table.scores(given, name)
-        if not table.rows.is_empty:
+        if not table.selection.is_empty:
             self._require_threshold_for_each(table.width)
-        return table.with_values(self._predictions(scores) if table.rows.count else scores)
+        return table.with_values(self._predictions(scores) if table.selection.count else scores)
 
     def _require_threshold_for_each(self, columns: int) -> None:
         if isinstance(self._threshold, tuple) and len(self._threshold) != columns:

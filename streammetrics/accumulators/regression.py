@@ -49,8 +49,8 @@ class RegressionAccumulator(TakesPredictions, Accumulator[RegressionResult]):
 
     def check(self, batch: Batch) -> Rows:
         reader: VectorReader = batch.memory
-        rows, truth, predicted, marks = reader.read(batch)
-        return rows.keep(truth=truth, predicted=predicted, columns=marks)
+        selection, truth, predicted, marks = reader.read(batch)
+        return selection.keep(truth=truth, predicted=predicted, columns=marks)
 
     def count(self, rows: Rows, state: Mapping[str, Any]) -> None:
         state["columns"].add(rows, *rows["columns"])

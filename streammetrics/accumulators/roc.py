@@ -84,12 +84,14 @@ class ROCAccumulator(TakesScores, Accumulator[ROCResult]):
 
     @names_real_cause()
     def check(self, batch: Batch) -> Rows | None:
-        truth, rows = batch.labels("y_true"), batch.select("y_true", self._ignore)
-        scores = row_scores(batch.scores(), "y_score", rows, _ONE_SCORE)
-        if not rows.count:
+        truth, selection = batch.labels("y_true"), batch.select("y_true", self._ignore)
+        scores = row_scores(batch.scores(), "y_score", selection, _ONE_SCORE)
+        if not selection.count:
             return None
         refuse_one_hot(batch, batch["y_score"])
-        return rows.keep(truth=batch.memory.encode(rows.take(truth), rows), scores=scores)
+        return selection.keep(
+            truth=batch.memory.encode(selection.take(truth), selection), scores=scores
+        )
 
     def count(self, rows: Rows, state: Mapping[str, Any]) -> None:
         truth = rows["truth"]

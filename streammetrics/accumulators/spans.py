@@ -75,8 +75,8 @@ class SpanAccumulator(TakesPredictions, Accumulator[SpanResult]):
 
     def check(self, batch: Batch) -> Rows:
         reader: SequenceReader = batch.memory
-        rows, truth, predicted = reader.read(batch)
-        return rows.keep(truth=truth, predicted=predicted, reader=reader)
+        selection, truth, predicted = reader.read(batch)
+        return selection.keep(truth=truth, predicted=predicted, reader=reader)
 
     def count(self, rows: Rows, state: Mapping[str, Any]) -> None:
         grammar = Grammar(rows["reader"].tags, self._scheme)

@@ -75,9 +75,11 @@ class TopKAccumulator(TakesScores, Accumulator[TopKResult]):
 
     @names_real_cause()
     def check(self, batch: Batch) -> Rows:
-        given, rows = batch.scores(self._labels), batch.select("y_true", self._ignore)
-        scores = ClassScores(batch, "y_score", given, rows, batch.memory, self._class_axis)
-        return rows.keep(places=scores.places(scores.truth(), self._k[-1]), columns=scores.marks)
+        given, selection = batch.scores(self._labels), batch.select("y_true", self._ignore)
+        scores = ClassScores(batch, "y_score", given, selection, batch.memory, self._class_axis)
+        return selection.keep(
+            places=scores.places(scores.truth(), self._k[-1]), columns=scores.marks
+        )
 
     def count(self, rows: Rows, state: Mapping[str, Any]) -> None:
         first_k = np.searchsorted(self._k, np.arange(most_columns(rows["columns"])), "right")

@@ -79,14 +79,16 @@ class Window(Container[R]):
         self._template.admit(state["steps"].inner, memory)
 
 
-def _checked_steps(column: LabelColumn, rows: Selection) -> Array:
-    steps = given = rows.spread("step", column)
+def _checked_steps(column: LabelColumn, selection: Selection) -> Array:
+    steps = given = selection.spread("step", column)
     if isinstance(steps, Coded):
         values = [x if _is_step(x) else MAX_STEP + 1 for x in map(as_label, steps.values)]
         steps = lookup(np.array(values), steps.codes)
     if smallest(steps) < -MAX_STEP or largest(steps) > MAX_STEP:
         bad = (steps < -MAX_STEP) | (steps > MAX_STEP)
-        raise rows.refusal("step", given, bad, "steps must be integers, less than 2**62 in size")
+        raise selection.refusal(
+            "step", given, bad, "steps must be integers, less than 2**62 in size"
+        )
     checked_steps: Array = ops(steps).astype(steps, ops(steps).int64, copy=False)
     return checked_steps
 

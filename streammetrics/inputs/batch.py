@@ -102,20 +102,20 @@ class Batch:
         if spreads and not to_coded_or_array(self[name], name).shape:
             return self._spread(name)
         key = name, *ignore
-        rows: Selection | None = self._cache.get(key)
-        if rows is None:
+        selection: Selection | None = self._cache.get(key)
+        if selection is None:
             if ignore:
                 truth = self.labels(name)
                 mask = None if self.preview else not_ignored(truth, ignore)
-                rows = self.select_shape(truth.shape, mask)
-                rows.ignore = tuple(ignore)
-                refuse_mistyped(name, truth, rows, ignore)
+                selection = self.select_shape(truth.shape, mask)
+                selection.ignore = tuple(ignore)
+                refuse_mistyped(name, truth, selection, ignore)
             else:
                 column = self._cache.get(name)
                 column = to_coded_or_array(self[name], name) if column is None else column
-                rows = self.select_shape(column.shape)
-            self._cache[key] = rows
-        return rows
+                selection = self.select_shape(column.shape)
+            self._cache[key] = selection
+        return selection
 
     def _spread(self, name: str) -> Selection:
         shape: tuple[int, ...] = ()
@@ -133,12 +133,12 @@ class Batch:
     def select_shape(self, shape: Sequence[int], mask: Any = None) -> Selection:
         """Internal: rows of a shape, less those of weight 0 and those outside a flat mask."""
         later = self.preview is not None
-        rows = Selection(self.columns, tuple(shape), mask, self.device, values_later=later)
-        if not rows.count:
-            self._without_rows.append(rows)
+        selection = Selection(self.columns, tuple(shape), mask, self.device, values_later=later)
+        if not selection.count:
+            self._without_rows.append(selection)
             if self.preview and not shape:
                 self.preview.has_lone_row = True
-        return rows
+        return selection
 
     def with_weights(self, weights: Any) -> "Batch":
         """Internal: the same batch with another `sample_weight`, or with none."""

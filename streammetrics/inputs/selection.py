@@ -39,10 +39,10 @@ class Selection:
 
     Examples:
         >>> import streammetrics as sm
-        >>> rows = sm.Batch({"y_true": [4, 9]}).select("y_true")
-        >>> values = rows.numbers("y_true")
-        >>> rows.require("y_true", values >= 0, "it must not be negative")
-        >>> rows.keep(root=values**0.5)["root"].tolist()
+        >>> selection = sm.Batch({"y_true": [4, 9]}).select("y_true")
+        >>> values = selection.numbers("y_true")
+        >>> selection.require("y_true", values >= 0, "it must not be negative")
+        >>> selection.keep(root=values**0.5)["root"].tolist()
         [2.0, 3.0]
     """
 
@@ -282,14 +282,14 @@ def first_ignored(ignore: tuple[Label, ...]) -> int:
 
 
 def refuse_mistyped(
-    name: str, truth: LabelColumn, rows: Selection, ignore: Sequence[Label]
+    name: str, truth: LabelColumn, selection: Selection, ignore: Sequence[Label]
 ) -> None:
     """A label that differs from an ignored one in type alone was surely meant to be ignored."""
-    for label in ignore if rows.count else ():
+    for label in ignore if selection.count else ():
         other = twin(label)
         if other is not None and (isinstance(truth, Coded) or isinstance(other, int)):
-            kept = rows.take(truth)
+            kept = selection.take(truth)
             mistyped = ~not_ignored(kept, [other])
             if mistyped.any():
                 reason = f"ignore has {label!r}; use numbers or strings for both"
-                raise rows.refusal(name, kept, mistyped, reason)
+                raise selection.refusal(name, kept, mistyped, reason)

@@ -24,9 +24,9 @@ def test_a_sound_kind_passes():
 
 class ScalesByItsBatch(AbsoluteError):
     def check(self, batch):
-        rows = batch.select("y_true")
-        error = abs(rows.numbers("y_true") - rows.numbers("y_pred"))
-        return rows.keep(error=error / error.max(initial=1))
+        selection = batch.select("y_true")
+        error = abs(selection.numbers("y_true") - selection.numbers("y_pred"))
+        return selection.keep(error=error / error.max(initial=1))
 
 
 class AveragesItsRows(AbsoluteError):
@@ -56,8 +56,8 @@ class ForgetsItsSetting(AbsoluteError):
 
 class RefusesTooLate(AbsoluteError):
     def check(self, batch):
-        rows = batch.select("y_true")
-        return rows.keep(error=abs(rows.numbers("y_true") - rows.numbers("y_pred")))
+        selection = batch.select("y_true")
+        return selection.keep(error=abs(selection.numbers("y_true") - selection.numbers("y_pred")))
 
     def count(self, rows, state):
         if np.isinf(rows["error"]).any():

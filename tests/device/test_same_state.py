@@ -302,8 +302,8 @@ class FirstScore(sm.MeanAccumulator):
     works_on_device = True
 
     def check(self, batch):
-        rows = batch.select("y_true")
-        return rows.keep(values=rows.take_table(batch["y_score"])[:, 0])
+        selection = batch.select("y_true")
+        return selection.keep(values=selection.take_table(batch["y_score"])[:, 0])
 
 
 def test_scores_are_not_reduced_under_a_users_kind(device, staging):

@@ -23,8 +23,8 @@ class Given(sm.Accumulator):
         return {name: Totals() for name in self._names}
 
     def check(self, batch):
-        rows = batch.select(self._names[0], spreads=True)
-        return rows.keep(**{name: rows.numbers(name) for name in self._names})
+        selection = batch.select(self._names[0], spreads=True)
+        return selection.keep(**{name: selection.numbers(name) for name in self._names})
 
     def count(self, rows, state):
         for name in self._names:

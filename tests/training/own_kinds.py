@@ -18,11 +18,11 @@ class AbsoluteError(sm.Accumulator):
         return {"error": Totals(), "close": Totals(), "weight": Totals()}
 
     def check(self, batch):
-        rows = batch.select("y_true")
-        truth, predicted = rows.numbers("y_true"), rows.numbers("y_pred")
-        rows.require("y_true", np.isfinite(truth), "it must be finite")
-        rows.require("y_pred", np.isfinite(predicted), "it must be finite")
-        return rows.keep(error=abs(truth - predicted))
+        selection = batch.select("y_true")
+        truth, predicted = selection.numbers("y_true"), selection.numbers("y_pred")
+        selection.require("y_true", np.isfinite(truth), "it must be finite")
+        selection.require("y_pred", np.isfinite(predicted), "it must be finite")
+        return selection.keep(error=abs(truth - predicted))
 
     def count(self, rows, state):
         state["error"].add(rows, rows["error"])

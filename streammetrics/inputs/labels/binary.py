@@ -51,49 +51,49 @@ class BinaryTruth:
         """Whether they mean just that, and 0 is known as the negative."""
         return self._negative == 0 and self._zero_one
 
-    def encode(self, truth: LabelColumn, rows: Selection) -> Array:
+    def encode(self, truth: LabelColumn, selection: Selection) -> Array:
         if isinstance(truth, Coded):
-            signs = self._encode_values(truth.compacted(), rows)
+            signs = self._encode_values(truth.compacted(), selection)
         elif self._pos_label is None:
             signs = truth
         elif isinstance(self._pos_label, str):
-            raise self._wrong_type(truth, rows)
+            raise self._wrong_type(truth, selection)
         else:
             signs = equals(truth, self._pos_label)
         if self._pos_label is None:
             if self.takes_zero_and_one and (plain := as_codes(signs, 2)) is not None:
                 signs = plain
             else:
-                self._check_signs(signs, truth, rows)
+                self._check_signs(signs, truth, selection)
         xp = ops(signs)
         codes: Array = signs.view(xp.int8) if signs.itemsize == 1 else xp.astype(signs, xp.int8)
         return codes
 
-    def _check_signs(self, signs: Array, truth: LabelColumn, rows: Selection) -> None:
+    def _check_signs(self, signs: Array, truth: LabelColumn, selection: Selection) -> None:
         lowest = int(smallest(signs))
         if lowest < -1 or largest(signs) > 1:
             bad = ~(equals(signs, -1) | equals(signs, 0) | equals(signs, 1))
-            raise rows.refusal("y_true", truth, bad, _NEEDS_POS_LABEL)
+            raise selection.refusal("y_true", truth, bad, _NEEDS_POS_LABEL)
         if lowest == 1:
             return
         negative = self._negative
         negative = int(signs[first_true(~equals(signs, 1))]) if negative is None else negative
         if lowest != negative or (negative == -1 and not signs.all()):
             bad = ~(equals(signs, 1) | equals(signs, negative))
-            raise rows.refusal("y_true", truth, bad, _BOTH_NEGATIVES)
+            raise selection.refusal("y_true", truth, bad, _BOTH_NEGATIVES)
         self.admit(lowest)
 
-    def _encode_values(self, truth: Coded, rows: Selection) -> Array:
+    def _encode_values(self, truth: Coded, selection: Selection) -> Array:
         labels = [as_label(value) for value in truth.values]
         codes = np.array([self._code(label) for label in labels], np.int8)
         signs = lookup(codes, truth.codes)
         if largest(codes) == _BAD:
             bad = signs == _BAD
             reason = self._objection(value_at(truth, first_true(bad)))
-            raise rows.refusal("y_true", truth, bad, reason or "")
+            raise selection.refusal("y_true", truth, bad, reason or "")
         same_type = any(type(label) is type(self._pos_label) for label in labels)
         if self._pos_label is not None and not same_type and not truth.mixed:
-            raise self._wrong_type(truth, rows)
+            raise self._wrong_type(truth, selection)
         return signs
 
     def _code(self, label: Label | None) -> int:
@@ -114,5 +114,5 @@ class BinaryTruth:
     def _type_objection(self) -> str:
         return f"pos_label is {self._pos_label!r}; use numbers or strings for both"
 
-    def _wrong_type(self, truth: LabelColumn, rows: Selection) -> ValueError:
-        return rows.refusal("y_true", truth, np.ones(1, bool), self._type_objection())
+    def _wrong_type(self, truth: LabelColumn, selection: Selection) -> ValueError:
+        return selection.refusal("y_true", truth, np.ones(1, bool), self._type_objection())

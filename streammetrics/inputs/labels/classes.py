@@ -67,11 +67,11 @@ class Classes:
         known = columns if self.declared is None else self.codebook.own_codes
         return min(known, first_ignored(ignore)), columns
 
-    def encode(self, truth: LabelColumn, count: int, rows: Selection) -> Array:
+    def encode(self, truth: LabelColumn, count: int, selection: Selection) -> Array:
         """The column index of each true label, for a table with `count` columns."""
         if self.declared is None:
-            return _column_indices(truth, count, rows)
-        indices = self.codebook.encode(truth, "y_true", rows, SWAPPED)
+            return _column_indices(truth, count, selection)
+        indices = self.codebook.encode(truth, "y_true", selection, SWAPPED)
         return indices.view(ops(indices).uint8) if indices.dtype == ops(indices).bool else indices
 
     def guess(self, truth: Any, count: int) -> Array:
@@ -109,7 +109,7 @@ def _as_indices(values: Sequence[Any], count: int) -> Array:
     return np.array([x if isinstance(x, int) and 0 <= x < count else -1 for x in labels], np.intp)
 
 
-def _column_indices(truth: LabelColumn, count: int, rows: Selection) -> Array:
+def _column_indices(truth: LabelColumn, count: int, selection: Selection) -> Array:
     """Truth that names score columns by their index."""
     if isinstance(truth, Coded):
         indices = lookup(_as_indices(truth.values, count), truth.codes)
@@ -126,4 +126,4 @@ def _column_indices(truth: LabelColumn, count: int, rows: Selection) -> Array:
         "name other classes with labels=, or drop such rows with ignore="
     )
     reason = why_not_a_label(value) if as_label(value) is None else reason
-    raise rows.refusal("y_true", truth, bad, reason)
+    raise selection.refusal("y_true", truth, bad, reason)

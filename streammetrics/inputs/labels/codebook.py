@@ -52,45 +52,45 @@ class Codebook:
             self._assign(label, len(self.labels))
         self._extend_own_codes()
 
-    def encode(self, column: LabelColumn, name: str, rows: Selection, hint: str = "") -> Array:
+    def encode(self, column: LabelColumn, name: str, selection: Selection, hint: str = "") -> Array:
         """The codes of a flat column. `hint` is added to the error for a fractional value."""
         if isinstance(column, Coded):
-            return self._encode_values(column.compacted(), name, rows, hint)
-        if (codes := self._as_own_codes(column, rows)) is not None:
+            return self._encode_values(column.compacted(), name, selection, hint)
+        if (codes := self._as_own_codes(column, selection)) is not None:
             return codes
         if not isinstance(column, np.ndarray):
-            return self._encode_on_device(column, name, rows)
+            return self._encode_on_device(column, name, selection)
         if all_below(column, _LOOKUP_LIMIT):
-            return self._encode_small(column.astype(np.intp, copy=False), name, rows)
+            return self._encode_small(column.astype(np.intp, copy=False), name, selection)
         if (codes := self._cache.get(column)) is None:
-            codes = self._encode_values(factorize(column), name, rows, hint)
+            codes = self._encode_values(factorize(column), name, selection, hint)
             self._cache.put(column, codes)
         return codes
 
-    def _encode_on_device(self, column: Any, name: str, rows: Selection) -> Array:
+    def _encode_on_device(self, column: Any, name: str, selection: Selection) -> Array:
         if not all_below(column, _LOOKUP_LIMIT):
-            return self._encode_values(factorize(column), name, rows, "")
+            return self._encode_values(factorize(column), name, selection, "")
         codes = column.long()
         every_label = Coded(codes, list(range(largest(codes) + 1)))
-        return self._encode_values(every_label.compacted(), name, rows, "")
+        return self._encode_values(every_label.compacted(), name, selection, "")
 
-    def _encode_values(self, coded: Coded, name: str, rows: Selection, hint: str) -> Array:
+    def _encode_values(self, coded: Coded, name: str, selection: Selection, hint: str) -> Array:
         self._require_room(len(coded.values), name)
         codes = self.codes_of(coded.values)
         if smallest(codes) < 0:
             unknown = np.flatnonzero(codes < 0)
             codes[unknown] = self._learn([coded.values[i] for i in unknown.tolist()])
             if smallest(codes) < 0:
-                raise self._refusal(coded, lookup(codes < 0, coded.codes), name, rows, hint)
+                raise self._refusal(coded, lookup(codes < 0, coded.codes), name, selection, hint)
         return lookup(codes, coded.codes)
 
-    def _as_own_codes(self, column: Array, rows: Selection) -> Array | None:
+    def _as_own_codes(self, column: Array, selection: Selection) -> Array | None:
         if len(column) > CHUNK and not self._count and all_below(column[:CHUNK], _OWN_CODE_LIMIT):
             # The first rows usually show every label, which spares a search of them all.
             self._learn(distinct(column[:CHUNK]).tolist())
         return as_codes(column, self.own_codes) if self.own_codes else None
 
-    def _encode_small(self, column: Array, name: str, rows: Selection) -> Array:
+    def _encode_small(self, column: Array, name: str, selection: Selection) -> Array:
         self._reserve(largest(column))
         codes = self._lookup.take(column)
         if smallest(codes) < 0:
@@ -99,7 +99,7 @@ class Codebook:
             self._learn_small(unknown)
             codes = self._lookup.take(column)
             if smallest(codes) < 0:
-                raise self._refusal(column, codes < 0, name, rows, "")
+                raise self._refusal(column, codes < 0, name, selection, "")
         return codes
 
     def _require_room(self, count: int, name: str) -> None:
@@ -179,13 +179,13 @@ class Codebook:
         return None
 
     def _refusal(
-        self, column: LabelColumn, bad: Array, name: str, rows: Selection, hint: str
+        self, column: LabelColumn, bad: Array, name: str, selection: Selection, hint: str
     ) -> ValueError:
         value = value_at(column, first_true(bad))
         label = as_label(value)
         if label is not None:
-            return rows.refusal(name, column, bad, self._objection(label) or "")
-        return rows.refusal(name, column, bad, why_not_a_label(value, hint))
+            return selection.refusal(name, column, bad, self._objection(label) or "")
+        return selection.refusal(name, column, bad, why_not_a_label(value, hint))
 
     def _free_code(self, label: Label) -> int:
         if not (isinstance(label, int) and 0 <= label < _OWN_CODE_LIMIT):

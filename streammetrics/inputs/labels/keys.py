@@ -38,9 +38,9 @@ def key_column(batch: Batch, name: str, given: Any) -> Any:
     return coded.with_codes(coded.codes.reshape(column.shape))
 
 
-def checked_keys(name: str, column: LabelColumn, rows: Selection) -> LabelColumn:
+def checked_keys(name: str, column: LabelColumn, selection: Selection) -> LabelColumn:
     """The key of each kept row: integers that int64 holds, or codes for a list of keys."""
-    keys = rows.spread(name, column)
+    keys = selection.spread(name, column)
     if not isinstance(keys, Coded):
         wide = isinstance(keys, np.ndarray) and keys.itemsize == 8 and len(keys) >= 1024
         return keys.astype(np.int32) if wide and all_below(keys, 1 << 31) else keys
@@ -51,7 +51,7 @@ def checked_keys(name: str, column: LabelColumn, rows: Selection) -> LabelColumn
     if None in values:
         bad = lookup(np.array([value is None for value in values]), keys.codes)
         missing = is_missing(value_at(keys, first_true(bad)))
-        raise rows.refusal(name, keys, bad, "it is missing" if missing else _NOT_A_KEY)
+        raise selection.refusal(name, keys, bad, "it is missing" if missing else _NOT_A_KEY)
     return Coded(keys.codes, values)
 
 

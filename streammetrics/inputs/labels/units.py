@@ -51,14 +51,16 @@ class Units(NamedTuple):
         numbers = lookup(_text_numbers([text or "" for text in ids]), column.codes)
         return cls(numbers, column, np.array([text is None for text in ids]))
 
-    def of_rows(self, rows: Selection) -> Array:
+    def of_rows(self, selection: Selection) -> Array:
         """The number of each kept row's unit."""
         if self.given is not None and self.bad is not None:
-            kept: Any = rows.spread("unit", self.given)
+            kept: Any = selection.spread("unit", self.given)
             if (bad := lookup(self.bad, kept.codes)).any():
                 missing = is_missing(value_at(kept, first_true(bad)))
-                raise rows.refusal("unit", kept, bad, "it is missing" if missing else _NOT_AN_ID)
-        numbers: Any = rows.spread("unit", self.numbers)
+                raise selection.refusal(
+                    "unit", kept, bad, "it is missing" if missing else _NOT_AN_ID
+                )
+        numbers: Any = selection.spread("unit", self.numbers)
         return numbers  # type: ignore[no-any-return]
 
 

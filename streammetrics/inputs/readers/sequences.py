@@ -77,7 +77,8 @@ class SequenceReader:
     Examples:
         >>> import streammetrics as sm
         >>> reader = sm.SequenceReader()
-        >>> rows, truth, _ = reader.read(sm.Batch({"y_true": [["a", "b"]], "y_pred": [["a", "a"]]}))
+        >>> batch = sm.Batch({"y_true": [["a", "b"]], "y_pred": [["a", "a"]]})
+        >>> selection, truth, _ = reader.read(batch)
         >>> rows.count, [reader.tags[code] for code in truth.values]
         (1, ['a', 'b'])
     """
@@ -132,13 +133,13 @@ class SequenceReader:
             return _select(host, truth, None)[0], nothing, nothing
         true = self._vocabulary.encode(truth.flat(), "y_true")
         mask = true.not_ignored()
-        rows, kept, lengths = _select(host, truth, mask)
+        selection, kept, lengths = _select(host, truth, mask)
         true_codes = self._checked(true, truth, kept)
         if predicted.has_scores:
             codes = self._winners(batch, truth, predicted, kept)
         else:
             codes = self._checked(self._vocabulary.encode(predicted.flat(), name), predicted, kept)
-        return rows, Ragged(true_codes, lengths), Ragged(codes, lengths)
+        return selection, Ragged(true_codes, lengths), Ragged(codes, lengths)
 
     def _checked(self, encoded: Encoded, column: _Column, kept: Array | None) -> Array:
         codes = encoded.codes if kept is None else encoded.codes.take(kept)
@@ -241,10 +242,10 @@ def _paired(batch: Batch, truth: _Column, predicted: _Column) -> tuple[_Column, 
         )
     if first.tobytes() == second.tobytes() and (not len(first) or first[first.argmin()] >= 0):
         return truth, predicted
-    rows, fits = batch.select_shape(first.shape), (first == second) & (first != MISSING)
-    if rows.take(fits).all():
+    selection, fits = batch.select_shape(first.shape), (first == second) & (first != MISSING)
+    if selection.take(fits).all():
         return truth.only(fits), predicted.only(fits)
-    (row,) = rows.position(int(rows.take(fits).argmin()))
+    (row,) = selection.position(int(selection.take(fits).argmin()))
     for column in (truth, predicted):
         if column.lengths[row] == MISSING:
             raise BadValueError(column.name, (row,), None, "it is missing")
@@ -268,11 +269,11 @@ def _select(batch: Batch, truth: _Column, mask: Array | None) -> tuple[Selection
     if tokens is not None:
         batch = batch.with_weights(_sequence_weights(tokens, lengths))
     has_tokens = None if np.count_nonzero(lengths) == len(lengths) else lengths > 0
-    rows = batch.select_shape(lengths.shape, has_tokens)
-    if rows.kept is None:
-        return rows, kept, lengths
-    places = Ragged(np.arange(lengths.sum()) if kept is None else kept, lengths)[rows.kept]
-    return rows, places.values, places.lengths
+    selection = batch.select_shape(lengths.shape, has_tokens)
+    if selection.kept is None:
+        return selection, kept, lengths
+    places = Ragged(np.arange(lengths.sum()) if kept is None else kept, lengths)[selection.kept]
+    return selection, places.values, places.lengths
 
 
 def _sequence_weights(tokens: Selection, lengths: Array) -> Array | None:

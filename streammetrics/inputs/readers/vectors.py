@@ -39,7 +39,7 @@ class VectorReader:
     Examples:
         >>> import streammetrics as sm
         >>> batch = sm.Batch({"y_true": [1, 2], "y_pred": [1, 3]})
-        >>> rows, truth, predicted, marks = sm.VectorReader().read(batch)
+        >>> selection, truth, predicted, marks = sm.VectorReader().read(batch)
         >>> truth.shape
         (2, 1)
     """
@@ -79,18 +79,23 @@ class VectorReader:
         shape, width = self._layout(truth.shape)
         if width > 1 and "sample_weight" in batch:
             batch = _with_row_weights(batch, truth.shape)
-        rows = batch.select_shape(shape)
+        selection = batch.select_shape(shape)
         marks: tuple[Any, ...] = (width,)
-        if not rows.count:
-            return rows, np.empty((0, width)), np.empty((0, width)), marks
+        if not selection.count:
+            return selection, np.empty((0, width)), np.empty((0, width)), marks
         if width > 1:
             require_column_order(batch["y_true"], "y_true", self._names)
             marks += column_marks(self._names, batch["y_true"], given)
-        if rows.weights is not None and largest(rows.weights) > LIMIT:
-            rows.require("sample_weight", rows.weights <= LIMIT, f"the limit is {LIMIT:g}")
-        tables = _table(truth, "y_true", rows, width), _table(predicted, name, rows, width)
+        if selection.weights is not None and largest(selection.weights) > LIMIT:
+            selection.require(
+                "sample_weight", selection.weights <= LIMIT, f"the limit is {LIMIT:g}"
+            )
+        tables = (
+            _table(truth, "y_true", selection, width),
+            _table(predicted, name, selection, width),
+        )
         self.admit(marks)
-        return rows, *tables, marks
+        return selection, *tables, marks
 
     def admit(self, marks: Iterable[Any]) -> None:
         """Accept rows whose `marks` are like those of earlier rows, or raise ValueError."""
@@ -136,8 +141,8 @@ def _as_array(column: Any, name: str) -> Array:
     return column.expanded() if type(column) is Coded else to_array(column, name)
 
 
-def _table(array: Array, name: str, rows: Selection, width: int) -> Array:
-    given = rows.take_table(array.reshape(-1, width))
+def _table(array: Array, name: str, selection: Selection, width: int) -> Array:
+    given = selection.take_table(array.reshape(-1, width))
     table: Array = as_scores(given)
     if largest(table) <= LIMIT and smallest(table) >= -LIMIT:  # which NaN is not
         return table
@@ -146,6 +151,6 @@ def _table(array: Array, name: str, rows: Selection, width: int) -> Array:
     value, reason = value_at(given, index), f"values must be finite, and within ±{LIMIT:g}"
     if np.isnan(table[index]):
         reason = why_not_a_score(value).replace("scores", "values")
-    if width == 1 and array.ndim <= len(rows.shape):
+    if width == 1 and array.ndim <= len(selection.shape):
         given, bad = given[:, 0], bad[:, 0]
-    raise rows.refusal(name, given, bad, reason)
+    raise selection.refusal(name, given, bad, reason)

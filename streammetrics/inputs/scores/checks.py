@@ -24,15 +24,17 @@ SCALES = ("probability", "logit", "raw")
 _SUM_TOLERANCE = 0.1
 
 
-def checked_scores(given: Array, name: str, rows: Selection, *, probability: bool = False) -> Array:
+def checked_scores(
+    given: Array, name: str, selection: Selection, *, probability: bool = False
+) -> Array:
     """The kept rows' scores as float32 or float64."""
     scores = as_scores(given)
     top = largest(scores)
     if isnan(top):
         bad = scores != scores
-        raise rows.refusal(name, given, bad, why_not_a_score(value_at(given, first_true(bad))))
+        raise selection.refusal(name, given, bad, why_not_a_score(value_at(given, first_true(bad))))
     if probability and (top > 1 or smallest(scores) < 0):
-        raise rows.refusal(name, given, (scores < 0) | (scores > 1), _NOT_A_PROBABILITY)
+        raise selection.refusal(name, given, (scores < 0) | (scores > 1), _NOT_A_PROBABILITY)
     return scores
 
 
@@ -45,15 +47,15 @@ def sum_is_not_one(table: Array) -> Array:
 
 
 def row_scores(
-    values: Any, name: str, rows: Selection, hint: str, *, probability: bool = False
+    values: Any, name: str, selection: Selection, hint: str, *, probability: bool = False
 ) -> Array:
     """One checked score for each kept row. `hint` is added to the error for another shape."""
     given = in_place(values, name)
-    if given.shape != rows.shape:
-        rows.require_shape(name, given.shape, hint)
-    if not rows.count:
+    if given.shape != selection.shape:
+        selection.require_shape(name, given.shape, hint)
+    if not selection.count:
         return given
-    return checked_scores(rows.take(given), name, rows, probability=probability)
+    return checked_scores(selection.take(given), name, selection, probability=probability)
 
 
 def reaches(scores: Array, threshold: float) -> Array:
@@ -84,29 +86,33 @@ def row_refusal(name: str, position: tuple[int, ...], given: Array) -> BadValueE
     return BadValueError(name, (*position, column), value, reason)
 
 
-def classes_last(scores: Any, name: str, rows: Selection, class_axis: int) -> tuple[Any, int, bool]:
+def classes_last(
+    scores: Any, name: str, selection: Selection, class_axis: int
+) -> tuple[Any, int, bool]:
     """A view of class scores with the class axis last; its length; and if it was not the first."""
     shape = tuple(scores.shape)
-    if class_axis == -1 and shape[:-1] == rows.shape and shape and shape[-1] > 1:
+    if class_axis == -1 and shape[:-1] == selection.shape and shape and shape[-1] > 1:
         return scores, shape[-1], len(shape) > 1
     has_values = hasattr(scores, "swapaxes")  # unlike scores that are already reduced
-    spare_axis = len(shape) == len(rows.shape) + 2 or (class_axis == -1 and len(shape) > 2)
+    spare_axis = len(shape) == len(selection.shape) + 2 or (class_axis == -1 and len(shape) > 2)
     if spare_axis and shape[-1] == 1:
         scores, shape = scores[..., 0] if has_values else scores, shape[:-1]
-    if len(shape) > (1 if rows.shape else 0) and -len(shape) <= class_axis < len(shape):
+    if len(shape) > (1 if selection.shape else 0) and -len(shape) <= class_axis < len(shape):
         axis = class_axis % len(shape)
         before, after = shape[:axis], shape[axis + 1 :]
         # Truth may keep a class axis of length 1, as segmentation masks often do.
-        fits = same_shape(before + after, rows.shape) or (*before, 1, *after) == rows.shape
-        if fits and (shape[axis] > 1 or rows.is_empty):
+        fits = (
+            same_shape(before + after, selection.shape) or (*before, 1, *after) == selection.shape
+        )
+        if fits and (shape[axis] > 1 or selection.is_empty):
             for step in range(axis, len(shape) - 1) if has_values else ():
                 scores = scores.swapaxes(step, step + 1)
             return scores, shape[axis], axis > 0
-    if rows.is_empty and (0 in shape or same_shape(shape, rows.shape)):
+    if selection.is_empty and (0 in shape or same_shape(shape, selection.shape)):
         return scores, 0, False  # a column of lists has no class axis if its lists are all missing
-    if len(shape) <= len(rows.shape):
-        rows.require_shape(name, shape)
+    if len(shape) <= len(selection.shape):
+        selection.require_shape(name, shape)
     raise ShapeError(
-        f"{name} has shape {shape}, but y_true has shape {rows.shape}; class scores need the "
+        f"{name} has shape {shape}, but y_true has shape {selection.shape}; class scores need the "
         f"axes of y_true and one more, of two or more classes, at class_axis={class_axis}"
     )

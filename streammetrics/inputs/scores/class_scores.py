@@ -68,81 +68,83 @@ class ClassScores:
     """`count` classes. `truth` is each kept row's true column, and `marks` describe the columns."""
 
     def __init__(
-        self, batch: Batch, name: str, given: Any, rows: Selection, classes: Classes, axis: int
+        self, batch: Batch, name: str, given: Any, selection: Selection, classes: Classes, axis: int
     ) -> None:
-        self._batch, self._name, self._rows, self._classes = batch, name, rows, classes
+        self._batch, self._name, self._selection, self._classes = batch, name, selection, classes
         self._given = as_class_scores(given, name)
         self._axis = axis
-        self._scores, self.count, has_rows_first = classes_last(self._given, name, rows, axis)
+        self._scores, self.count, has_rows_first = classes_last(self._given, name, selection, axis)
         plain = type(batch.columns[name]) is np.ndarray
         self.marks = (self.count, *(() if plain else column_marks(classes.declared, batch[name])))
         if batch.preview:
             batch.preview.has_rows_first &= has_rows_first
-        if rows.count or (batch.preview and self.count):
+        if selection.count or (batch.preview and self.count):
             classes.admit(self.marks)
 
     def truth(self) -> Array:
-        if not self._rows.count:
+        if not self._selection.count:
             return np.empty(0)
-        kept = self._rows.take(self._batch.labels("y_true"))
-        return self._classes.encode(kept, self.count, self._rows)
+        kept = self._selection.take(self._batch.labels("y_true"))
+        return self._classes.encode(kept, self.count, self._selection)
 
     def table(self, *, probability: bool) -> Array:
         """The kept rows' checked scores, as (rows, classes)."""
         if self._batch.preview:
             self._batch.preview.needs_scores = True
-        if not self._rows.count:
+        if not self._selection.count:
             return np.empty(0)
         scores = self._scores if self._batch.device else to_array(self._scores, self._name)
-        table = self._rows.take_table(scores)
-        return checked_scores(table, self._name, self._rows, probability=probability)
+        table = self._selection.take_table(scores)
+        return checked_scores(table, self._name, self._selection, probability=probability)
 
     def winners(self) -> Array:
         """The column with the highest score in each kept row."""
         if self._batch.device:
             return self._kept_results("winners", self._all_winners)[0]
-        if not self._rows.count:
+        if not self._selection.count:
             return np.empty(0)
-        return self._without_nan(self._rows.take(ranking.winners(self._scores)))
+        return self._without_nan(self._selection.take(ranking.winners(self._scores)))
 
     def places(self, truth: Array, limit: int) -> Array:
         """How many classes come before the true one. Past `limit` it may give any such number."""
         if self._batch.device:
             return self.reduced("places", ranking.places_on_device)[0]
-        if not self._rows.count:
+        if not self._selection.count:
             return np.empty(0)
-        return self._without_nan(ranking.places(self._rows.take_table(self._scores), truth, limit))
+        return self._without_nan(
+            ranking.places(self._selection.take_table(self._scores), truth, limit)
+        )
 
     def _without_nan(self, found: Array) -> Array:
         if smallest(found) >= 0:
             return found
-        rows, (row,) = self._rows, first_true(found < 0)
+        selection, (row,) = self._selection, first_true(found < 0)
         index = np.unravel_index(
-            row if rows.kept is None else rows.kept[row], self._scores.shape[:-1]
+            row if selection.kept is None else selection.kept[row], self._scores.shape[:-1]
         )
         scores = to_array(self._scores[tuple(map(int, index))], self._name)
-        raise row_refusal(self._name, rows.position(row), scores)
+        raise row_refusal(self._name, selection.position(row), scores)
 
     def reduced(self, name: Hashable, reduction: Reduction) -> tuple[Array, ...]:
         """A reduction's columns for the kept rows of a batch on a device."""
         return self._kept_results(name, partial(self._reduce_all, reduction))
 
     def _kept_results(self, name: Hashable, reduce: Callable[[], Results]) -> tuple[Array, ...]:
-        rows, preview = self._rows, self._batch.preview
+        selection, preview = self._selection, self._batch.preview
         # The kept rows and the true columns depend on settings, so these tell members apart.
-        key = name, self._axis, self._classes.declared, rows.ignore
+        key = name, self._axis, self._classes.declared, selection.ignore
         if preview and preview.reduces:
             preview.reductions.setdefault(id(self._given), {})[key] = reduce
-        if not rows.count:
+        if not selection.count:
             return (np.empty(0),) * 4
         suspect, *results = self._given.results[key] if type(self._given) is Reduced else reduce()
-        found, *columns = map(rows.take, results)
+        found, *columns = map(selection.take, results)
         if not found.any():
             return tuple(columns)
         row = int(found.view(ops(found).int8).argmax())
         if suspect is None:  # the winner is the first NaN
             suspect = np.where(np.arange(self.count) == int(columns[0][row]), np.nan, 0)
-        raise row_refusal(self._name, rows.position(row), to_host(suspect))
+        raise row_refusal(self._name, selection.position(row), to_host(suspect))
 
     def _all_winners(self) -> Results:
         if not self._scores.is_floating_point():
@@ -158,8 +160,8 @@ class ClassScores:
             start += len(table)
         results = [joined(each) if each[1:] else each[0] for each in zip(*pieces, strict=True)]
         faults = results[0].view(ops(scores).int8)
-        if self._rows.ignore:
-            faults = faults * not_ignored(labels, self._rows.ignore)
+        if self._selection.ignore:
+            faults = faults * not_ignored(labels, self._selection.ignore)
         if "sample_weight" in self._batch:
             faults = faults * (self._batch["sample_weight"].ravel() != 0)
         worst, index = faults.argmax().reshape(1), list[Any]()

@@ -41,8 +41,8 @@ class LabelTable:
         self._axis = axis % max(axes, 1)
         rows_shape = self._shape[: self._axis] + self._shape[self._axis + 1 :]
         if axes < 2 or 0 in self._shape:
-            self.rows = batch.select_shape(rows_shape or self._shape)
-            if not self.rows.is_empty:
+            self.selection = batch.select_shape(rows_shape or self._shape)
+            if not self.selection.is_empty:
                 raise ValueError(
                     f"y_true has shape {self._shape}; multilabel truth is (rows, labels) of 0 and 1"
                 )
@@ -55,11 +55,11 @@ class LabelTable:
         counted: Any = None
         if ignore and not batch.preview:
             counted = self._labels_last(not_ignored(given, ignore)).reshape(-1, self.width)
-        self.rows = batch.select_shape(rows_shape, None if counted is None else counted.any(1))
-        if not self.rows.is_empty:
+        self.selection = batch.select_shape(rows_shape, None if counted is None else counted.any(1))
+        if not self.selection.is_empty:
             classes.admit(self._marks)
-        if self.rows.count:
-            self._counted = None if counted is None else self.rows.take_table(counted)
+        if self.selection.count:
+            self._counted = None if counted is None else self.selection.take_table(counted)
             truth = self._indicators(given, "y_true", "; drop other marks with ignore=")
             if self._counted is not None:
                 truth[~self._counted] = IGNORED
@@ -69,28 +69,28 @@ class LabelTable:
         """Checked scores; ignored entries hold 0."""
         given = in_place(values, name)
         self._require_shape(name, given.shape)
-        if not self.rows.count:
+        if not self.selection.count:
             return given
-        table = self.rows.take_table(self._labels_last(given))
+        table = self.selection.take_table(self._labels_last(given))
         on_device = not isinstance(table, np.ndarray)
         if self._counted is not None and (on_device or table.dtype.kind in "fO"):
             table = ops(table).where(self._counted, table, 0)
         try:
-            return checked_scores(table, name, self.rows)
+            return checked_scores(table, name, self.selection)
         except BadValueError as error:
             raise self._as_passed(error) from None
 
     def predictions(self, name: str) -> Array:
         given = self._batch.labels(name)
         self._require_shape(name, given.shape)
-        if not self.rows.count:
+        if not self.selection.count:
             return np.empty(0)
         return self._indicators(given, name, "; for scores, set threshold=")
 
     def with_values(self, values: Array) -> Rows | None:
-        if not self.rows.count:
+        if not self.selection.count:
             return None
-        return self.rows.keep(truth=self.truth, values=values, columns=self._marks)
+        return self.selection.keep(truth=self.truth, values=values, columns=self._marks)
 
     def _labels_last(self, entries: Array) -> Array:
         entries = entries.reshape(self._shape)
@@ -108,14 +108,14 @@ class LabelTable:
 
     def _require_shape(self, name: str, shape: tuple[int, ...]) -> None:
         shape = tuple(shape)
-        if self.rows.is_empty and same_shape(shape, self.rows.shape):
+        if self.selection.is_empty and same_shape(shape, self.selection.shape):
             return  # a column of lists has no label axis if its lists are all missing
         if shape not in (self._shape, (*self._shape, 1)):
             raise ValueError(f"{name} has shape {shape}, but y_true has shape {self._shape}")
 
     def _indicators(self, given: LabelColumn, name: str, hint: str) -> Array:
         codes = given.codes if isinstance(given, Coded) else given
-        table = self.rows.take_table(self._labels_last(codes))
+        table = self.selection.take_table(self._labels_last(codes))
         shown = given.with_codes(table) if isinstance(given, Coded) else table
         if isinstance(given, Coded):
             labels = map(as_label, given.values)
@@ -124,7 +124,7 @@ class LabelTable:
             table = table * self._counted
         if not all_below(table, 2):
             bad = (table < 0) | (table > 1)
-            error = self.rows.refusal(name, shown, bad, f"each entry must be 0 or 1{hint}")
+            error = self.selection.refusal(name, shown, bad, f"each entry must be 0 or 1{hint}")
             raise self._as_passed(error)
         indicators: Array = ops(table).astype(table, ops(table).int8)
         return indicators
