@@ -64,7 +64,7 @@ def checked(accumulator: Contract, batch: Batch, memory: Any) -> list[Rows]:
 def room_for(state: State) -> int:
     """How many bytes of rows may wait. A fold costs about the state's size, so that sets it."""
     size = state.nbytes
-    return max(state.patience, min(4 * size, 44 << 20), size // 4)
+    return max(state.waiting_bytes, min(4 * size, 44 << 20), size // 4)
 
 
 def compacted(tables: Iterable[Rows], room: int) -> list[Rows]:

@@ -39,8 +39,8 @@ class Buckets(Keyed):
         return super().nbytes + (0 if self.overall is None else self.overall.nbytes)
 
     @property
-    def patience(self) -> int:
-        return max(2 * self.start.patience, 8 << 20)  # a bucket should have many rows by then
+    def waiting_bytes(self) -> int:
+        return max(2 * self.start.waiting_bytes, 8 << 20)  # a bucket should have many rows by then
 
     @property
     def numbers(self) -> Array:

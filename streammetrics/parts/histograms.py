@@ -66,7 +66,7 @@ class Histograms(Part):
         return self.bins.nbytes
 
     @property
-    def patience(self) -> int:
+    def waiting_bytes(self) -> int:
         return (44 if self.wide else 16) << 20
 
     def flagged(self, fractional: bool) -> Bins:

@@ -123,7 +123,7 @@ class Groups(Keyed):
     overall: State | None = None
 
     @property
-    def patience(self) -> int:
+    def waiting_bytes(self) -> int:
         return 144 << 20  # a group should have many rows by the time that it is counted
 
     def whole(self) -> State:
@@ -192,7 +192,7 @@ class Steps(Keyed):
     size: int
 
     @property
-    def patience(self) -> int:
+    def waiting_bytes(self) -> int:
         return 1 << 20  # rows that wait may already have expired
 
     def draft(self, layout: Layout) -> "StepsDraft":

@@ -55,7 +55,7 @@ class Moments(Part):
         return self.totals.nbytes
 
     @property
-    def patience(self) -> int:
+    def waiting_bytes(self) -> int:
         return 1 << 22
 
     def means(self) -> Array:

@@ -17,7 +17,7 @@ from streammetrics.inputs.arrays.ops import ops, pass_length, scaled
 from streammetrics.inputs.labels.codebook import Codebook
 from streammetrics.inputs.labels.columns import Label, index_labels, sort_labels
 from streammetrics.inputs.rows import Rows
-from streammetrics.parts.part import USUAL_PATIENCE, Draft, Layout, Part
+from streammetrics.parts.part import USUAL_WAITING_BYTES, Draft, Layout, Part
 from streammetrics.state_format import require
 
 
@@ -54,8 +54,8 @@ class Pairs(Part):
         return self.totals.nbytes
 
     @property
-    def patience(self) -> int:
-        return min(64 * len(self.labels) ** 2 + USUAL_PATIENCE, 1 << 25)
+    def waiting_bytes(self) -> int:
+        return min(64 * len(self.labels) ** 2 + USUAL_WAITING_BYTES, 1 << 25)
 
     def cells(self, fractional: bool) -> Cells:
         """Internal: the table of a part with one slot."""

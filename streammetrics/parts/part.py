@@ -7,7 +7,7 @@ import numpy as np
 
 from streammetrics.inputs.arrays import Array
 
-USUAL_PATIENCE = 1 << 21
+USUAL_WAITING_BYTES = 1 << 21
 
 
 class Layout(NamedTuple):
@@ -57,9 +57,9 @@ class Part(ABC):
         return 0
 
     @property
-    def patience(self) -> int:
+    def waiting_bytes(self) -> int:
         """How many bytes of rows are worth waiting for, since counting has a fixed cost."""
-        return USUAL_PATIENCE
+        return USUAL_WAITING_BYTES
 
     @abstractmethod
     def draft(self, layout: Layout) -> "Draft":

@@ -12,7 +12,7 @@ from streammetrics.counting.tally import counts_from_fields, counts_to_fields
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.arrays.ops import ops, to_host
 from streammetrics.inputs.rows import Rows
-from streammetrics.parts.part import USUAL_PATIENCE, Draft, Layout, Part
+from streammetrics.parts.part import USUAL_WAITING_BYTES, Draft, Layout, Part
 from streammetrics.state_format import read_array, require
 
 Count: TypeAlias = Callable[[Rows, Mapping[str, Any]], None]
@@ -79,8 +79,10 @@ class State(Nest):
         return self.rows.nbytes + sum(part.nbytes for part in self.parts.values())
 
     @property
-    def patience(self) -> int:
-        return max((part.patience for part in self.parts.values()), default=USUAL_PATIENCE)
+    def waiting_bytes(self) -> int:
+        return max(
+            (part.waiting_bytes for part in self.parts.values()), default=USUAL_WAITING_BYTES
+        )
 
     def draft(self, layout: Layout) -> "StateDraft":
         raise TypeError("only a Pattern knows how to count rows")
