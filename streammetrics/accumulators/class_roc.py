@@ -47,7 +47,10 @@ class _ClassROC(TakesScores, Accumulator[ClassROCResult]):
         super().__init__(labels=labels, max_bins=self._max_bins, focus=self._focus, **others)
 
     def start(self) -> Mapping[str, Part]:
-        return {"scores": Histograms(self._max_bins, self._focus, wide=True), "columns": Marks()}
+        return {
+            "scores": Histograms(self._max_bins, self._focus, several_scores=True),
+            "columns": Marks(),
+        }
 
     def result(self, state: State, zero_division: float) -> ClassROCResult:
         labels = class_labels(self._labels, state["columns"])
@@ -139,7 +142,7 @@ class MulticlassROCAccumulator(_ClassROC):
     def start(self) -> Mapping[str, Part]:
         parts = dict(super().start())
         if self._ovo:
-            parts["by_class"] = ClassHistograms(self._max_bins, self._focus, wide=True)
+            parts["by_class"] = ClassHistograms(self._max_bins, self._focus, several_scores=True)
         return parts
 
     @names_real_cause()

@@ -60,7 +60,7 @@ class Buckets(Keyed):
         parts = dict(self.start.parts)
         for name, part in parts.items():
             if isinstance(part, Histograms):
-                share = _BINS_IN_ALL // self.count // (2 if part.wide else 1)
+                share = _BINS_IN_ALL // self.count // (2 if part.several_scores else 1)
                 most = min(max(share, _FEWEST_BINS) * times, _MOST_BINS, part.max_bins or MAX_BINS)
                 parts[name] = replace(part, max_bins=most)
         return Pattern.counting(parts, self.start.count)

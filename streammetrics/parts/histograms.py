@@ -43,7 +43,7 @@ class Histograms(Part):
         focus: Scores near which bins stay fine.
         width: How many histograms each slot has, which the rows decide.
         bins: The contents, which the engine sets.
-        wide: Whether a row will have several scores.
+        several_scores: Whether a row will have several scores.
 
     Examples:
         >>> import numpy as np
@@ -59,7 +59,7 @@ class Histograms(Part):
     focus: tuple[float, ...] = ()
     width: int = 0
     bins: Bins = field(default_factory=lambda: Bins.empty(0))
-    wide: bool = False  # whether a row will have several scores
+    several_scores: bool = False
 
     @property
     def nbytes(self) -> int:
@@ -67,7 +67,7 @@ class Histograms(Part):
 
     @property
     def waiting_bytes(self) -> int:
-        return (44 if self.wide else 16) << 20
+        return (44 if self.several_scores else 16) << 20
 
     def flagged(self, fractional: bool) -> Bins:
         """Return the bins, as `ROCResult` takes them.
