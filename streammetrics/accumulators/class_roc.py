@@ -54,12 +54,12 @@ class _ClassROC(TakesScores, Accumulator[ClassROCResult]):
 
     def result(self, state: State, zero_division: float) -> ClassROCResult:
         labels = class_labels(self._labels, state["columns"])
-        bins = state["scores"].flagged(state.fractional) if state.n else Bins.empty(0)
+        bins = state["scores"].to_bins(state.fractional) if state.n else Bins.empty(0)
         return ClassROCResult(state.n, labels, bins, self._unaveraged, _by_class(state))
 
     def column(self, state: State, metric: str, zero_division: float) -> Array | None:
         labels = class_labels(self._labels, state["columns"])
-        bins = state["scores"].flagged(state.fractional)
+        bins = state["scores"].to_bins(state.fractional)
         return class_roc_column(
             bins, len(state.rows), labels, self._unaveraged, metric, _by_class(state)
         )
@@ -230,4 +230,4 @@ class MultilabelROCAccumulator(_ClassROC):
 
 def _by_class(state: State) -> Bins | None:
     part = state.parts.get("by_class")
-    return part.flagged(state.fractional) if isinstance(part, ClassHistograms) else None
+    return part.to_bins(state.fractional) if isinstance(part, ClassHistograms) else None

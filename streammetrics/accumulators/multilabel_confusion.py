@@ -128,7 +128,7 @@ class MultilabelConfusionAccumulator(TakesPredictions, Accumulator[MultilabelCon
         labels = class_labels(self._labels, state["columns"])
         tally = state["cells"].tally() if state.n else Tally(_size(len(labels)))
         fractions = None if "samples" in state["lacks"] else state["samples"]
-        tally = tally.flagged(state.fractional)
+        tally = tally.with_fractional(state.fractional)
         return MultilabelConfusionResult(state.n, labels, tally, zero_division, (), fractions)
 
     def column(self, state: State, metric: str, zero_division: float) -> Array | None:

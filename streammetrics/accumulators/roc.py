@@ -101,10 +101,10 @@ class ROCAccumulator(TakesScores, Accumulator[ROCResult]):
         state["scores"].add(rows, rows["scores"], truth)
 
     def result(self, state: State, zero_division: float) -> ROCResult:
-        return ROCResult(state["scores"].flagged(state.fractional) if state.n else Bins.empty())
+        return ROCResult(state["scores"].to_bins(state.fractional) if state.n else Bins.empty())
 
     def column(self, state: State, metric: str, zero_division: float) -> Array | None:
-        return roc_column(state["scores"].flagged(state.fractional), metric)
+        return roc_column(state["scores"].to_bins(state.fractional), metric)
 
     def memory(self) -> BinaryTruth:
         return BinaryTruth(self._pos_label, self._ignore)

@@ -87,7 +87,9 @@ class TopKAccumulator(TakesScores, Accumulator[TopKResult]):
         state["columns"].add(rows, *rows["columns"])
 
     def result(self, state: State, zero_division: float) -> TopKResult:
-        return TopKResult(state.n, self._k, state["places"].tally().flagged(state.fractional))
+        return TopKResult(
+            state.n, self._k, state["places"].tally().with_fractional(state.fractional)
+        )
 
     def column(self, state: State, metric: str, zero_division: float) -> Array | None:
         return top_k_column(metric, self._k, state["places"].floats().reshape(len(state.rows), -1))

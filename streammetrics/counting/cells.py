@@ -46,7 +46,11 @@ class Cells:
             counter.add(scaled(rows, self.side) + columns, None)
             counter.absorb(keys, tally)
             total = counter.total()
-            self._table = keys, tally, _ = total.keys, total.tally.flagged(tally.fractional), ()
+            self._table = keys, tally, _ = (
+                total.keys,
+                total.tally.with_fractional(tally.fractional),
+                (),
+            )
         return keys, tally
 
     def coordinates(self) -> tuple[Array, Array]:

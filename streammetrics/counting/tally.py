@@ -87,8 +87,11 @@ class Tally:
     def nbytes(self) -> int:
         return sum(limb.nbytes for limb in self.limbs.values())
 
-    def flagged(self, fractional: bool) -> "Tally":
+    def with_fractional(self, fractional: bool) -> "Tally":
+        """The same totals, marked with whether any weight behind them was fractional."""
         return Tally(self.size, self.limbs, fractional)
+
+    flagged = with_fractional
 
     def carried(self) -> "Tally":
         """The one form of these totals: every digit below 2**32, and no limb of zeros."""

@@ -79,7 +79,7 @@ def _marks(values: Sequence[Any]) -> Marks:
 
 def _tally(fields: dict[str, Any], size: int) -> Tally:
     require(type(fields["fractional"]) is bool, "a tally is invalid")
-    return Tally.from_fields(fields, size).flagged(fields["fractional"])
+    return Tally.from_fields(fields, size).with_fractional(fields["fractional"])
 
 
 def _confusion(settings: dict[str, Any], states: States) -> Any:

@@ -51,7 +51,7 @@ class Histograms(Part):
         >>> from streammetrics.parts import Histograms, Layout
         >>> draft = Histograms().draft(Layout.apart(1))
         >>> draft.add(Rows(2, {}, None), np.array([0.2, 0.7]), np.array([False, True]))
-        >>> ROCResult(draft.finish().flagged(False)).auc
+        >>> ROCResult(draft.finish().to_bins(False)).auc
         1.0
     """
 
@@ -69,13 +69,15 @@ class Histograms(Part):
     def waiting_bytes(self) -> int:
         return (44 if self.several_scores else 16) << 20
 
-    def flagged(self, fractional: bool) -> Bins:
+    def to_bins(self, fractional: bool) -> Bins:
         """Return the bins, as `ROCResult` takes them.
 
         Args:
             fractional: Whether any weight was fractional, which is `state.fractional`.
         """
-        return replace(self.bins, tally=self.bins.tally.flagged(fractional))
+        return replace(self.bins, tally=self.bins.tally.with_fractional(fractional))
+
+    flagged = to_bins
 
     def draft(self, layout: Layout) -> "HistogramsDraft":
         return HistogramsDraft(self, layout)

@@ -59,7 +59,9 @@ class Pairs(Part):
 
     def cells(self, fractional: bool) -> Cells:
         """Internal: the table of a part with one slot."""
-        return Cells(len(self.labels), self.totals.keys, self.totals.tally.flagged(fractional))
+        return Cells(
+            len(self.labels), self.totals.keys, self.totals.tally.with_fractional(fractional)
+        )
 
     def coordinates(self) -> tuple[Array, Array, Array]:
         """Return the slot, row and column of each cell."""

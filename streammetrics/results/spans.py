@@ -38,7 +38,7 @@ class SpanCounts:
         found, places = np.unique(slots * side + np.maximum(true, predicted), return_inverse=True)
         self._slot, self._type = found // max(side, 1), found % max(side, 1) - 1
         outcome = (true == NO_SPAN) + 2 * (predicted == NO_SPAN)
-        tally = pairs.totals.tally.take(cells).flagged(fractional)
+        tally = pairs.totals.tally.take(cells).with_fractional(fractional)
         self._tally = tally.regroup(3 * places + outcome, 3 * len(found))
 
     @cached_property

@@ -50,7 +50,7 @@ class ROCResult(Result):
     _ranking: ranking.Ranking
 
     def __init__(self, bins: Bins, dependence: Weighting | None = None) -> None:
-        """Internal: from the bins of `Histograms.flagged`. Results come from `compute`."""
+        """Internal: from the bins of `Histograms.to_bins`. Results come from `compute`."""
         bins.tally.require_finite()
         self._set(n=bins.n, exact=bins.exact, _bins=bins, _ranking=ranking.Ranking(bins))
         self._set(_dependence=dependence)

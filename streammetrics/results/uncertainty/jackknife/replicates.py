@@ -41,11 +41,11 @@ def split_replicate(metric: str) -> tuple[str, int | None]:
 
 
 def _curve(state: State) -> Result:
-    return ROCResult(state["scores"].flagged(state.fractional))
+    return ROCResult(state["scores"].to_bins(state.fractional))
 
 
 def _curve_column(state: State, metric: str) -> Array | None:
-    return roc_column(state["scores"].flagged(state.fractional), metric)
+    return roc_column(state["scores"].to_bins(state.fractional), metric)
 
 
 class Replicates:
