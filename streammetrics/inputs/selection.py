@@ -18,8 +18,8 @@ from streammetrics.inputs.labels.columns import (
     Label,
     LabelColumn,
     as_label,
+    other_spelling,
     to_label_column,
-    twin,
     why_not_a_label,
 )
 from streammetrics.inputs.rows import Rows
@@ -277,7 +277,7 @@ def not_ignored(truth: LabelColumn, ignore: Sequence[Label]) -> Array:
 @lru_cache(maxsize=64)
 def first_ignored(ignore: tuple[Label, ...]) -> int:
     """No integer from 0 up to this one, exclusive, is ignored, as a number or as text."""
-    numbers = (label if isinstance(label, int) else twin(label) for label in ignore)
+    numbers = (label if isinstance(label, int) else other_spelling(label) for label in ignore)
     return min((x for x in numbers if isinstance(x, int) and x >= 0), default=sys.maxsize)
 
 
@@ -286,7 +286,7 @@ def refuse_mistyped(
 ) -> None:
     """A label that differs from an ignored one in type alone was surely meant to be ignored."""
     for label in ignore if selection.count else ():
-        other = twin(label)
+        other = other_spelling(label)
         if other is not None and (isinstance(truth, Coded) or isinstance(other, int)):
             kept = selection.take(truth)
             mistyped = ~not_ignored(kept, [other])

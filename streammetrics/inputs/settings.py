@@ -8,7 +8,7 @@ from typing import Any
 
 from streammetrics.inputs.errors import shorten
 from streammetrics.inputs.labels.codebook import MAX_LABELS
-from streammetrics.inputs.labels.columns import Label, as_label, sort_labels, twin
+from streammetrics.inputs.labels.columns import Label, as_label, other_spelling, sort_labels
 
 
 def shown(value: Any) -> str:
@@ -47,16 +47,18 @@ def declared_labels(values: Any) -> tuple[Label, ...] | None:
     if len(distinct) < len(labels):
         raise ValueError(f"labels lists {Counter(labels).most_common(1)[0][0]!r} more than once")
     for label in labels:
-        if isinstance(label, str) and twin(label) in distinct:
-            raise ValueError(f"labels has both {twin(label)!r} and {label!r}")
+        if isinstance(label, str) and other_spelling(label) in distinct:
+            raise ValueError(f"labels has both {other_spelling(label)!r} and {label!r}")
     return tuple(labels)
 
 
 def ignored_labels(values: Any, declared: Sequence[Label] | None = None) -> tuple[Label, ...]:
     ignore = () if values is None else tuple(sort_labels(set(_labels("ignore", values))))
     for label in ignore:
-        if declared and twin(label) in declared:
-            raise ValueError(f"ignore has {label!r} but labels has {twin(label)!r}; use one type")
+        if declared and other_spelling(label) in declared:
+            raise ValueError(
+                f"ignore has {label!r} but labels has {other_spelling(label)!r}; use one type"
+            )
     return ignore
 
 

@@ -12,7 +12,7 @@ from streammetrics.inputs.labels.columns import (
     Label,
     LabelColumn,
     as_label,
-    twin,
+    other_spelling,
     why_not_a_label,
 )
 from streammetrics.inputs.selection import Selection, first_ignored, first_true, value_at
@@ -107,7 +107,7 @@ class BinaryTruth:
             return why_not_a_label(value, SWAPPED)
         if self._pos_label is None:
             return None if label in (-1, 0, 1) else _NEEDS_POS_LABEL
-        if twin(label) == self._pos_label:
+        if other_spelling(label) == self._pos_label:
             return self._type_objection()
         return None
 

@@ -23,7 +23,7 @@ from streammetrics.inputs.labels.columns import (
     as_label,
     factorize,
     index_labels,
-    twin,
+    other_spelling,
     why_not_a_label,
 )
 from streammetrics.inputs.labels.integer_cache import IntegerCache
@@ -174,8 +174,8 @@ class Codebook:
             return f"it is not in labels={shorten(repr(list(self._declared)))}"
         if self._count >= MAX_LABELS:
             return f"that makes {self._too_many()}"
-        if self._code_of(twin(label)) >= 0:
-            return f"{twin(label)!r} is also one of the labels; use one type for both"
+        if self._code_of(other_spelling(label)) >= 0:
+            return f"{other_spelling(label)!r} is also one of the labels; use one type for both"
         return None
 
     def _refusal(

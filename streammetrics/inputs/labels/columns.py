@@ -39,7 +39,7 @@ def why_not_a_label(value: Any, hint: str = "") -> str:
     return NOT_A_LABEL + (hint if isinstance(value, float) else "")
 
 
-def twin(label: Label) -> Label | None:
+def other_spelling(label: Label) -> Label | None:
     """The label of the other type that prints the same: 3 for "3", and "3" for 3."""
     if isinstance(label, int):
         return str(label)
@@ -255,3 +255,6 @@ def _from_arrow(column: Any) -> Coded | None:
 
 
 _ENCODERS = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}
+
+
+twin = other_spelling

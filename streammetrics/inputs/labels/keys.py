@@ -14,9 +14,9 @@ from streammetrics.inputs.labels.columns import (
     Label,
     LabelColumn,
     factorize,
+    other_spelling,
     sort_labels,
     to_label_column,
-    twin,
 )
 from streammetrics.inputs.labels.key_text import as_key, without_loss
 from streammetrics.inputs.selection import Selection, first_true, value_at
@@ -114,9 +114,9 @@ class KeyMemory:
                 "is it a column of row ids or scores?"
             )
         for key in sorted(key for key in found or () if isinstance(key, str)):
-            if found and twin(key) in found:
+            if found and other_spelling(key) in found:
                 raise ValueError(
-                    f"{self._name} has both {twin(key)!r} and {key!r}; use one type for both"
+                    f"{self._name} has both {other_spelling(key)!r} and {key!r}; use one type for both"
                 )
 
     def admit_sorted(self, keys: Array) -> None:

@@ -12,7 +12,7 @@ from streammetrics.inputs.arrays.ops import to_host
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.errors import BadValueError, ShapeError
 from streammetrics.inputs.labels.classes import Classes
-from streammetrics.inputs.labels.columns import Label, as_label, to_coded_or_array, twin
+from streammetrics.inputs.labels.columns import Label, as_label, other_spelling, to_coded_or_array
 from streammetrics.inputs.readers.lists import MISSING, ONE_SEQUENCE, unnested
 from streammetrics.inputs.readers.vocabulary import MAX_TAGS, Encoded, Vocabulary
 from streammetrics.inputs.rows import Ragged, mapped
@@ -186,7 +186,9 @@ def _declared_tags(labels: Any) -> tuple[str, ...] | None:
     if labels is None:
         return None
     if isinstance(labels, Mapping):  # read from JSON, its ids are text
-        by_id = {twin(k) if isinstance(k, str) else as_label(k): v for k, v in labels.items()}
+        by_id = {
+            other_spelling(k) if isinstance(k, str) else as_label(k): v for k, v in labels.items()
+        }
         if by_id.keys() != set(range(len(labels))):
             raise ValueError(
                 f"labels must map each id from 0 up to its tag, got {settings.shown(labels)}"

@@ -10,7 +10,7 @@ import numpy as np
 
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
-from streammetrics.inputs.labels.columns import twin
+from streammetrics.inputs.labels.columns import other_spelling
 from streammetrics.results.base import MOST_LISTED, Reader, Result, UnknownKeyError
 from streammetrics.results.caching import cached_property
 from streammetrics.results.containers import group_records, prefixes, summaries
@@ -367,5 +367,5 @@ def _leading_keys(path: str, count: int) -> Iterator[tuple[tuple[Any, ...], str]
         return
     for dot in (place for place, char in enumerate(path) if char == "."):
         for parts, rest in _leading_keys(path[dot + 1 :], count - 1):
-            for part in (path[:dot], twin(path[:dot])):
+            for part in (path[:dot], other_spelling(path[:dot])):
                 yield (part, *parts), rest
