@@ -107,7 +107,7 @@ def compare_groups(
         raise ValueError(f"a is grouped by {sides[0].names}, and b by {sides[1].names}")
     min_rows = settings.whole_number("min_rows", min_rows, 0, 1 << 62)
     test = Test(metric, weights, paired, higher_is_better)
-    readers = [reader_for(metric, side.samples()) for side in sides]
+    readers = [reader_for(metric, side.representatives()) for side in sides]
     overall = test.of_all_rows((sides[0].overall, sides[1].overall), readers, level)
     large = (side.group_keys.take((side.column("n") >= min_rows).nonzero()[0]) for side in sides)
     keys: list[Any] = list(dict.fromkeys(chain.from_iterable(large)))

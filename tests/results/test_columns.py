@@ -96,7 +96,7 @@ def assert_columns_agree(result, parts, names):
     """Returns the names that have a fast column."""
     fast = [name for name in names if result._fast_column(name) is not None]
     for name, column in zip(fast, result.bounded_columns(fast), strict=True):
-        expected = list(map(lookup.reader(name, result.samples()).read, parts))
+        expected = list(map(lookup.reader(name, result.representatives()).read, parts))
         np.testing.assert_allclose(np.array(column).T, expected, 1e-9, 1e-12, err_msg=name)
     return set(fast)
 

@@ -142,7 +142,7 @@ class GroupedResult(Result, Mapping[Any, R]):
         from streammetrics.results.uncertainty.estimating import interval_of, reader_for
 
         parts = self.items() if keys is None else ((key, self[key]) for key in keys)
-        reader = reader_for(metric, self.samples()) if len(self) else None
+        reader = reader_for(metric, self.representatives()) if len(self) else None
         return {key: interval_of(part, metric, level, weights, reader) for key, part in parts}
 
     def mean(self, metric: Metric, weight: Metric | None = None) -> float:
@@ -181,7 +181,7 @@ class GroupedResult(Result, Mapping[Any, R]):
         indices, column = self._defined(metric, min_rows)
         if not len(indices):
             raise ValueError(f"the metric is defined in no group of {min_rows:,} or more rows")
-        direction = lookup.is_higher_better(metric, self.samples(), higher_is_better)
+        direction = lookup.is_higher_better(metric, self.representatives(), higher_is_better)
         place, is_certain = summaries.worst(column, direction)
         if not is_certain:
             doubt = f"another group may be the worst: {self.remedy()}"
@@ -200,10 +200,12 @@ class GroupedResult(Result, Mapping[Any, R]):
             warnings.warn(f"{doubt}: {self.remedy()}", stacklevel=3)
         return reading.value
 
-    def samples(self) -> Iterator[R]:
-        """Internal: where to look up a metric's name. Windows may leave `overall` short."""
+    def representatives(self) -> Iterator[R]:
+        """Internal: results in which to look up a name. A window's `overall` may lack a class."""
         yield self.overall
         yield from islice(self.values(), MOST_LISTED)
+
+    samples = representatives
 
     def bounded_columns(self, metrics: Sequence[Metric]) -> list[Column]:
         """Internal: each metric with its bounds. The slow ones share one read of the groups."""
@@ -221,7 +223,7 @@ class GroupedResult(Result, Mapping[Any, R]):
             lows, highs = self._fast_column(f"{metric}_low"), self._fast_column(f"{metric}_high")
             if lows is not None and highs is not None:
                 low, high = lows, highs
-            elif facts.can_have_bounds(lookup.reader(metric, self.samples()).quantity):
+            elif facts.can_have_bounds(lookup.reader(metric, self.representatives()).quantity):
                 _, low[crowded], high[crowded] = self.read_groups([metric], crowded.tolist())[0]
         return Column(np.asarray(values, np.float64), low, high)
 
@@ -229,7 +231,7 @@ class GroupedResult(Result, Mapping[Any, R]):
         """Internal: each metric with its bounds, from the results of the groups at the indices."""
         numbers = np.empty((len(metrics), 3, len(indices)))
         if len(indices):
-            readers = [lookup.reader(metric, self.samples()) for metric in metrics]
+            readers = [lookup.reader(metric, self.representatives()) for metric in metrics]
             for place, part in enumerate(map(self.result_at, indices)):
                 numbers[:, :, place] = [reader.read(part) for reader in readers]
         return [Column(*column) for column in numbers]
@@ -246,7 +248,7 @@ class GroupedResult(Result, Mapping[Any, R]):
         return indices[np.argsort(-bins[indices], kind="stable")]
 
     @cached_property
-    def _crowded_samples(self) -> list[R]:
+    def _crowded_representatives(self) -> list[R]:
         """Groups tend to crowd at the same scores, so a few speak for the rest."""
         if self._crowded_bins is None:
             return []
@@ -255,10 +257,12 @@ class GroupedResult(Result, Mapping[Any, R]):
 
     @cached_property
     def crowded(self) -> tuple[float, ...]:
-        return tuple(sorted({score for part in self._crowded_samples for score in part.crowded}))
+        return tuple(
+            sorted({score for part in self._crowded_representatives for score in part.crowded})
+        )
 
     def remedy(self) -> Remedy:
-        return Remedy.of_all(part.remedy() for part in self._crowded_samples)
+        return Remedy.of_all(part.remedy() for part in self._crowded_representatives)
 
     def _prefixed(self) -> prefixes.Parts:
         listed = self.items() if len(self) <= MOST_LISTED else ()
@@ -320,11 +324,11 @@ class GroupedResult(Result, Mapping[Any, R]):
         return self.overall._records()
 
     def _long_table(self) -> LongTable:
-        from streammetrics.results.uncertainty.views import bare
+        from streammetrics.results.uncertainty.views import without_jackknife
 
         own: GroupedResult[Any] = self
         if self._has_intervals() and len(self) > MOST_LISTED:  # they would take too long
-            own = bare(self)
+            own = without_jackknife(self)
         groups, sizes = group_records.of_all(own.overall, own.values(), own._fast_bounded_column)
         keys = [column.repeat(sizes) for column in self.group_keys.columns]
         return LongTable.join([self.overall._long_table(), *groups]).in_groups(self.names, keys)

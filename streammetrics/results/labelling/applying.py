@@ -55,7 +55,7 @@ def _labelled(result: Result, *, with_groups: bool = True) -> Iterator[Labelled]
     elif isinstance(result, CollectionResult):
         parts = result.values()
     elif isinstance(result, GroupedResult):
-        parts = result.samples() if with_groups else [result.overall]
+        parts = result.representatives() if with_groups else [result.overall]
     elif isinstance(result, JackknifeResult):
         parts = [result.overall]
     for part in parts:

@@ -27,8 +27,8 @@ from streammetrics.results.uncertainty.resampling import resampled
 from streammetrics.results.uncertainty.samples import Question
 from streammetrics.results.uncertainty.views import (
     Path,
-    bare,
     is_container,
+    unwrapped,
     view,
     without_jackknife,
 )
@@ -38,7 +38,9 @@ _NOISY_PAIRS = 16  # of opposite noises, from which the bias of a function of gr
 
 def reader_for(metric: Metric, samples: Any) -> Reader:
     """A name is looked up in the results, and a function is tried on them without any Jackknife."""
-    return lookup.reader(metric, samples if isinstance(metric, str) else map(bare, samples))
+    return lookup.reader(
+        metric, samples if isinstance(metric, str) else map(without_jackknife, samples)
+    )
 
 
 def interval_of(
@@ -84,7 +86,7 @@ def _of_container(result: Result, reader: Reader, weights: str | None) -> Estima
     parts, pooled = dict[Path, Result](), dict[Path, Result]()
 
     def noted(found: dict[Path, Result], part: Result, path: Path) -> Result:
-        return without_jackknife(found.setdefault(path, part))
+        return unwrapped(found.setdefault(path, part))
 
     def noted_column(grouped: GroupedResult[Any], path: Path, metric: str) -> Array | None:
         column = grouped._fast_column(metric)
@@ -160,7 +162,7 @@ def _mean_with_noise(container: Result, question: Question, design: Design) -> f
         return noisy
 
     columns = (partial(column, pair, side) for pair in range(_NOISY_PAIRS) for side in (-1, 1))
-    return float(np.mean([question.of(view(container, without_jackknife, x)) for x in columns]))
+    return float(np.mean([question.of(view(container, unwrapped, x)) for x in columns]))
 
 
 def _visit(result: Result) -> None:
@@ -173,9 +175,7 @@ def _visit(result: Result) -> None:
 
 def _read_with(reader: Reader, container: Result, path: Path, variant: Result) -> Reading:
     """The metric of a container in which one part has been replaced."""
-    return reader.read(
-        view(container, lambda x, at: variant if at == path else without_jackknife(x))
-    )
+    return reader.read(view(container, lambda x, at: variant if at == path else unwrapped(x)))
 
 
 def _without(container: Result, known: dict[Path, Any], bucket: int) -> Any:

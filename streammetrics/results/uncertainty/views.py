@@ -49,12 +49,12 @@ def view(result: Any, change: Change, columns: Columns = _same_column, path: Pat
     )
 
 
-def bare(result: Result) -> Any:
+def without_jackknife(result: Result) -> Any:
     """The result as it would be without any Jackknife."""
-    return view(result, without_jackknife)
+    return view(result, unwrapped)
 
 
-def without_jackknife(part: Any, path: Path = ()) -> Result:
+def unwrapped(part: Any, path: Path = ()) -> Result:
     plain: Result = part.overall if part._has_intervals() else part
     return plain
 
@@ -88,3 +88,6 @@ class _Members(Mapping[str, Result]):
 
     def __len__(self) -> int:
         return len(self._made)
+
+
+bare = without_jackknife

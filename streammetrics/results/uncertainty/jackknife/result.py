@@ -19,7 +19,7 @@ from streammetrics.results.roc import ClassROCResult
 from streammetrics.results.uncertainty.estimate import Interval, digits_for
 from streammetrics.results.uncertainty.jackknife.replicates import Replicates
 from streammetrics.results.uncertainty.samples import named_label
-from streammetrics.results.uncertainty.views import bare, is_container
+from streammetrics.results.uncertainty.views import is_container, without_jackknife
 
 R = TypeVar("R", bound=Result)
 
@@ -55,7 +55,9 @@ class JackknifeResult(Result, Generic[R]):
     @classmethod
     def around(cls, inside: Any) -> Self:
         """Internal: from the result of containers whose innermost members are each a Jackknife."""
-        result: Self = cls(bare(inside), None, inside) if is_container(inside) else inside
+        result: Self = (
+            cls(without_jackknife(inside), None, inside) if is_container(inside) else inside
+        )
         return result
 
     @property
