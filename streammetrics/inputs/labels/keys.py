@@ -114,9 +114,9 @@ class KeyMemory:
                 "is it a column of row ids or scores?"
             )
         for key in sorted(key for key in found or () if isinstance(key, str)):
-            if found and other_spelling(key) in found:
+            if found and (other := other_spelling(key)) in found:
                 raise ValueError(
-                    f"{self._name} has both {other_spelling(key)!r} and {key!r}; use one type for both"
+                    f"{self._name} has both {other!r} and {key!r}; use one type for both"
                 )
 
     def admit_sorted(self, keys: Array) -> None:

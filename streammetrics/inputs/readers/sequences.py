@@ -79,7 +79,7 @@ class SequenceReader:
         >>> reader = sm.SequenceReader()
         >>> batch = sm.Batch({"y_true": [["a", "b"]], "y_pred": [["a", "a"]]})
         >>> selection, truth, _ = reader.read(batch)
-        >>> rows.count, [reader.tags[code] for code in truth.values]
+        >>> selection.count, [reader.tags[code] for code in truth.values]
         (1, ['a', 'b'])
     """
 
