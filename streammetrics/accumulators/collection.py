@@ -49,7 +49,7 @@ class Collection(Container[CollectionResult]):
         super().__init__(**self._members)
         states = {name: members[name].state() for name in self._members}
         if any(state.n for state in states.values()):
-            self._holding(State.nesting(states))
+            self.replace_state(State.nesting(states))
 
     def start(self) -> Mapping[str, Part]:
         return {name: pattern_of(member) for name, member in self._members.items()}

@@ -156,7 +156,7 @@ class Operations(Configured, Contract, Generic[R_co]):
 
     def reset(self) -> Self:
         """Forget every row, keep the settings, and return this accumulator."""
-        return self._holding(None)
+        return self.replace_state(None)
 
     def empty(self) -> Self:
         """Return a new accumulator with the same settings and no rows."""
@@ -166,7 +166,7 @@ class Operations(Configured, Contract, Generic[R_co]):
 
     def copy(self) -> Self:
         """Return a new accumulator with the same settings and rows."""
-        return self.empty()._holding(self.state())
+        return self.empty().replace_state(self.state())
 
     def to_bytes(self) -> bytes:
         """Return the settings and state, for `from_bytes`. The same rows give the same bytes."""
@@ -203,13 +203,16 @@ class Operations(Configured, Contract, Generic[R_co]):
             raise ValueError(f"expected the dict from state_dict(), with the key {_STATE_KEY!r}")
         other = from_bytes(base64.b64decode(state_dict[_STATE_KEY]))
         if self._in_common(other) is self and other._in_common(self) is other:
-            return self._holding(other.state())
+            return self.replace_state(other.state())
         vars(self).update(vars(self.empty().merge(other)))
         return self
 
-    def _holding(self, state: State | None) -> Self:
+    def replace_state(self, state: State | None) -> Self:
+        """Internal: hold a state that these settings could have counted, or no rows for None."""
         self._ledger.replace(self, state)
         return self
+
+    _holding = replace_state
 
     def _attributes(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_ledger"}
@@ -241,7 +244,7 @@ class Operations(Configured, Contract, Generic[R_co]):
             register(next(cls for cls in type(self).__mro__ if "kind" in vars(cls)))
         blank, state = saving.decode(data)
         vars(self).update(vars(blank) | attributes)
-        self._holding(state)
+        self.replace_state(state)
 
     def __repr__(self) -> str:
         return f"<{self._call()}: {self._ledger.state(self, reports=False).n:,} rows>"
@@ -249,7 +252,7 @@ class Operations(Configured, Contract, Generic[R_co]):
 
 def from_bytes(data: bytes) -> Any:
     blank, state = saving.decode(data)
-    return blank._holding(state)
+    return blank.replace_state(state)
 
 
 def _truth_and_scores(batch: dict[str, Any]) -> tuple[Any, ...]:

@@ -121,7 +121,7 @@ def test_whole_blocks_and_single_rows_give_the_same_bytes(draw, shape, weigh):
     batch = draw(rng, shape), draw(rng, shape), weigh and abs(weigh(rng, shape[0]))
     whole = sm.RegressionAccumulator().update(*batch)
     groups = sm.Grouped(whole).update(*batch, by=np.arange(shape[0]) % 2)
-    pooled = whole.empty()._holding(groups.state()["groups"].whole())
+    pooled = whole.empty().replace_state(groups.state()["groups"].whole())
     assert pooled == whole == sm.from_bytes(whole.to_bytes())
 
 
