@@ -9,6 +9,7 @@ import numpy as np
 from streammetrics.engine import device
 from streammetrics.engine.device import Unread
 from streammetrics.engine.screen import Screen
+from streammetrics.engine.settings import is_ours
 from streammetrics.inputs.arguments import Signature, reads_predictions
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.errors import BadValueError, left_out
@@ -52,8 +53,9 @@ def checked(accumulator: Contract, batch: Batch, memory: Any) -> list[Rows]:
         with_scores = reads_predictions(accumulator)
         if not accumulator.works_on_device:
             batch = batch.on_host(with_scores=with_scores)
-        elif batch.preview and not accumulator.check.__module__.startswith("streammetrics."):
-            batch.preview.needs_scores |= with_scores  # only our checks can read reduced ones
+        elif batch.preview and not is_ours(accumulator.check):
+            # Large class scores may be reduced before they wait, but a user's check needs them all.
+            batch.preview.needs_scores |= with_scores
     batch.memory = memory
     found = accumulator.check(batch)
     if type(found) is Rows:

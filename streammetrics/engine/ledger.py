@@ -30,9 +30,14 @@ _NO_TRAY: Any = (None, 0), None
 _LARGE_ROOM = 16 << 20
 _MOST_PLANS = 1024
 _FOLDS_REMEMBERED = 256  # so that a memory sheds the labels that have left a window
-# The places in `Ledger._now`. It is a plain tuple, because each update makes a new one. WAITING is
-# a linked list, and LOAD the share of the room that it takes.
-BOOKS, MEMORY, SCREEN, WAITING, LOAD, UPDATES = range(6)
+# `Ledger._now` is a plain tuple, because each update makes a new one. It holds, in this order:
+#   books    the state as of the last fold
+#   memory   the notes that `check` keeps on earlier rows, or FORGOTTEN
+#   screen   which small batches may wait unchecked, or None
+#   waiting  the batches not yet folded into the state, as a linked list of (newest, earlier)
+#   load     the share of the room that they take
+#   updates  how many batches have been taken, so that a late error can name its own
+BOOKS, MEMORY, WAITING, LOAD, UPDATES = 0, 1, 3, 4, 5
 
 
 class Books(NamedTuple):

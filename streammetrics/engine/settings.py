@@ -62,8 +62,7 @@ class Configured:
 
     def _is_built_in(self) -> bool:
         members = (value for value in self._settings.values() if isinstance(value, Configured))
-        own = type(self).__module__.startswith("streammetrics.")
-        return own and all(member._is_built_in() for member in members)
+        return is_ours(type(self)) and all(member._is_built_in() for member in members)
 
     def _in_common(self, other: Any, where: str = "") -> Self:
         """This one, or an empty one with the settings that a merge with `other` must have."""
@@ -101,6 +100,11 @@ class Configured:
             ) from None
 
 
+def is_ours(definition: Any) -> bool:
+    """Whether a class or method is this package's, and not a user's."""
+    return bool(definition.__module__.startswith("streammetrics."))
+
+
 @cache
 def load_built_in_kinds() -> None:
     """Accumulators are imported on first use, but a saved state may name any of them."""
@@ -113,7 +117,7 @@ def load_built_in_kinds() -> None:
 
 def register(cls: type[Any]) -> None:
     """A class may take over its own earlier definition, as in a notebook, and no other's."""
-    if not cls.__module__.startswith("streammetrics."):
+    if not is_ours(cls):
         load_built_in_kinds()
     known = KINDS.get(cls.kind, cls)
     # A spawned process runs the main script again under another name.
