@@ -30,6 +30,6 @@ def shared_focus(mine: tuple[float, ...], theirs: tuple[float, ...]) -> tuple[fl
 
 
 def default_bins(mine: int | None, theirs: int | None) -> None:
-    """Format 1 saved the default as its number, so the two must merge."""
+    """Let None merge with the number of bins that format 1 saved for the default."""
     if {mine, theirs} != {None, DEFAULT_BINS}:
         raise LookupError

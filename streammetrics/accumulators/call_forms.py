@@ -15,7 +15,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _runs_engine_update(declared: F) -> F:
-    """The engine's own code, described as `declared` is. A wrapper would slow every call."""
+    """The engine's `update` with the signature and docs of `declared`. A wrapper is slower."""
     engine = Operations.update
     update: Any = FunctionType(
         engine.__code__, engine.__globals__, None, engine.__defaults__, engine.__closure__

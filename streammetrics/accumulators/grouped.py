@@ -107,7 +107,7 @@ class Grouped(Container[GroupedResult[R]]):
 
 
 def _keys_in(batch: Batch, name: str | None) -> tuple[str, Any]:
-    """The name to blame, and the column."""
+    """A key's column, after the name that an error should give it."""
     by = batch.columns.get("by")
     if name is not None:
         if type(by) is dict and name in by:

@@ -41,7 +41,8 @@ class MeanAccumulator(TakesValues, Accumulator[Metrics]):
             raise ValueError(f"column must be the name of a column of the batch, got {column!r}")
         self._column = column or "values"
         self.positional = (self._column,)
-        self.columns_needed = frozenset([self._column, "y_true"])  # which sizes a single value
+        # A single value, such as a mean loss, counts once for each sample of y_true.
+        self.columns_needed = frozenset([self._column, "y_true"])
         super().__init__(column=column)
 
     def start(self) -> Mapping[str, Part]:

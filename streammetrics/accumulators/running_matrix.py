@@ -15,7 +15,7 @@ from streammetrics.results.confusion import ConfusionResult
 
 
 class _Codes(NamedTuple):
-    """The place among the labels of a codebook's first `length` codes, or -1."""
+    """For each of a codebook's first `length` codes, its index in the matrix, or -1 if none."""
 
     codebook: Codebook
     length: int
@@ -24,7 +24,7 @@ class _Codes(NamedTuple):
 
 @dataclass(slots=True)
 class RunningMatrix(Running):
-    """It follows rows without weights whose labels it already has."""
+    """Takes more rows if they have no weights and no new label. Others need a fold."""
 
     n: int
     labels: tuple[Label, ...]

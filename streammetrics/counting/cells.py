@@ -13,7 +13,7 @@ from streammetrics.inputs.arrays.ops import scaled
 # Sums an array that has an entry for each class: to one number, or to one for each matrix.
 Total: TypeAlias = Callable[[Array], Any]
 
-_MOST_LATER = 256  # batches
+_MOST_LATER = 256  # batches from `plus` that may wait to join the cells
 
 
 class Cells:
@@ -64,7 +64,7 @@ class Cells:
         return self._outcomes
 
     def plus(self, rows: Array, columns: Array) -> "Cells":
-        """These cells with 1 added at each row and column, in a time that ignores their number."""
+        """New cells with 1 added at each (row, column). The occupied cells are not copied."""
         if len(self._table[2]) >= _MOST_LATER:
             self._joined()
         keys, tally, later = self._table
@@ -75,7 +75,7 @@ class Cells:
         return grown
 
     def spread(self, places: Array, side: int) -> "Cells":
-        """The same cells in a larger table, where index i is at `places[i]`, which rise."""
+        """The same cells in a larger table, where index i moves to `places[i]` (ascending)."""
         rows, columns = self.coordinates()
         places = places.astype(np.int64)
         return Cells(side, places.take(rows) * side + places.take(columns), self.tally)

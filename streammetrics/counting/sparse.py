@@ -19,7 +19,7 @@ _ONE = np.uint32(1)
 
 @dataclass(slots=True)
 class Sparse:
-    """Never changed. The keys rise, and each has a total above zero."""
+    """Ascending keys, each with a total above zero. It is never changed."""
 
     keys: Array
     tally: Tally
@@ -127,7 +127,7 @@ class Counter:
         table += counts.sum(1, np.uint32) + counts[:, : self._size].sum(0, np.uint32)
 
     def total(self) -> Sparse:
-        """Call it once. The tables are let go, as others may be about to need the room."""
+        """The totals of all keys. This frees the counter's tables, so call it only once."""
         parts, self._parts = self._parts, []
         if self._counts is None and not self._totals.limbs:
             in_order = len(parts) == 1 and (parts[0][0][1:] > parts[0][0][:-1]).all()

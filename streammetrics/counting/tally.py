@@ -313,7 +313,7 @@ def _scale(values: Array, places: int) -> Array:
 
 
 def _carry(limbs: dict[int, Array]) -> dict[int, Array]:
-    """Takes over the dict but changes none of its arrays. A negative digit borrows."""
+    """Carry or borrow between limbs. It reuses the dict, but changes none of its arrays."""
     carried = {}
     while limbs:
         place = min(limbs)

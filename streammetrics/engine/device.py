@@ -117,7 +117,7 @@ def on_host(columns: Columns) -> Columns:
 
 
 def _each_once(change: Callable[[str, Any], Any], columns: Columns) -> Columns:
-    """Predictions that have both names stay one column."""
+    """Predictions passed as both `y_pred` and `y_score` stay one shared column."""
     changed: Columns = {}
     for name, column in columns.items():
         if name == "y_score" and "y_pred" in changed and column is columns["y_pred"]:
@@ -138,7 +138,7 @@ def _copied(name: str, column: Any) -> Any:
 
 
 def layout_of(columns: Columns) -> tuple[Any, ...]:
-    """All that a preview can tell apart."""
+    """A key that is equal for batches whose previews must come out the same."""
     layout: list[Any] = [columns.get("y_pred") is columns.get("y_score")]
     for name, column in columns.items():
         kind = type(column)

@@ -81,7 +81,7 @@ def compacted(tables: Iterable[Rows], room: int) -> list[Rows]:
 
 
 class Fold:
-    """Takes what waited, and ends with a `state`, a `memory` and the batches that it `refused`."""
+    """Counts the waiting batches. After `run`, read the new `state`, `memory` and `refused`."""
 
     def __init__(
         self, owner: Contract, start: Mapping[str, Part], state: State, memory: Any
@@ -111,6 +111,7 @@ class Fold:
         self._count()
 
     def recalled(self) -> Any:
+        """The memory of the checks, rebuilt from the state if it was forgotten."""
         if self.memory is FORGOTTEN:
             self._count()
             memory = self._owner.memory()
@@ -120,7 +121,7 @@ class Fold:
         return self.memory
 
     def _check_unread(self, batches: Sequence[Unread]) -> None:
-        """All at once; and only if that fails, by halves, until a batch to blame is found."""
+        """Check device batches together. If that fails, halve them to find those to blame."""
         is_fresh = self.memory is FORGOTTEN
         memory = self.recalled()
         try:
@@ -149,7 +150,7 @@ class Fold:
         self._tables = []
 
     def _rows_at_a_time(self, rows: Rows) -> int:
-        """This bounds the working memory."""
+        """How many rows to count in one step, which bounds the working memory."""
         if rows.is_on_host and rows.count <= _HOST_ROWS:
             return _HOST_ROWS
         room = max(room_for(self.state), _HOST_BYTES) if rows.is_on_host else _DEVICE_BYTES

@@ -112,7 +112,7 @@ def _histograms(saved: Sequence[States]) -> tuple[dict[str, Any], list[bool]]:
 
 
 def _bins(fields: dict[str, Any]) -> Bins:
-    """The level last rose to close some gap, so the widest bin gives it away. No ends were kept."""
+    """Format 1 kept no fine ends. A histogram's level is read off its widest bin."""
     low = read_array(fields["low"], np.float64)
     high = read_array(fields["high"], np.float64, len(low))
     level = gaps(low, high).max(initial=0, keepdims=True)

@@ -3,6 +3,8 @@
 All that it holds is one tuple of values that never change, and every change is one assignment of
 a new tuple. So an interrupt, a failed allocation or a fork at any moment leaves whole batches.
 The exception is the memory of the checks, which is marked as forgotten while it is in use.
+
+Batches wait until they fill their room or are read, and a *fold* then counts them into the state.
 A signal handler may read, and so fold, between any two lines. So each new tuple is made from one
 reading of the old.
 """
@@ -58,7 +60,7 @@ class Ledger:
         self._now: tuple[Any, ...] = _blank(None)
         self._plans: dict[Any, device.Plan] = {}
         self._last_read: LastRead | None = None
-        self._one_hot_odds = 0.0
+        self._one_hot_odds = 0.0  # summed over batches; inf once any batch is not one-hot
         self.has_warned = False
         _LEDGERS.add(self)
 
@@ -172,7 +174,7 @@ class Ledger:
     def merge_under(
         self, owner: Contract, state: State, successor: Contract, attributes: dict[str, Any]
     ) -> None:
-        """Merge under a successor's coarser settings. The owner takes its attributes too."""
+        """Merge a state whose settings differ. The owner takes on those of `successor`."""
         with self._lock:
             self.state(owner, reports=False)
             books, *_, updates = self._now
@@ -192,8 +194,9 @@ class Ledger:
     def _consult(self, owner: Contract, ask: Callable[[Any], T]) -> T:
         """Run a check, which may teach the memory something or raise.
 
-        A memory may know of rows that have expired or were refused. So it has the last word only
-        when it is fresh from the state, and equal accumulators act alike.
+        A memory may know of rows that have expired or were refused. So a refusal stands only if
+        the memory was just rebuilt from the state; otherwise it is rebuilt and asked again. That
+        way, accumulators with equal states refuse the same batches.
         """
         while True:
             is_fresh = self._now[MEMORY] is FORGOTTEN
@@ -246,7 +249,7 @@ class Ledger:
         self._now, self._last_read = (books, kept, screen, None, 0.0, earlier + updates), None
 
     def _compact(self) -> tuple[Any, list[Any]]:
-        """The present, and what waits in it. Small tables are joined for good, which frees them."""
+        """Join the small waiting tables to free their memory. Return `_now` and what waits."""
         books, memory, screen, linked, load, updates = now = self._now
         tables, others = list[Rows](), list[Any]()
         while linked is not None:

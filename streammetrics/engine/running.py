@@ -12,12 +12,12 @@ from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.rows import Rows
 from streammetrics.parts.state import State
 
-# Past these, a fold is the cheaper way.
+# With more new rows in a table, or more new tables, a fold is cheaper.
 _MOST_ROWS, _MOST_TABLES = 1 << 14, 16
 
 
 class Running(ABC):
-    """What an accumulator's result is made from. It is never changed."""
+    """The counts behind an accumulator's result, in a form that is cheap to add rows to."""
 
     @abstractmethod
     def plus(self, rows: Rows) -> "Running | None":

@@ -1,4 +1,4 @@
-"""Saved bytes back to an accumulator and its state, which are not to be trusted."""
+"""Reads an accumulator and its state from saved bytes, which are not to be trusted."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ def decode(data: bytes) -> tuple[Any, State]:
 
 @np.errstate(invalid="ignore")  # a damaged score may be a signalling NaN, which is refused later
 def restored(version: int, document: Any) -> tuple[Any, State]:
-    """The same, from the decoded tree."""
+    """An empty accumulator and its saved state, from the decoded tree."""
     try:
         if version == 1:
             from streammetrics.engine.format_1 import upgraded  # seldom needed

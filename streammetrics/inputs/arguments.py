@@ -42,8 +42,10 @@ def columns_of(
     """The columns of `update(*positional, **named)`, as they were passed."""
     if len(positional) == 2 and signature.positional is TRUTH_AND_PREDICTIONS:
         truth, values = positional
-        bare = type(truth) is type(values) is np.ndarray or (is_tensor(truth) and is_tensor(values))
-        if bare and not named:  # the commonest call has nothing to sort out
+        are_arrays = type(truth) is type(values) is np.ndarray or (
+            is_tensor(truth) and is_tensor(values)
+        )
+        if are_arrays and not named:  # the commonest call has nothing to sort out
             return {"y_true": truth, "y_pred": values, "y_score": values}
     if "batch" in named and "batch" not in signature.columns_needed:
         positional = named.pop("batch"), *positional

@@ -73,7 +73,8 @@ class Batch:
         self.device = device  # the operations of the device that the columns are on, if any
         self.preview = preview
         self.memory: Any = None
-        # The log of the chance that truth looks as one-hot as it does, or inf if it does not.
+        # For the earlier batches and for this one: the log of the chance that independent entries
+        # would look as one-hot as the truth does, or inf if it is not one-hot.
         self.earlier_one_hot_odds, self.one_hot_odds = 0.0, inf
         self._without_rows: list[Selection] = []
         self._cache: dict[Hashable, Any] = {}  # so that a container's members share their work

@@ -89,8 +89,10 @@ def real_cause(error: BadValueError | ShapeError, batch: Batch, *, multilabel: b
         given = batch["y_score" if "y_score" in batch else "y_pred"]
         truth = _numbers(batch["y_true"])
         # Class scores stay on their device, where their shape must tell enough.
-        wide = batch.device and len(given.shape) > truth.ndim
-        predictions = np.broadcast_to(0.5, tuple(given.shape)) if wide else _numbers(given)
+        stays_on_device = batch.device and len(given.shape) > truth.ndim
+        predictions = (
+            np.broadcast_to(0.5, tuple(given.shape)) if stays_on_device else _numbers(given)
+        )
     except (ValueError, NotImplementedError):  # a meta tensor has no values
         return error
     if isinstance(error, ShapeError):

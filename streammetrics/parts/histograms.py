@@ -28,7 +28,8 @@ MAX_BINS = 1 << 28
 FULL_BUDGETS = 16
 BINS_PER_REACH = 256
 _FEWEST_BINS = 1 << 10
-_LARGE, _TOP_UP = 1 << 22, 12  # bins, and how many times as many as there are new scores
+# A state is large from this many bins, and is only topped up if it has this many per new score.
+_LARGE, _TOP_UP = 1 << 22, 12
 
 
 @dataclass(slots=True)
@@ -55,7 +56,7 @@ class Histograms(Part):
         1.0
     """
 
-    max_bins: int | None = None  # of each histogram; by default they share a budget
+    max_bins: int | None = None
     focus: tuple[float, ...] = ()
     width: int = 0
     bins: Bins = field(default_factory=lambda: Bins.empty(0))

@@ -19,8 +19,8 @@ from streammetrics.parts.state import Nest, Pattern, State
 from streammetrics.state_format import read_array, require
 
 MAX_STEP = (1 << 62) - 1
-# So many are counted on the calling thread. Their tables are large, and the allocator would keep
-# that much memory for each new thread.
+# This many groups are counted on the calling thread. Their tables are large, and the allocator
+# would keep that much memory for each new thread.
 _MANY_GROUPS = 1 << 14
 
 
@@ -187,7 +187,7 @@ class GroupsDraft(KeyedDraft):
 
 @dataclass(kw_only=True)
 class Steps(Keyed):
-    """Only the steps above each slot's highest less `size`."""
+    """Keeps the steps that are less than `size` below each slot's highest."""
 
     size: int
 

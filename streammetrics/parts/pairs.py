@@ -207,7 +207,7 @@ def _cell_keys(rows: Any, columns: Any, side: int) -> Array:
 
 
 def _binary_counts(rows: Array, columns: Array) -> tuple[Array, Tally]:
-    """Three sums over bytes beat a scatter."""
+    """For two labels, three sums over bytes are faster than a scatter."""
     xp = ops(rows)
     rows, columns = (xp.astype(codes, xp.uint8, copy=False) for codes in (rows, columns))
     row, column, both = (int(xp.count_nonzero(x)) for x in (rows, columns, rows & columns))

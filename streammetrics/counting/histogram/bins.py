@@ -29,7 +29,7 @@ class Bins:
     tally: Tally
     rows: Array  # of each histogram, as are the next two
     levels: Array
-    reach: Array  # 0 while the level is
+    reach: Array  # how many cuts each end keeps; 0 while the level is 0
     focus: tuple[float, ...] = ()
 
     @classmethod

@@ -51,7 +51,8 @@ def bin_starts(scores: Array, starts: Array, limits: Limits) -> tuple[Array, Arr
         differs[firsts] = True
         if (lengths <= limits.max_bins).all() or xp.count_nonzero(differs) <= limits.max_bins.min():
             return xp.flatnonzero(differs), limits.levels
-    # Low cuts are many and rarely kept. If the levels end above a guess, it lost nothing.
+    # Low cuts are many and rarely kept, so skip those below a guessed height. That is exact if
+    # the levels end above the guess.
     used = lengths > 0
     floor = max(int(limits.levels[used].min()) // LEVELS_PER_HEIGHT, 1)
     step = isqrt(len(scores) // (2 * int(limits.max_bins[0]))) if len(lengths) == 1 else 0
@@ -73,7 +74,7 @@ def bin_starts(scores: Array, starts: Array, limits: Limits) -> tuple[Array, Arr
     every = xp.concatenate(kept)
     if 4 * len(every) < len(scores):
         return distinct(every), levels
-    is_kept = xp.zeros(len(scores), xp.bool)  # so many are marked faster than sorted
+    is_kept = xp.zeros(len(scores), xp.bool)  # with so many, marking beats sorting
     is_kept[every] = True
     return xp.flatnonzero(is_kept), levels
 
@@ -102,7 +103,7 @@ def _inside_histograms(cuts: Array, found: Array, starts: Array) -> tuple[Array,
 
 
 def _kth_largest(found: Array, counts: Array, k: Array) -> Array:
-    """Of each histogram's gaps; 0 if it has fewer than k."""
+    """The kth largest of each histogram's gaps; 0 if it has fewer than k."""
     xp, enough = ops(found), counts >= k
     levels = np.zeros(len(counts), np.int32)
     if enough.any():

@@ -50,7 +50,7 @@ def gaps(lower: Array, upper: Array) -> Array:
 
 
 def _gaps(differences: Array, keys: Array) -> Array:
-    """From how each key differs from the next."""
+    """The gaps, from the bits in which each key differs from the next."""
     xp = ops(keys)
     levels: Array = _bit_lengths(differences) * LEVELS_PER_HEIGHT
     levels += xp.astype(keys >> MANTISSA_BITS, xp.int32) & LEVELS_PER_HEIGHT - 1

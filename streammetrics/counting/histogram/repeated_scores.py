@@ -27,7 +27,7 @@ def bins_of(
 
 
 def _of_16_bit_scores(scores: Any, positive: Any, limits: Limits) -> Bins:
-    """They have so few values that each can have a counter."""
+    """16-bit scores have so few values that each can have a counter."""
     xp = ops(scores)
     patterns = xp.astype(scores.view(xp.int16), xp.int32).bitwise_and_(0xFFFF)
     cells, lanes = xp.add(positive, patterns, alpha=2), min(1 + (len(scores) >> 18), 128)

@@ -43,7 +43,7 @@ def column_marks(declared: Sequence[Any] | None, *tables: Any) -> tuple[tuple[st
 
 
 def is_list_of_series(table: Any) -> bool:
-    """Such rows name their columns in their indexes."""
+    """Whether it is a list of pandas rows, which name their columns in their indexes."""
     return type(table) in (list, tuple) and len(table) > 0 and _is_series(table[0])
 
 

@@ -80,7 +80,7 @@ def is_lazy_frame(values: Any) -> bool:
 
 
 def is_jax_array(values: Any) -> bool:
-    """Whether it is a dense one that has values, unlike a tracer."""
+    """Whether it is a dense JAX array that has values, unlike a tracer."""
     kind: type = type(values)
     return _library_of_type(kind) in ("jax", "jaxlib") and _converter(kind) is _from_array_like
 

@@ -40,7 +40,7 @@ class BinaryTruth:
         self._negative = negative
 
     def admit_state(self, marks: Iterable[Any], has_negatives: bool) -> None:
-        """A state marks only the spelling -1."""
+        """Note how a state spells negative. It marks -1, and no mark means 0."""
         if not set(marks) <= ({-1} if has_negatives and self._pos_label is None else set()):
             raise ValueError("the negative label is invalid")
         if has_negatives:
@@ -48,7 +48,7 @@ class BinaryTruth:
 
     @property
     def takes_zero_and_one(self) -> bool:
-        """Whether they mean just that, and 0 is known as the negative."""
+        """Whether 1 is known to be the positive label, and 0 the negative one."""
         return self._negative == 0 and self._zero_one
 
     def encode(self, truth: LabelColumn, selection: Selection) -> Array:
