@@ -20,7 +20,7 @@ from streammetrics.inputs.scores.checks import reaches
 from streammetrics.inputs.scores.multilabel import IGNORED, LabelTable
 from streammetrics.parts import Marks, Part, State, Totals, row_fractions
 from streammetrics.results.multilabel import MultilabelConfusionResult, multilabel_column
-from streammetrics.results.samples_average import samples_rate, samples_rate_of
+from streammetrics.results.multilabel.samples_average import samples_rate, samples_rate_of
 from streammetrics.state_format import require
 
 

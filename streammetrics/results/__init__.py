@@ -13,12 +13,12 @@ if TYPE_CHECKING:
     from streammetrics.results.crowding import Remedy
     from streammetrics.results.intervals import NoIntervalError
     from streammetrics.results.multilabel import MultilabelConfusionResult
+    from streammetrics.results.multilabel.samples_average import SamplesAverage
     from streammetrics.results.plain import Metrics
     from streammetrics.results.rates import AverageRates, ClassRates, Rates
     from streammetrics.results.regression import Errors, RegressionResult
     from streammetrics.results.roc import ClassROCResult, OperatingPoint, QuantileTable, ROCResult
     from streammetrics.results.roc.class_result import AverageAUC, AverageROC
-    from streammetrics.results.samples_average import SamplesAverage
     from streammetrics.results.spans import SpanRates, SpanResult
     from streammetrics.results.top_k import TopKResult
     from streammetrics.results.uncertainty.comparison import Comparison, Comparisons
@@ -71,7 +71,7 @@ _NAMES_BY_MODULE = {
     "regression": ["Errors", "RegressionResult"],
     "roc": ["ClassROCResult", "OperatingPoint", "QuantileTable", "ROCResult"],
     "roc.class_result": ["AverageAUC", "AverageROC"],
-    "samples_average": ["SamplesAverage"],
+    "multilabel.samples_average": ["SamplesAverage"],
     "spans": ["SpanRates", "SpanResult"],
     "top_k": ["TopKResult"],
     "uncertainty.comparison": ["Comparison", "Comparisons"],

@@ -16,14 +16,14 @@ from streammetrics.results.classification import MAIN_RATES, ClassificationResul
 from streammetrics.results.confusion.columns import OF_ONE_CLASS, class_metric
 from streammetrics.results.intervals import Weighting
 from streammetrics.results.metrics.names import logger_keys, split_unaveraged
-from streammetrics.results.rates import RATES, Outcomes, evaluate
-from streammetrics.results.records import UNDEFINED, Reading, UndefinedError
-from streammetrics.results.samples_average import (
+from streammetrics.results.multilabel.samples_average import (
     RATE_NAMES,
     SamplesAverage,
     samples_rate,
     samples_rate_of,
 )
+from streammetrics.results.rates import RATES, Outcomes, evaluate
+from streammetrics.results.records import UNDEFINED, Reading, UndefinedError
 
 
 class MultilabelConfusionResult(ClassificationResult):
