@@ -201,22 +201,17 @@ class Ranking:
         return precision
 
     def _likely_precision(self) -> Array:
-        """In random order, half of a bin's other rows come before each positive.
-
-        But weight far beyond a neighbour's is most likely a tie or one heavy row: it comes at once.
-        """
         hits = self._hits
-        # As shares of the rows from this bin up, because a part of a tiny weight would underflow.
         whole = hits.tp + (hits.fp_before + hits.negatives)
         spread, all_rows = hits.histograms.spread, hits.all_positives + hits.all_negatives
-        one_row = spread(all_rows) / whole / spread(self._bins.rows.astype(np.float64))
-        others = np.maximum(hits.positives / whole - one_row, 0)
-        usual = _USUAL_CONTRAST * (hits.lighter_neighbour / (hits.positives + hits.negatives))
-        share_after = np.minimum(usual, 1) / 2
-        tp = self._precision_if_tied - share_after * others
-        fp = hits.fp_before / whole + (1 - share_after) * (hits.negatives / whole)
-        precision: Array = tp / (tp + fp)
-        return precision
+        return likely_precision(
+            self._precision_if_tied,
+            hits.positives / whole,
+            hits.negatives / whole,
+            hits.fp_before / whole,
+            one_row=spread(all_rows) / whole / spread(self._bins.rows.astype(np.float64)),
+            contrast=hits.lighter_neighbour / (hits.positives + hits.negatives),
+        )
 
     def _best_precision(self) -> Array:
         """If a bin's positives tie ahead of its negatives."""
@@ -245,6 +240,21 @@ class Ranking:
         bins = self._bins
         room = ROUNDING * Segments(bins.starts).max(bins.low != bins.high)
         return np.array([low - room, high + room]).clip(0, 1)
+
+
+def likely_precision(
+    tp: Array, positives: Array, negatives: Array, fp_before: Array, one_row: Array, contrast: Array
+) -> Array:
+    """In random order, half of a bin's other rows come before each positive.
+
+    But weight far beyond a neighbour's is most likely a tie or one heavy row: it comes at once.
+    `contrast` is the lighter neighbour's weight over the bin's own. The rest are shares of the
+    rows from this bin up, because a part of a tiny weight would underflow.
+    """
+    share_after = np.minimum(_USUAL_CONTRAST * contrast, 1) / 2
+    tp = tp - share_after * np.maximum(positives - one_row, 0)
+    precision: Array = tp / (tp + (fp_before + (1 - share_after) * negatives))
+    return precision
 
 
 def blockwise(bins: Bins, name: str) -> Array:

@@ -1,7 +1,8 @@
 """The counts of histograms, in which neighbouring bins are joined to make resampling quick."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -9,20 +10,21 @@ import numpy as np
 
 from streammetrics.counting.histogram.bins import Bins
 from streammetrics.counting.runs import lengths_of, offsets
-from streammetrics.inputs.arrays import Array, run_starts
+from streammetrics.inputs.arrays import Array, chunks, run_starts
 from streammetrics.inputs.labels.columns import Label
 from streammetrics.parts import State
-from streammetrics.results.base import Result, ratio
+from streammetrics.results.base import Result
 from streammetrics.results.roc import ClassROCResult, ROCResult, class_roc_column, roc_column
 from streammetrics.results.roc.points import OperatingPoint
 from streammetrics.results.roc.quantiles import QuantileTable
-from streammetrics.results.roc.ranking import METRICS
+from streammetrics.results.roc.ranking import METRICS, likely_precision
 from streammetrics.results.roc.segments import Segments
 from streammetrics.results.uncertainty.counts.base import Counts, classes_to_probe, tally_of
 from streammetrics.results.uncertainty.samples import Question, Samples
 
 # Into how many steps each outcome's scores are cut. Those of classes are only ever probed.
 _FINE_STEPS, _USUAL_STEPS, _CLASS_STEPS = 1024, 96, 16
+_CACHED_CELLS = 1 << 14
 
 
 class CurveUse(NamedTuple):
@@ -101,7 +103,11 @@ class ScoreCounts(Counts):
         def column(name: str) -> Array | None:
             if labels:
                 return class_roc_column(bins(), lines, labels, self._ignore, name)
-            return _ks(table) if name == "ks" else roc_column(bins(), name)
+            if name == "average_precision":
+                return _by_blocks(partial(_average_precision, bins=one), table)
+            if name in ("auc", "ks"):
+                return _by_blocks(_auc if name == "auc" else _ks, table)
+            return roc_column(bins(), name)
 
         def result_at(line: int) -> Result:
             own = bins().between(line * len(one.rows), (line + 1) * len(one.rows))
@@ -147,11 +153,50 @@ class ScoreCounts(Counts):
         return np.stack(outcomes, 1).reshape(len(state.rows), -1)
 
 
-def _ks(table: Array) -> Array:
-    """Of each line, which has the negatives and the positives of each bin in turn."""
-    running = table.reshape(len(table), -1, 2).cumsum(1)
-    gaps: Array = abs(np.diff(ratio(running, running[:, -1:]))).max((1, 2))
+@np.errstate(all="ignore")
+def _by_blocks(metric: Callable[[Array, Array], Array], table: Array) -> Array:
+    """A metric of each line, from the negatives and the positives of its bins, highest first.
+
+    Lines share their bins and need no exact totals, so this is far quicker than `roc_column`.
+    """
+    blocks = (table[x] for x in chunks(len(table), max(_CACHED_CELLS // table.shape[1], 1)))
+    return np.concatenate([metric(x[:, -2::-2].copy(), x[:, ::-2].copy()) for x in blocks])
+
+
+def _shares(totals: Array) -> Array:
+    shares: Array = totals / totals.sum(1, keepdims=True)
+    return shares
+
+
+def _auc(negatives: Array, positives: Array) -> Array:
+    negatives = _shares(negatives)
+    lost: Array = (_shares(positives) * (negatives.cumsum(1) - negatives / 2)).sum(1)
+    return (1 - lost).clip(0, 1)
+
+
+def _ks(negatives: Array, positives: Array) -> Array:
+    gaps: Array = abs((_shares(positives) - _shares(negatives)).cumsum(1)).max(1)
     return gaps
+
+
+def _average_precision(negatives: Array, positives: Array, bins: Bins) -> Array:
+    weights, tp = negatives + positives, positives.cumsum(1)
+    whole = weights.cumsum(1)
+    precision = tp / whole
+    if (is_mixed := (bins.low != bins.high)[::-1]).any():
+        padded = np.full((len(weights), len(is_mixed) + 2), np.inf)
+        padded[:, 1:-1] = weights
+        likely = likely_precision(
+            precision,
+            positives / whole,
+            negatives / whole,
+            1 - precision - negatives / whole,
+            one_row=whole[:, -1:] / whole / float(bins.rows[0]),
+            contrast=np.minimum(padded[:, :-2], padded[:, 2:]) / weights,
+        )
+        precision = np.where(is_mixed, likely, precision)
+    mean: Array = np.where(positives == 0, 0, precision * positives).sum(1) / tp[:, -1]
+    return mean
 
 
 def _firsts(totals: Array, steps: int) -> Array:
