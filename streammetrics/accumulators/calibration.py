@@ -161,13 +161,13 @@ class CalibrationAccumulator(TakesScores, Accumulator[CalibrationResult]):
         return losses.binary_losses(rows["truth"] > 0, rows["scores"], self._scale == "logit")
 
     def result(self, state: State, zero_division: float) -> CalibrationResult:
-        totals = _totals(state)
+        totals = totals_of(state)
         own = losses.Losses._make(np.asarray(column)[0] for column in totals)
         base = BaseRates._make(column[0] for column in _base_rates(state, totals))
         return CalibrationResult(state.n, most_columns(state["columns"]), own, base)
 
     def column(self, state: State, metric: str, zero_division: float) -> Array | None:
-        readers = partial(_totals, state), partial(_base_rates, state)
+        readers = partial(totals_of, state), partial(_base_rates, state)
         return calibration_column(metric, most_columns(state["columns"]), *readers)
 
     def memory(self) -> tuple[Classes, BinaryTruth]:
@@ -212,7 +212,7 @@ def _base_rates(state: State, totals: losses.Losses) -> BaseRates:
     return BaseRates.of_classes(truth, classes, weight, second)
 
 
-def _totals(state: State) -> losses.Losses:
+def totals_of(state: State) -> losses.Losses:
     """With a first axis for the slots."""
     slots, outcomes = len(state.rows), state["outcomes"].tally()
     weight = outcomes.apply(lambda limb: limb.reshape(slots, -1).sum(1), slots).floats()

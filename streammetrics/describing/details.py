@@ -80,7 +80,7 @@ def _with_bounds(measure: Measure, result: Any) -> Figure:
     if not is_binned or figure.reading.is_range or math.isnan(figure.reading.value):
         return figure
     if result.exact:
-        return figure._replace(remark="no binning error")
+        return figure._replace(remark="exact")
     if isinstance(result, ROCResult):
         low, high = getattr(result, f"{measure.key}_bounds")
     else:

@@ -116,8 +116,11 @@ def _remarks(task: Task, figures: list[Figure], view: View) -> list[str]:
     defined = [figure for figure in figures if math.isfinite(figure.reading.value)]
     if not any(figure.interval for figure in defined):
         return [f"Count with {remedy} for intervals."] * bool(defined)
-    others = f"; {remedy} gives the others" * (not all(figure.interval for figure in defined))
-    return [f"The intervals take rows to be independent{others}."]
+    also = ", and gives every figure an interval" * (not all(x.interval for x in defined))
+    return [
+        f"The intervals assume independent rows. Counting with {remedy} allows for rows that "
+        f"belong together, such as one user's{also}."
+    ]
 
 
 def _weighting(part: Any) -> Weighting | None:

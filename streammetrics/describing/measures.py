@@ -16,6 +16,7 @@ from streammetrics.results import (
     ROCResult,
     TopKResult,
 )
+from streammetrics.results.classification import MAIN_RATES
 from streammetrics.results.intervals import wilson
 from streammetrics.results.metrics import facts
 from streammetrics.results.metrics.names import label_keys
@@ -23,10 +24,12 @@ from streammetrics.results.rates import Proportion
 from streammetrics.results.records import UNDEFINED, Member, Reading, UndefinedError
 from streammetrics.results.roc.applied import AppliedConfusion, AppliedPoint
 from streammetrics.results.roc.points import POINT_RATES
+from streammetrics.results.uncertainty.macro import macro_interval
 
 LEVEL = 0.95
 # Resampling a matrix takes about a tenth of a millisecond for each cell, and for each metric.
 _MOST_RESAMPLED_CELLS = 256
+_MACRO_RATES = {f"macro_{rate}": rate for rate in MAIN_RATES}
 _NONE = math.nan, math.nan
 
 
@@ -112,7 +115,7 @@ class Measure(NamedTuple):
         return label_keys(self.key, result.labels)[place]
 
     def _closed_form(self, result: Any, level: float) -> tuple[float, float]:
-        """DeLong's for an AUC, and Wilson's for a proportion."""
+        """DeLong's for an AUC, Wilson's for a proportion, and a jackknife's for a macro rate."""
         if isinstance(result, AppliedPoint) and isinstance(result.source, JackknifeResult):
             return self._of_point_in_units(result, level)
         if isinstance(result, AppliedConfusion) and result.in_units is not None:
@@ -130,6 +133,8 @@ class Measure(NamedTuple):
             ends = part.auc_interval(level)
         elif isinstance(part, ConfusionResult) and self.key == "accuracy":
             ends = part.accuracy_interval(level)
+        elif isinstance(part, ConfusionResult) and self.key in _MACRO_RATES:
+            ends = macro_interval(part, _MACRO_RATES[self.key], level)
         elif isinstance(part, MultilabelConfusionResult) and self.key == "subset_accuracy":
             part._row_weighting.require_counts(None)
             right = round(part.subset_accuracy * part.n)

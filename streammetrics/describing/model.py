@@ -10,6 +10,7 @@ from streammetrics.results.records import Reading
 from streammetrics.results.uncertainty.estimate import digits_for
 
 Style: TypeAlias = Literal["metric", "count", "share", "change", "score"]
+Tone: TypeAlias = Literal["", "good", "mixed", "bad"]
 Fact: TypeAlias = tuple[str, str]
 
 MOST_PAGE_ROWS = 1_000
@@ -115,6 +116,7 @@ class Table(NamedTuple):
         note: A sentence to go under it.
         key: Its name in the JSON summary, such as "worst_classes"; empty to leave it out.
         row_keys: The rows' names there, if they are not those that are shown.
+        tones: For each row, if its last name is an outcome such as "failed".
     """
 
     title: str
@@ -125,6 +127,7 @@ class Table(NamedTuple):
     note: str = ""
     key: str = ""
     row_keys: Sequence[str] = ()
+    tones: Sequence[Tone] = ()
 
     def text_rows(self) -> list[list[str]]:
         """The headings, rows and totals as text. The cells' remarks make one more column."""
@@ -178,6 +181,7 @@ class Description:
 
     Attributes:
         verdict: The answer in a sentence, if there is one.
+        tone: What kind of news the verdict is, for a format that has colours.
         facts: The few that say what was measured: rows, time span, positives, and rows left out.
         warnings: Sentences to heed before trusting the numbers.
         figures: The headline.
@@ -196,6 +200,7 @@ class Description:
     tables: list[Table] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
     background: list[Fact] = field(default_factory=list)
+    tone: Tone = ""
 
 
 def count_figure(name: str, value: float, path: str = "") -> Figure:

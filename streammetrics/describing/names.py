@@ -20,6 +20,12 @@ _WHOLE = {
 _MEMBERS = re.compile(r"^(confusion|roc|calibration|top_k)[._](?=.)")
 
 
+def in_a_sentence(name: str) -> str:
+    """A metric's name without the capital that it has only as a heading."""
+    is_common = name[1:2].islower() and not name.startswith("Brier")
+    return name[0].lower() + name[1:] if is_common else name
+
+
 def name_of(metric: str) -> str:
     """From a key or a path: "roc.macro_auc" is "Macro AUC". A class keeps its spelling."""
     metric = _MEMBERS.sub("", metric)

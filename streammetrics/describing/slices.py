@@ -17,13 +17,15 @@ from streammetrics.describing.model import (
     count_figure,
     title_of,
 )
+from streammetrics.describing.names import in_a_sentence
 from streammetrics.describing.task import Task
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels.columns import Label
-from streammetrics.results import GroupedResult
+from streammetrics.results import ConfusionResult, GroupedResult, ROCResult
 from streammetrics.results.caching import cached_property
 from streammetrics.results.containers.keys import key_text
 from streammetrics.results.containers.times import time_order
+from streammetrics.results.records import Reading
 
 STANDS_OUT = "stands out"
 LEAST_ROWS = 30
@@ -34,6 +36,8 @@ _MIDNIGHT = "T00:00:00"
 _FEWEST_INNER_GROUPS = 3
 _MOST_WORST_COLUMNS = 4
 _MOST_CROSSED_COLUMNS = 5
+_MOST_GROUPS_PER_ROW = 10
+_READ_AS_COLUMNS = {ConfusionResult, ROCResult}
 
 
 class Groups:
@@ -108,7 +112,7 @@ class Groups:
         which = "periods" if self.periods else f"slices by {self.name}"
         end = "lowest" if lead.higher_is_better else "highest"
         table = Table(
-            f"Worst {which} ({end} {_in_a_sentence(lead.name)})",
+            f"Worst {which} ({end} {in_a_sentence(lead.name)})",
             self._headings(columns),
             [self._row(index, columns, [lead]) for index in listed],
             [self._totals(columns)] * bool(listed),
@@ -126,10 +130,10 @@ class Groups:
         if self._needs_both_outcomes:
             least += f", {_LEAST_OF_EACH_OUTCOME} positives or {_LEAST_OF_EACH_OUTCOME} negatives"
         elif self._lead and (self._sizes >= self._least_rows).sum() > len(self._ranked):
-            least += f", or no {_in_a_sentence(self._lead.name)}"
-        flag = " (--min-rows)" * self._view.names_flags
+            least += f", or no {in_a_sentence(self._lead.name)}"
+        remedy = " --min-rows sets another limit." * self._view.names_flags
         share = f"{count:,} of {len(self.grouped):,}"
-        return f"Not ranked: {share}, with under {least}{flag}."
+        return f"Not ranked: {share}, for having under {least}.{remedy}"
 
     def _headings(self, columns: Sequence[Measure]) -> list[str]:
         return ["Period" if self.periods else self.name, "Rows", *(x.name for x in columns)]
@@ -154,6 +158,26 @@ class Groups:
             cells[place] = cells[place]._replace(remark=STANDS_OUT)
         return [self._key_text(key), *cells]
 
+    def _rows_from_columns(self, listed: list[int]) -> list[list[Cell]] | None:
+        """Far quicker than a result for each group, if most are listed and no value is a range."""
+        kinds = {type(self._task[measure.member]) for measure in self._columns}
+        is_worthwhile = len(self.grouped) <= _MOST_GROUPS_PER_ROW * len(listed)
+        if not (is_worthwhile and kinds <= _READ_AS_COLUMNS) or self.grouped.crowded:
+            return None
+        keys, sizes = self.grouped.group_keys.take(listed), self._sizes[listed].tolist()
+        rows: list[list[Cell]] = [
+            [self._key_text(key), count_figure("Rows", size, "rows")]
+            for key, size in zip(keys, sizes, strict=True)
+        ]
+        for measure in self._columns:
+            if (column := self.grouped._fast_column(measure.path)) is None:
+                return None
+            values = np.nan_to_num(column[listed]) if measure.key == "support" else column[listed]
+            overall = measure.figure(self._task[measure.member])
+            for row, value in zip(rows, values.tolist(), strict=True):
+                row.append(overall._replace(reading=Reading(value)))
+        return rows
+
     def _stands_out(self, group: Any) -> bool:
         """Whether it is worse than all the rows by an interval that holds for all the groups."""
         lead = self._lead
@@ -172,7 +196,7 @@ class Groups:
         if self.periods:
             return self.periods[-most:], "latest"
         if len(self.grouped) <= most and any(map(_is_band, self.grouped)):
-            return list(range(len(self.grouped))), ""
+            return list(range(len(self.grouped))), "lowest"
         listed = self._ranked[:most].tolist()
         if len(listed) < most:
             sizes = self._sizes.copy()
@@ -187,11 +211,12 @@ class Groups:
     def section(self) -> Section:
         columns, (listed, order) = self._columns, self._listed(self._view.most_rows)
         barred = self._with_intervals(listed) if self._view.in_full else {}
-        rows = [self._row(index, columns, barred.get(index, ())) for index in listed]
+        rows = None if barred else self._rows_from_columns(listed)
+        rows = rows or [self._row(index, columns, barred.get(index, ())) for index in listed]
         totals = self._totals(columns)
         title = title_of(self._noun, len(listed), len(self.grouped), order)
-        if len(listed) == len(self.grouped) and order.startswith("worst"):
-            title += ", worst first"
+        if len(listed) == len(self.grouped):  # the heading says what they are
+            title = "Oldest first" if self.periods else f"{order.split()[0].capitalize()} first"
         drawn = [(x.name, x.path) for x in columns if x.key != "support"]
         return Section(
             "Over time" if self.periods else f"Slices by {self.name}",
@@ -274,7 +299,3 @@ def _periods(grouped: GroupedResult[Any]) -> list[int]:
 
 def _is_band(key: Any) -> bool:
     return isinstance(key, str) and key[:1] in "[(" and key[-1:] in ")]" and ", " in key
-
-
-def _in_a_sentence(name: str) -> str:
-    return name[0].lower() + name[1:] if name[1:2].islower() else name

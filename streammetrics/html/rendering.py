@@ -22,13 +22,10 @@ def render(description: Description) -> str:
     )
 
 
-def _verdict(words: str) -> tuple[str, str, str]:
-    """Its first clause, the rest, and its CSS class. "Overall" warns that some slices disagree."""
+def _verdict(words: str) -> tuple[str, str]:
+    """Its first clause, and the rest."""
     lead = re.split(r"(?<=[.:]) ", words, maxsplit=1)[0]
-    style = "mixed" if lead.startswith("Overall") else tables.tone(lead.removeprefix("B is "))
-    if re.search(r"Gates: \d+ (failed|undecided)[^.]*\.$", words):
-        style = "bad"
-    return lead, words[len(lead) :], style
+    return lead, words[len(lead) :]
 
 
 @cache

@@ -77,8 +77,6 @@ def laid_out(table: Table) -> Layout:
         numbers = enumerate(row[table.text_columns :], table.text_columns)
         cells = [_number(cell, scales[index], is_lead=index == lead) for index, cell in numbers]
         names = [_name(str(cell), _meaning(row)) for cell in row[: table.text_columns]]
-        if table.title == "Gates":  # elsewhere, "failed" could be a label
-            names[1] = names[1]._replace(style="name good" if row[1] == "passed" else "name bad")
         return [*names, *cells]
 
     headings = [
@@ -86,6 +84,9 @@ def laid_out(table: Table) -> Layout:
         for index, name in enumerate(table.columns)
     ]
     rows, totals = list(map(shown, table.rows)), list(map(shown, table.totals))
+    last = table.text_columns - 1
+    for cells, own in zip(rows, table.tones, strict=False):
+        cells[last] = cells[last]._replace(style=f"name {own}")
     end = _OPEN_ROWS if len(rows) >= _OPEN_ROWS + _FEWEST_FOLDED else len(rows)
     stacked = _stacked(headings, [*rows, *totals]) if table.text_columns == 1 else ""
     letters = max((len(cell.under) for row in rows for cell in row if cell.bar), default=0)
@@ -93,7 +94,7 @@ def laid_out(table: Table) -> Layout:
 
 
 def tone(words: str) -> str:
-    """The CSS class for a verdict or a remark that starts with one."""
+    """The CSS class for a remark that starts with a verdict."""
     return next((style for start, style in _TONES.items() if words.startswith(start)), "")
 
 

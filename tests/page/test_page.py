@@ -177,7 +177,10 @@ def test_nested_groups_are_times_only_where_the_keys_are():
     seen = read(acc, over_time=True)
     assert seen.texts["h2"][:2] == ["Slices by site", "Over time"]
     assert "Top-1 accuracy over time" in seen.texts["div"] and "Time (UTC)" in seen.texts["text"]
-    assert [row[1:] for row in seen.tables["Periods"][1:3]] == [["1", "1.0000"], ["2", "0.5000"]]
+    assert [row[1:] for row in seen.tables["Oldest first"][1:3]] == [
+        ["1", "1.0000"],
+        ["2", "0.5000"],
+    ]
     assert read(acc).texts["h2"][:2] == ["Slices by time", "Slices by site"]
 
 
@@ -235,7 +238,7 @@ def test_results_of_any_kind_are_shown_as_text():
     seen = Page(page(result, title="Report"))
     assert not {"b", "i", "script"} & set(seen.texts)
     assert seen.values()[0] == "0.2500" and "meaning" not in seen.figures[0]
-    headings, *rows = seen.tables["Slices"]
+    headings, *rows = seen.tables["Largest first"]
     assert headings[0] == "<script>, age"
     assert rows == [["<b>, 30", "1", "0.2500"], ["All rows", "1", "0.2500"]]
 

@@ -29,7 +29,7 @@ def test_the_example_needs_no_flags(run):
     frame = pd.read_csv(EXAMPLE)
     status, output, errors = run("replay", EXAMPLE)
     assert (status, errors) == (0, "")
-    assert f"AUC                {roc_auc_score(frame.label, frame.score):.4f}  no binning" in output
+    assert f"AUC                {roc_auc_score(frame.label, frame.score):.4f}  exact" in output
     summary = json.loads(run("replay", EXAMPLE, "--by", "size", "--json")[1])
     assert list(summary)[:6] == ["rows", "skipped", "confusion", "roc", "calibration", "groups"]
     assert {key: part["rows"] for key, part in summary["groups"].items()} == dict(

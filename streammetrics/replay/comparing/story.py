@@ -12,6 +12,7 @@ from streammetrics.describing.model import (
     count_figure,
     title_of,
 )
+from streammetrics.describing.names import in_a_sentence
 from streammetrics.replay.comparing import verdicts
 from streammetrics.replay.comparing.differences import Difference
 from streammetrics.replay.comparing.findings import Findings
@@ -39,12 +40,13 @@ def describe_comparison(
         facts=[("A", sides.a.name), ("B", sides.b.name), *_facts(sides, findings, own)],
         warnings=[*_row_warnings(sides, findings), *warnings, *_merged_warnings(own)],
         background=merged(*(each.background for each in own)),
+        tone=verdicts.tone_of(findings),
     )
     shown = len(findings.headline)
     note = (
-        f"The verdict is about {verdicts.in_a_sentence(findings.primary.name)}; --metrics chooses "
-        f"another. Each of the other {len(findings.overall) - 1} metrics is marked only if it "
-        "stands out after allowing for their number."
+        f"The verdict is about {in_a_sentence(findings.primary.name)}; --metrics chooses another "
+        "metric. The others are marked better or worse only if p is under "
+        f"0.05 / {len(findings.overall) - 1}, as one of several may differ by chance."
     )
     note += " Weights are taken as sampling weights." * ("weight" in sides.a.state.accounts.columns)
     description.tables.append(_of_metrics("Differences", findings.overall[:shown], note))
@@ -168,7 +170,7 @@ def _clear_slices(findings: Findings) -> list[Table]:
     listed = verdicts.worst_first(clear)[:_FIRST_SCREEN_SLICES]
     rows = [_slice_row(each.place.title, each) for each in listed]
     kind = "go the other way" if expected else "clearly differ"
-    title = f"Slices that {kind} in {verdicts.in_a_sentence(findings.primary.name)}"
+    title = f"Slices that {kind} in {in_a_sentence(findings.primary.name)}"
     note = f"And {len(clear) - len(listed):,} more." * (len(clear) > len(listed))
     return [Table(title, ["Slice", "Rows", *_NUMBERS], rows, note=note)] * bool(rows)
 
@@ -199,9 +201,9 @@ def _of_slices(
     else:
         listed, order = verdicts.worst_first(differences)[: view.most_rows], "worst"
     noun = "periods" if slicing.over_time else "slices"
-    title = (
-        f"{title_of(noun, len(listed), len(differences), order)}: {verdicts.in_a_sentence(metric)}"
-    )
+    title = f"{title_of(noun, len(listed), len(differences), order)}: {in_a_sentence(metric)}"
+    if len(listed) == len(differences):
+        title = f"{metric}, {'oldest' if slicing.over_time else 'worst'} first"
     tested = sum(not each.comparison.reason for each in family)
     notes = [
         f"The intervals hold for all {tested:,} slices at once, at 95%; p is not adjusted."

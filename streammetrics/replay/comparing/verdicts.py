@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from streammetrics.describing.model import Figure
+from streammetrics.describing.model import Figure, Tone
+from streammetrics.describing.names import in_a_sentence
 from streammetrics.inputs.errors import shorten
 from streammetrics.replay.comparing.differences import Difference
 from streammetrics.replay.comparing.findings import Findings
@@ -54,11 +55,6 @@ def evidence(difference: Difference) -> str:
     return f"{values}, a difference of {change.value_text()} ({interval})"
 
 
-def in_a_sentence(name: str) -> str:
-    is_common = name[1:2].islower() and not name.startswith("Brier")
-    return name[0].lower() + name[1:] if is_common else name
-
-
 def some(names: Sequence[str]) -> str:
     listed = [shorten(name, 60) for name in names[:_MOST_NAMED]]
     listed += [f"{len(names) - _MOST_NAMED:,} more"] * (len(names) > _MOST_NAMED)
@@ -78,6 +74,16 @@ def worst_first(differences: Sequence[Difference]) -> list[Difference]:
     return sorted(differences, key=urgency)
 
 
+def tone_of(findings: Findings) -> Tone:
+    """It is mixed if a slice clearly goes against all the rows."""
+    overall, [slices] = findings.overall[0].verdict, findings.in_slices([findings.primary])
+    if overall not in ("better", "worse"):
+        return ""
+    if any({each.verdict, overall} == {"better", "worse"} for each in slices):
+        return "mixed"
+    return "good" if overall == "better" else "bad"
+
+
 def verdict_text(findings: Findings) -> str:
     first, *others = findings.overall
     [slices] = findings.in_slices([findings.primary])
@@ -86,8 +92,7 @@ def verdict_text(findings: Findings) -> str:
         "unknown": "Cannot tell whether B differs from A",
     }
     lead = leads.get(first.verdict, f"B is {first.verdict} than A")
-    opposite = {"better": "worse", "worse": "better"}.get(first.verdict)
-    if any(each.verdict == opposite for each in slices):
+    if tone_of(findings) == "mixed":
         lead = f"Overall, {lead}"
     elif first.verdict == "unclear" and any(each.verdict in CLEAR for each in slices):
         lead = f"{lead} overall"

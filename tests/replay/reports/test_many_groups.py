@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from streammetrics.accumulators import grouped
+from streammetrics.describing.slices import Groups
 from streammetrics.replay import replay
 from streammetrics.replay.reporting import tree
 from streammetrics.replay.reporting.blocks import levels
@@ -59,3 +60,24 @@ def test_a_report_makes_results_only_for_the_groups_that_it_lists(monkeypatch):
     assert len(made) <= 5 + 12  # the worst slices, and those that have intervals on the page
     made.clear()
     assert "The 100 worst of 2,000 slices" in str(report) and len(made) <= 105
+
+
+@pytest.mark.parametrize(
+    ("options", "metrics"),
+    [
+        ({}, ()),
+        ({"weight": "weight"}, ()),
+        ({"max_bins": 16}, ()),
+        ({"unit": "large"}, ()),
+        ({"score": "tied"}, ("macro_f1", "mcc", "fpr", "specificity", "positives", "kappa")),
+        ({"true": "word", "pred": "guess", "score": ""}, ()),
+        ({"true": "word", "pred": "guess", "score": "", "pos_label": "yes"}, ()),
+    ],
+)
+@pytest.mark.parametrize("by", ["user", "region"])
+def test_a_table_read_by_columns_is_that_of_the_groups_results(monkeypatch, options, metrics, by):
+    frame = FRAUD.drop(columns=[] if "weight" in options else "weight")
+    report = replay(frame[:600], by=by, **options).with_options(metrics=metrics)
+    quick = str(report)
+    monkeypatch.setattr(Groups, "_rows_from_columns", lambda *given: None)
+    assert str(report.with_options()) == quick

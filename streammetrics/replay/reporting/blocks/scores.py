@@ -55,7 +55,7 @@ def _from_curves(bins: Bins) -> dict[str, Array]:
 
 def calibration_dicts(accumulator: Accumulator[Any], state: State) -> list[Any]:
     names = [x for x in accumulator.result(state.take(np.arange(1)), 0.0).scalars() if x != "n"]
-    totals = calibration._totals(state)
+    totals = calibration.totals_of(state)
     weights = totals.hits + totals.misses
     used = weights > 0
     ends = used.sum(1).cumsum().tolist()

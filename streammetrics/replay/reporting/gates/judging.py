@@ -16,7 +16,7 @@ from streammetrics.replay.reporting.gates.outcomes import Checked, GateState, Ou
 from streammetrics.replay.reporting.gates.paths import Matches, Numbers
 from streammetrics.results import text
 from streammetrics.results.containers.summaries import Column
-from streammetrics.results.metrics.facts import known_direction
+from streammetrics.results.metrics.facts import known_direction, natural_range
 from streammetrics.results.records import Reading
 from streammetrics.results.roc.ranking import ROUNDING
 
@@ -42,6 +42,13 @@ class Gate:
             given = f"{settings.shown(self.path)} and {settings.shown(self.limit)}"
             raise ValueError(f"a gate is a path and a finite number, got {given}")
         self._require_side(known_direction(quantity_of(self.path)))
+        low, high = natural_range(quantity_of(self.path))
+        if self.limit < low if self.at_least else self.limit > high:
+            side = f"under {_plain(low)}" if self.at_least else f"over {_plain(high)}"
+            raise ValueError(
+                f"{self.path} is never {side}, so a limit of {_plain(self.limit)} would pass any "
+                "model" + "; write 5% as 0.05" * (not self.at_least)
+            )
 
     @property
     def name(self) -> str:

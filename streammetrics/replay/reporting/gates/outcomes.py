@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from streammetrics.describing.model import Description, Table, count_text
+from streammetrics.describing.model import Description, Table, Tone, count_text
 from streammetrics.results.records import Reading
 
 GateState: TypeAlias = Literal["passed", "failed", "undecided"]
@@ -82,7 +82,10 @@ def describe(description: Description, outcomes: Sequence[Outcome]) -> None:
     description.warnings[:0] = [f"Gate {x.state}: {x.message}" for x in ordered if x.is_remarkable]
     rows = [[x.name, x.state, f"{x.failing:,} of {x.checked:,}", _worst(x)] for x in ordered]
     columns = ["Gate", "Outcome", "Failing", "Worst value"]
-    description.tables.insert(0, Table("Gates", columns, rows, text_columns=2))
+    tones: list[Tone] = ["good" if each else "bad" for each in ordered]
+    description.tables.insert(0, Table("Gates", columns, rows, text_columns=2, tones=tones))
+    if not all(outcomes):
+        description.tone = "bad"
 
 
 def _worst(outcome: Outcome) -> str:
