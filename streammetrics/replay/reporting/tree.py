@@ -34,17 +34,24 @@ def metrics(slices: Slices, result: Any) -> dict[str, Any]:
 
 
 def groups(slices: Slices, counted: Accumulated | None = None) -> Entries:
-    """The entry "groups" if there are any. Several slicings each have an object in it.
+    """The entry "groups" if there are any, and the "periods" of all rows if groups have periods.
 
+    Several slicings each have an object in "groups".
     If the slices are just what was `counted`, many groups are read in blocks from that.
     """
     each = ((name, _slicing(slices, name, counted)) for name in slices.slicings)
     if slices.slicings:
         yield "groups", each if len(slices.slicings) > 1 else next(each)[1]
+        name, first = next(iter(slices.slicings.items()))
+        if isinstance(first.overall, GroupedResult) and first.overall.names == ("time",):
+            yield "periods", _slicing(slices, name, counted, pooled=True)
 
 
-def _slicing(slices: Slices, name: str, counted: Accumulated | None) -> Entries:
-    grouped = slices.slicings[name]
+def _slicing(
+    slices: Slices, name: str, counted: Accumulated | None, *, pooled: bool = False
+) -> Entries:
+    """If it is `pooled`, its inner groups over all the rows."""
+    grouped = slices.slicings[name].overall if pooled else slices.slicings[name]
     inside = len(grouped.overall) if isinstance(grouped.overall, GroupedResult) else 1
     if len(grouped) * inside <= MOST_LISTED:
         return _keyed(slices, grouped)
@@ -52,7 +59,7 @@ def _slicing(slices: Slices, name: str, counted: Accumulated | None) -> Entries:
         return _keyed(slices, bare(grouped))
     confusion = slices.overall().get("confusion")
     is_binary = isinstance(confusion, ConfusionResult) and len({*confusion.cells()[0]}) == 2
-    level = counted and Level.of(*counted, name, is_binary=is_binary)
+    level = counted and Level.of(*counted, name, is_binary=is_binary, pooled=pooled)
     return _in_blocks(level, 0) if level else _keyed(slices, grouped)
 
 

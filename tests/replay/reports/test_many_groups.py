@@ -48,6 +48,7 @@ def test_groups_read_in_blocks_equal_their_own_results(frame, options, monkeypat
     monkeypatch.setattr(levels, "_BLOCK_SLOTS", 50)
     report = replay(saved(frame), **{"by": "user"} | options)
     expected = tree.as_dict(tree.groups(report.slices))["groups"]
+    monkeypatch.setattr(tree, "MOST_LISTED", 0)  # so that the few periods are read in blocks too
     monkeypatch.setattr(tree, "_keyed", None)
     assert_same(json.loads("".join(report.json_pieces()))["groups"], expected)
 
@@ -81,3 +82,11 @@ def test_a_table_read_by_columns_is_that_of_the_groups_results(monkeypatch, opti
     quick = str(report)
     monkeypatch.setattr(Groups, "_rows_from_columns", lambda *given: None)
     assert str(report.with_options()) == quick
+
+
+@pytest.mark.parametrize("every", ["1d", "30m"])
+@pytest.mark.parametrize("by", ["region", ["region", "large"]])
+def test_groups_with_periods_also_have_the_periods_of_all_rows(by, every):
+    timed = {"time": "ts", "every": every, "last": "3d"}
+    found = replay(FRAUD[:400], by=by, **timed).to_dict()["periods"]
+    assert_same(found, replay(FRAUD[:400], **timed).to_dict()["groups"])

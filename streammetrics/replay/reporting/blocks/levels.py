@@ -40,15 +40,26 @@ class Level:
 
     @classmethod
     def of(
-        cls, accumulator: Accumulator[Any], state: State, slicing: str, *, is_binary: bool
+        cls,
+        accumulator: Accumulator[Any],
+        state: State,
+        slicing: str,
+        *,
+        is_binary: bool,
+        pooled: bool,
     ) -> "Level | None":
-        """A slicing's outermost level, if its groups hold only a replay's usual members."""
+        """A slicing's outermost level, if its groups hold only a replay's usual members.
+
+        If it is `pooled`, that is the next level, over all the rows.
+        """
         if accumulator.kind == "window":
             accumulator, state = accumulator.settings["template"], state["steps"].pooled()
         if slicing and accumulator.kind == "collection":
             accumulator, state = accumulator.settings[slicing], state[slicing]
         if accumulator.kind != "grouped":
             return None
+        if pooled:
+            accumulator, state = accumulator.settings["template"], state["groups"].whole()
         level = cls(accumulator, state, is_binary=is_binary)
         return level if level._is_usual() else None
 
