@@ -61,6 +61,7 @@ class Ledger:
         self._plans: dict[Any, device.Plan] = {}
         self._last_read: LastRead | None = None
         self._one_hot_odds = 0.0  # summed over batches; inf once any batch is not one-hot
+        self._is_not_one_hot = False
         self.has_warned = False
         _LEDGERS.add(self)
 
@@ -101,13 +102,14 @@ class Ledger:
 
     def _add_checked(self, owner: Contract, columns: Columns) -> None:
         batch, size = Batch(columns), 0
-        batch.earlier_one_hot_odds = self._one_hot_odds
+        batch.earlier_one_hot_odds, batch.is_not_one_hot = self._one_hot_odds, self._is_not_one_hot
         tables = self._consult(owner, lambda memory: checked(owner, batch, memory))
         for rows in tables:
             size += rows.measure() + _OVERHEAD
         self._accept(owner, tables, size / self._now[BOOKS].room, 1)
         if tables:
             self._one_hot_odds += batch.one_hot_odds
+            self._is_not_one_hot = batch.is_not_one_hot
 
     def _planned(
         self, owner: Contract, columns: Columns, place: Any
@@ -169,7 +171,7 @@ class Ledger:
         with self._lock:
             books = None if state is None else Books(owner.start(), state, room_for(state))
             self._plans, self._last_read, self._one_hot_odds = {}, None, 0.0
-            self._now, self.has_warned = _blank(books), False
+            self._now, self.has_warned, self._is_not_one_hot = _blank(books), False, False
 
     def merge_under(
         self, owner: Contract, state: State, successor: Contract, attributes: dict[str, Any]

@@ -61,6 +61,7 @@ class Batch:
         "columns",
         "device",
         "earlier_one_hot_odds",
+        "is_not_one_hot",
         "memory",
         "one_hot_odds",
         "preview",
@@ -76,6 +77,7 @@ class Batch:
         # For the earlier batches and for this one: the log of the chance that independent entries
         # would look as one-hot as the truth does, or inf if it is not one-hot.
         self.earlier_one_hot_odds, self.one_hot_odds = 0.0, inf
+        self.is_not_one_hot = False  # whether this batch or an earlier one has proved it
         self._without_rows: list[Selection] = []
         self._cache: dict[Hashable, Any] = {}  # so that a container's members share their work
 

@@ -18,6 +18,7 @@ R = TypeVar("R")
 
 # A batch is refused as one-hot if unrelated entries would look so less often than this.
 _LOG_IMPLAUSIBLE = log(1e-8)
+_MOST_SEARCHED = 1 << 16  # entries; a larger batch of tags is seldom one-hot by chance
 _SWAPPED = "y_true comes first and holds labels, and the scores come second"
 _SOFT = (
     "soft labels cannot be counted; make them hard, "
@@ -48,12 +49,14 @@ def refuse_one_hot(batch: Batch, predictions: Any, class_axis: int = -1) -> None
     """For truth and predictions of one shape, whose entries are about to be counted as rows.
 
     The evidence adds up over small batches, for as long as every one of them is one-hot.
+    Once a row has had several positives, the truth is masks or tags, however later batches look.
     """
     truth = batch.labels("y_true")
-    if len(truth.shape) < 2:
+    if len(truth.shape) < 2 or batch.is_not_one_hot:
         return
     entries = beside(_numbers(truth), truth.codes) if isinstance(truth, Coded) else truth
-    for axis in _likely_class_axes(entries.ndim, class_axis):
+    axes = _likely_class_axes(entries.ndim, class_axis)
+    for axis in axes:
         if is_one_hot(entries, axis):  # before predictions are converted
             with np.errstate(invalid="ignore", over="ignore"):
                 numbers = predictions if is_tensor(predictions) else _numbers(predictions)
@@ -61,6 +64,14 @@ def refuse_one_hot(batch: Batch, predictions: Any, class_axis: int = -1) -> None
             if odds + min(batch.earlier_one_hot_odds, 0) < _LOG_IMPLAUSIBLE:
                 raise ValueError(_one_hot_advice(tuple(entries.shape), axis))
             batch.one_hot_odds = min(batch.one_hot_odds, odds)
+    batch.is_not_one_hot = all(_has_several_positives(entries, axis) for axis in axes)
+
+
+def _has_several_positives(truth: Any, axis: int) -> bool:
+    """Whether a small batch on the host has a row along `axis` with more than one 1."""
+    if not isinstance(truth, np.ndarray) or truth.size > _MOST_SEARCHED or truth.shape[axis] < 2:
+        return False
+    return bool(((truth == 1).sum(axis) > 1).any())
 
 
 def names_real_cause(
