@@ -47,7 +47,9 @@ def build_parser() -> argparse.ArgumentParser:
     report.add_argument("files", metavar="STATE", nargs=1, help=_STATES)
     for command in (replay, compare, merge):
         command.add_argument(
-            "--allow-repeats", action="store_true", help="count logs even if their content is equal"
+            "--allow-repeats",
+            action="store_true",
+            help="count logs and shards whole, even if they seem to share rows or ids",
         )
     for command in (merge, report):
         command.add_argument(

@@ -108,7 +108,7 @@ def doubts_about(state: State, slices: Slices) -> dict[str, str]:
             "if the score is the winner's confidence, pass --score-is-confidence"
         )
     if "ids_by_shard" in accounts.meaning:
-        doubts["ids"] = "ids were matched within each shard; one that is in two shards counts twice"
+        doubts["ids"] = "the shards may share ids, and an id that is in two shards counts twice"
     confusion: Any = slices.overall().get("confusion")
     labels = getattr(confusion, "labels", ())
     if any(getattr(x, "corners", ()) for x in _applied(slices)):
