@@ -10,4 +10,5 @@ def test_a_perfect_sample_of_two_small_classes_is_as_doubtful_as_by_wilsons_rule
     confusion = sm.ConfusionAccumulator().update(truth, truth).compute()
     assert confusion.interval("balanced_accuracy").low == pytest.approx(wilson, abs=1e-3)
     roc = sm.ROCAccumulator().update(truth, range(2 * each)).compute()
-    assert roc.interval("auc").low < wilson + 1e-3
+    assert roc.interval("auc").low < each / (each + 1.96**2) + 1e-3
+    assert roc.interval("average_precision").low < wilson + 0.01

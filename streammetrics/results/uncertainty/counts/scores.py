@@ -116,8 +116,17 @@ class ScoreCounts(Counts):
         return Samples(lines, column, result_at)
 
     def reach(self, question: Question, weights: Array | float) -> tuple[float, float]:
-        """One against one, more rows of a class could win or lose in all of its pairs."""
+        """More rows of a class could win or lose in all of its pairs.
+
+        A probe in the lowest or highest bin only ties with the rows there. That is too little if
+        scores never tie, and for one class against one.
+        """
         result = self._result
+        never_ties = isinstance(result, ROCResult) and len(result._bins.low) == result.n
+        if never_ties and question.name == "auc":
+            share = float((weights / (weights + self.totals.reshape(-1, 2).sum(0))).max())
+            (fall, rise), value = super().reach(question, weights), question.of(result)
+            return max(fall, share * value), max(rise, share * (1 - value))
         if isinstance(result, ROCResult) or not (question.name or "").startswith("ovo_"):
             return super().reach(question, weights)
         support = result._classes.of_classes("support") * result._classes.averaged
@@ -142,7 +151,7 @@ class ScoreCounts(Counts):
                 # For average precision, negatives above every positive would outweigh the
                 # sampling error of a large sample. So they go among the positives.
                 running = positives[start:stop].cumsum()
-                top = start + running.searchsorted(running[-1] / 2)
+                top = min(start + running.searchsorted(running[-1] / 2, "right"), top)
             cells += [2 * start, 2 * start + 1, 2 * top, 2 * stop - 1]
         return np.array(cells, np.intp)
 
