@@ -26,8 +26,8 @@ from streammetrics.inputs.scores.logits import sigmoid
 from streammetrics.inputs.selection import Selection, same_shape
 from streammetrics.parts import Marks, Part, State, Totals
 from streammetrics.results import CalibrationResult
-from streammetrics.results.base_rates import BaseRates
 from streammetrics.results.calibration import calibration_column
+from streammetrics.results.calibration.base_rates import BaseRates
 from streammetrics.state_format import require
 
 MAX_CALIBRATION_BINS = 100_000
@@ -104,32 +104,38 @@ class CalibrationAccumulator(TakesScores, Accumulator[CalibrationResult]):
     @names_real_cause()
     def check(self, batch: Batch) -> Rows | None:
         classes, binary = batch.memory
-        truth, rows = batch.labels("y_true"), batch.select("y_true", self._ignore)
+        truth, selection = batch.labels("y_true"), batch.select("y_true", self._ignore)
         given = as_class_scores(batch.scores(self._labels), "y_score")
         shape, probability = tuple(given.shape), self._scale == "probability"
-        one_score = same_shape(shape, rows.shape) or len(shape) <= min(len(rows.shape), 1)
+        one_score = same_shape(shape, selection.shape) or len(shape) <= min(len(selection.shape), 1)
         if not one_score and self._pos_label is None:
-            table = ClassScores(batch, "y_score", given, rows, classes, self._class_axis)
-            return self._check_class_scores(table, rows, on_device=bool(batch.device))
+            table = ClassScores(batch, "y_score", given, selection, classes, self._class_axis)
+            return self._check_class_scores(table, selection, on_device=bool(batch.device))
         hint = "; pos_label= takes one score per row"
-        scores = row_scores(given, "y_score", rows, hint, probability=probability)
-        if not rows.count:
+        scores = row_scores(given, "y_score", selection, hint, probability=probability)
+        if not selection.count:
             return None
         refuse_one_hot(batch, given, self._class_axis)
         classes.admit([0])
-        return rows.keep(truth=binary.encode(rows.take(truth), rows), scores=scores, columns=(0,))
+        return selection.keep(
+            truth=binary.encode(selection.take(truth), selection), scores=scores, columns=(0,)
+        )
 
-    def _check_class_scores(self, scores: ClassScores, rows: Selection, *, on_device: bool) -> Rows:
+    def _check_class_scores(
+        self, scores: ClassScores, selection: Selection, *, on_device: bool
+    ) -> Rows:
         logits = self._scale == "logit"
         if on_device:
             found = scores.reduced(self._scale, partial(_reduced_on_device, logits=logits))
             truth = scores.truth()
-            return rows.keep(truth=truth, losses=dict(enumerate(found)), columns=scores.marks)
+            return selection.keep(truth=truth, losses=dict(enumerate(found)), columns=scores.marks)
         table = scores.table(probability=not logits)
-        if rows.count and not logits and (bad := sum_is_not_one(table)).any():
-            error = row_refusal("y_score", rows.position(int(bad.argmax())), table[bad.argmax()])
-            raise rows.with_bad_rows(error, bad)
-        return rows.keep(truth=scores.truth(), scores=table, columns=scores.marks)
+        if selection.count and not logits and (bad := sum_is_not_one(table)).any():
+            error = row_refusal(
+                "y_score", selection.position(int(bad.argmax())), table[bad.argmax()]
+            )
+            raise selection.with_bad_rows(error, bad)
+        return selection.keep(truth=scores.truth(), scores=table, columns=scores.marks)
 
     def count(self, rows: Rows, state: Mapping[str, Any]) -> None:
         state["columns"].add(rows, *rows["columns"])

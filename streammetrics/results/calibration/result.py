@@ -10,7 +10,7 @@ from streammetrics.counting.losses import Losses
 from streammetrics.inputs.arrays import Array
 from streammetrics.results import text
 from streammetrics.results.base import Result, ratio
-from streammetrics.results.base_rates import BaseRates
+from streammetrics.results.calibration.base_rates import BaseRates
 
 
 def _log_loss(losses: Losses, classes: int) -> Any:
