@@ -151,7 +151,7 @@ class Pass:
         self, truth: Sequence[Any], spans: Sequence[Span]
     ) -> Generator[float, None, None]:
         answers = self._unadmitted[0][1] if self._unadmitted else None
-        request = replace(self._request, side="truth", answers=answers)
+        request = replace(self._request, side="truth", answers=answers, separators={})
         skipped = collections.Counter(self.counter.accounts.skipped)
         with closing(Tracker(request, [], growing=False)) as tracker:
             yield from self._read(truth, spans, tracker, request)

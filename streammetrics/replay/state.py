@@ -20,7 +20,7 @@ from streammetrics.replay.counting.saved.upgrading import with_typed_groups
 from streammetrics.replay.sources.identity.fingerprints import Source
 from streammetrics.replay.sources.identity.ids import MERGED_IDS, SAVED_IDS, IdSample
 from streammetrics.replay.sources.identity.overlaps import Index
-from streammetrics.replay.sources.identity.samples import Values
+from streammetrics.replay.sources.identity.samples import Samples, Values
 from streammetrics.state_format import require
 
 VERSION = 2
@@ -105,7 +105,8 @@ def _state(accumulator: Accumulator[Any], entry: Any, logs: Sequence[str]) -> St
     entry.setdefault("ids", vars(IdSample(is_whole=False)))
     sources = entry.get("sources")
     require(type(sources) is list and all(type(each) is dict for each in sources), _DAMAGED)
-    entry["sources"] = [{"heads": [], "tails": [], "values": vars(Values())} | x for x in sources]
+    blank = vars(Samples()) | {"is_numbered": False, "values": vars(Values())}
+    entry["sources"] = [blank | source for source in sources]
     state = State(accumulator, **_fields(entry, State, but_for=("accumulator", "written")))
     parts: list[Accounts | IdSample | Source] = [state.accounts, state.ids, *state.sources]
     require(all(part.is_consistent() for part in parts), _DAMAGED)
@@ -121,7 +122,7 @@ def _upgraded(entry: dict[str, Any]) -> dict[str, Any]:
     for source in sources:
         for name in ("tail", "stamp", "finished"):
             source.pop(name, None)
-        source |= {"opening": None, "ending": None, "samples": [], "partition": {}}
+        source |= {"opening": None, "ending": None, "partition": {}}
     added: dict[str, Any] = {"copies": {}, "waiting": [], "focus": []}
     return {"accounts": entry, "sources": sources, "flags": flags} | added
 

@@ -26,6 +26,7 @@ NUMBERED = "".join(f"{n},{row}\n" for n, row in enumerate(PETS.split()))
 JOINED = {
     "worded": f"label,pred\n{PETS}gold,guess\n{PETS}",
     "swapped": f"label,pred\n{PETS}modelOutput,TRUE\n{PETS}",
+    "one subject": f"label,pred\n{PETS}gold_pet,pred_pet\n{PETS}",
     "twice": f"label,pred\n{PETS}y_true,y_hat\n{PETS}y_true,y_hat\n{PETS}",
     "numbers": f"n,label,pred\n{NUMBERED}nr,tier,tipp\n{NUMBERED}",
     "few classes": f"label,pred\n{PETS * 100}tier,tipp\n{PETS}",
@@ -46,8 +47,9 @@ def test_a_header_of_wholly_other_names_stops_the_run(name):
         "LABEL_0,model_a\nLABEL_1,LABEL_1\n",
         "".join(f"c{n},c{n}\n" * 3 for n in range(100)) + "owl,bat\n",
         PETS * 100 + "owl,bat\nbat,bat\n",
+        PETS + "class_schedule,answer_question\n",
     ],
-    ids=["short", "worded", "sorted", "seen again"],
+    ids=["short", "worded", "sorted", "seen again", "intents"],
 )
 def test_rare_classes_are_no_header(rows):
     assert replayed("label,pred\n" + rows).rows == rows.count("\n")

@@ -14,7 +14,7 @@ from streammetrics.inputs.labels.columns import Coded
 from streammetrics.replay.counting import sense
 from streammetrics.replay.counting.accounts import Accounts
 from streammetrics.replay.counting.checksums import checksums, row_hashes
-from streammetrics.replay.counting.labels import LabelReader, quickest, rows_with
+from streammetrics.replay.counting.labels import LabelInterpreter, quickest, rows_with
 from streammetrics.replay.counting.plan import NO_ANSWER, Plan
 from streammetrics.replay.counting.sieve import Refusal, Sieve, Sifted, taken
 from streammetrics.replay.counting.slices import Slices
@@ -79,7 +79,7 @@ class Counter:
                 f"{_roles(plan.columns())}, against {_roles(accounts.columns)}"
             )
         if not self._logs:
-            self._plan, self._labels = plan, LabelReader(plan)
+            self._plan, self._labels = plan, LabelInterpreter(plan)
             self._sieve = Sieve(plan, accounts.negative)
         self._logs[name] = None
 

@@ -19,7 +19,7 @@ _FRACTION = 0.5  # stands for any, as a message quotes the cell itself
 _MAYBE_MISSING = frozenset(["none", "\\n", "nil", "nat", "undefined", "(null)", "missing", ""])
 
 
-class LabelReader:
+class LabelInterpreter:
     """Gives each cell its label; or None if it is missing, or a float if it is a fraction."""
 
     def __init__(self, plan: Plan) -> None:

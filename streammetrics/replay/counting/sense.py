@@ -51,12 +51,12 @@ def require_score_of_positive(accounts: Accounts, options: Options, classes: int
         )
     if not accounts.extremes or classes < 2:
         return
-    lowest, lowest_positive, highest_negative = (
+    lowest_score, lowest_positive, highest_negative = (
         accounts.extremes.get(name, 0.0)
         for name in ("lowest", "lowest positive", "highest negative")
     )
     # The winner among K classes has at least 1/K.
-    if lowest >= 1 / classes and highest_negative >= max(lowest_positive, 0.5):
+    if lowest_score >= 1 / classes and highest_negative >= max(lowest_positive, 0.5):
         cure = "pass --score-is-confidence" if classes == 2 else "leave it out with --score ''"
         raise ValueError(
             f"{accounts.columns['score']!r} looks like the winner's confidence, and not the "

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,7 @@ class HeaderWatch:
         self._usual = {*first[0], *first[1]} - lone
         self._listed = {*(options.labels or ()), *options.ignored, options.pos_label}
         half = len(first[0]) // 2
-        self._is_closed = 2 * half >= _MANY_ROWS and (
+        self._has_settled_classes = 2 * half >= _MANY_ROWS and (
             set(first[0][:half]) - lone == set(first[0][half:]) - lone
         )
         self._number_places: list[int] | None = None
@@ -65,7 +66,9 @@ class HeaderWatch:
         assert isinstance(self._table, Delimited)
         columns, lines = parsed.labels.values(), chunk.splitlines()
         counts = [np.bincount(column.codes)[column.codes[rows]] for column in columns]
-        are_odd = (np.maximum(*counts) == 1) & self._is_closed & (parsed.rows >= _MANY_ROWS)
+        are_odd = (
+            (np.maximum(*counts) == 1) & self._has_settled_classes & (parsed.rows >= _MANY_ROWS)
+        )
         row_lines = parsed.origin.row_lines()
         for row, is_odd in zip(rows.tolist(), are_odd, strict=True):
             names = [column.values[column.codes[row]] for column in columns]
@@ -100,12 +103,17 @@ class HeaderWatch:
         return text not in self._usual and _is_word(text) and label_named(text) not in self._listed
 
     def _are_worded(self, names: list[str]) -> bool:
-        """Unless the usual labels are too, as `model_a` and `LABEL_0` are."""
+        """Whether one is named like a truth column and the other like a prediction column.
+
+        Labels may use those words too, as `class_schedule` and `answer_question` do. So one name
+        must have no other word of its own, and the usual labels none of their words.
+        """
         first, second = map(_words_in, names)
-        return any(
-            truth & _TRUTH_WORDS and answer & _ANSWER_WORDS
-            for truth, answer in ((first, second), (second, first))
-        ) and not any(_words_in(label) & (first | second) for label in self._usual)
+        return (
+            any(x & _TRUTH_WORDS and y & _ANSWER_WORDS for x, y in permutations((first, second)))
+            and any(x - y <= _TRUTH_WORDS | _ANSWER_WORDS for x, y in permutations((first, second)))
+            and not any(_words_in(label) & (first | second) for label in self._usual)
+        )
 
     def _has_word_for_number(self, cells: list[str]) -> bool:
         if self._number_places is None:

@@ -11,7 +11,7 @@ from streammetrics.inputs.arrays import Array
 from streammetrics.replay.options import Options
 from streammetrics.replay.query.headers import HeaderWatch
 from streammetrics.replay.query.ids import ID_PROBLEMS, Ids
-from streammetrics.replay.query.joining.lines import witness_of
+from streammetrics.replay.query.joining.lines import likely_id_of
 from streammetrics.replay.query.joining.supply import Supply
 from streammetrics.replay.query.parsed import Cell, Columns, Origin, Parsed, Refused, take
 from streammetrics.replay.query.selection import Selection
@@ -118,7 +118,9 @@ class Parser:
         judge = selection.condition.select(statement) if selection.condition else None
         finishes = {cell: select(statement) for cell, select in selection.readers.items()}
         read_ids = selection.ids.select(statement) if selection.ids else None
-        witnesses = {name: reader.select(statement) for name, reader in selection.witnesses.items()}
+        likely_ids = {
+            name: reader.select(statement) for name, reader in selection.likely_ids.items()
+        }
         arrays, scanned = statement.run(cursor)
         fetched = _Fetched(np.ones(scanned, bool))
         if selection.is_truth:
@@ -128,7 +130,7 @@ class Parser:
         if read_ids:
             fetched.identify(read_ids(arrays), [cell for cell in self._titles if cell[0] == "id"])
         fetched.columns = {
-            ("witness", name): witness_of(read(arrays)) for name, read in witnesses.items()
+            ("likely_id", name): likely_id_of(read(arrays)) for name, read in likely_ids.items()
         }
         if read_units := finishes.pop(("unit", 0), None):  # their text cannot be sifted
             fetched.columns |= read_units(arrays)

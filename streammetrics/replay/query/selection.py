@@ -31,7 +31,7 @@ class Selection:
         readers: By role; each group column has its own.
         places: Where in the scan each cell is, for messages.
         extra: The columns to scan after those that the table uses.
-        witnesses: In a join line by line, a column that looks like an id, to check it by.
+        likely_ids: In a join line by line, a column that looks like an id, to check it by.
     """
 
     def __init__(
@@ -62,7 +62,7 @@ class Selection:
         self.extra: list[Column] = [*condition.columns] if condition else []
         used = len(table.columns.used)
         self.places |= {("where", place): place for place in range(used, used + len(self.extra))}
-        self.witnesses = self._witnesses() if supply and not options.id else {}
+        self.likely_ids = self._likely_ids() if supply and not options.id else {}
         if supply:
             supply.admit(table, set(self.readers), condition.parts if condition else set())
 
@@ -98,7 +98,7 @@ class Selection:
             return BandReader(name, places[0], edges, number).select
         return GroupReader(name, places[0]).select
 
-    def _witnesses(self) -> dict[str, IdReader]:
+    def _likely_ids(self) -> dict[str, IdReader]:
         used = [column for _, column in self._table.columns.used]
         for column in self._table.found:
             if column.key and column not in used and _LIKE_AN_ID.fullmatch(column.name):

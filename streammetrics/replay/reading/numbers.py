@@ -78,13 +78,15 @@ def _are_plain(cells: Sequence[str], marks: str) -> bool:
 def decimal_marks(cells: Iterable[str]) -> str:
     """Which of "," and "." the cells show to be a decimal mark: `0,5` does, and `1,200` not."""
     marked = [cell for cell in cells if "," in cell or "." in cell]
+    text = "".join(marked)
+    has_single_points = "," not in text and text.count(".") == len(marked)  # as most logs have
 
     def is_shown(mark: str) -> bool:
         fits, other_fits = _GRAMMARS[mark].fullmatch, _GRAMMARS[_OTHER_MARK[mark]].fullmatch
         likely = (cell for cell in marked if mark in cell or cell.count(_OTHER_MARK[mark]) > 1)
         return any(fits(cell) and not other_fits(cell) for cell in likely)
 
-    return "".join(filter(is_shown, ",."))
+    return "".join(filter(is_shown, "." if has_single_points else ",."))
 
 
 def plain_number(value: str, type_: str) -> str:

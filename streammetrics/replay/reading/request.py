@@ -15,6 +15,7 @@ class Request:
     """`side` is "both", or with --truth, "log" or "truth". `constants` come from folder names.
 
     A truth file has the `answers`, the columns of the logs, to put its labels in their order.
+    `separators` has the separator of each header line so far, which many files may share.
     """
 
     options: Options
@@ -22,4 +23,5 @@ class Request:
     side: str = "both"
     constants: Mapping[str, str | None] = field(default_factory=dict)
     answers: Columns | None = None
+    separators: dict[bytes, str] = field(default_factory=dict)
     scratch: Scratch = field(default_factory=Scratch)

@@ -12,7 +12,7 @@ import numpy as np
 from streammetrics.inputs.arrays import Array
 from streammetrics.replay.reading import entries, numbers
 from streammetrics.replay.reading.choosing import names
-from streammetrics.replay.reading.choosing.classes import Samples, arrange
+from streammetrics.replay.reading.choosing.classes import FirstCells, arrange
 from streammetrics.replay.reading.choosing.roles import Roles, with_columns
 from streammetrics.replay.reading.columns import NUMBER_ROLES, Column, ColumnError, Columns
 from streammetrics.replay.reading.request import Request
@@ -86,7 +86,7 @@ class Table(ABC):
 
     def _arrange(self, roles: Roles) -> None:
         self._take_samples(roles.of(*roles.columns))
-        samples = Samples(self.sample, self._sample_lists)
+        samples = FirstCells(self.sample, self._sample_lists)
         self.columns = arrange(roles, samples, self._request)
         if roles.second:
             self.columns = self.columns.with_second(arrange(roles.second, samples, self._request))

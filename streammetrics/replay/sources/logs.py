@@ -27,6 +27,7 @@ from streammetrics.replay.reading.text.lines import (
 from streammetrics.replay.sources.folders import partition_of
 from streammetrics.replay.sources.identity import landmarks, samples
 from streammetrics.replay.sources.identity.fingerprints import Excerpt, Source
+from streammetrics.replay.sources.identity.overlaps import LONG_BYTES
 from streammetrics.replay.sources.identity.samples import RowHashes, Samples, Values
 from streammetrics.replay.sources.paths import STANDARD_INPUT, stamp_of
 from streammetrics.replay.sources.streams import BLOCK_BYTES, CutShortError, Stream
@@ -125,7 +126,10 @@ class WholeFileLog(FileLog):
             if isinstance(error.__cause__, ColumnError):
                 raise
             raise CutShortError(*error.args) from error
-        if (self.table.rows or 0) >= _ROWS_BEYOND_CHANCE:
+        # Two small files of labels alone may be equal by chance, so their values decide.
+        has_more = len(self.table.found) > len(self.table.columns.used) + len(request.constants)
+        is_plain = self.source.size < LONG_BYTES and not has_more
+        if (self.table.rows or 0) >= _ROWS_BEYOND_CHANCE and not is_plain:
             self.source.ending = landmarks.digest(
                 [b"%d %d" % (self.source.size, self.source.checksum)]
             )
@@ -171,6 +175,7 @@ class TextLog(FileLog):
         self.inspect: Callable[[bytes], None] | None = None
         self._path = path
         self._pending = b""  # read, and not yet in a chunk
+        self._previewed = b"", Samples()  # all of a short log, which need not be sampled twice
         stream.decode_as(request.options.encoding)
 
     def read_layout(self, request: Request) -> bool:
@@ -241,7 +246,8 @@ class TextLog(FileLog):
         return chunk
 
     def _sample_text(self, chunk: bytes) -> Samples:
-        return samples.of_text(chunk, self.source)
+        previewed, found = self._previewed
+        return found if chunk == previewed else samples.of_text(chunk, self.source)
 
     def _add_text(self, chunk: bytes, sampled: Samples | None) -> None:
         self.excerpt.add_rows(self.source, chunk, sampled or Samples())
@@ -273,7 +279,8 @@ class TextLog(FileLog):
 
     def preview(self) -> tuple[Source, bool]:
         source = replace(self.source, marks=list(self.source.marks))
-        Excerpt().add_rows(source, self._pending, samples.of_text(self._pending, source))
+        self._previewed = self._pending, samples.of_text(self._pending, source)
+        Excerpt().add_rows(source, *self._previewed)
         return source, self.stream.is_drained
 
 

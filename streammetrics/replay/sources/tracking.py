@@ -262,7 +262,8 @@ class Tracker:
             was_moved = not fresh and names.is_moved(seen.path, other.path)
             return is_varied or is_long or is_rotated or was_moved or not other.rotated
         is_rotated |= names.is_rotated(other.path, seen.path)
-        return is_varied and (self._growing or is_rotated)
+        has_only_row_numbers = other.is_numbered and not other.values.landmarks
+        return is_varied and (is_rotated or (self._growing and not has_only_row_numbers))
 
     def _was_set_aside(self, before: Predecessor, seen: Source) -> bool:
         """Whether a short or monotonous log was rotated, so the next is new if it starts alike."""

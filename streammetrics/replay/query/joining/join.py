@@ -15,8 +15,8 @@ import numpy as np
 from streammetrics.inputs.arrays import Array
 from streammetrics.replay.options import Options
 from streammetrics.replay.query.joining import records
-from streammetrics.replay.query.joining.lines import require_same_witness
-from streammetrics.replay.query.joining.side import BUCKETS, NONE, Side
+from streammetrics.replay.query.joining.lines import require_same_likely_ids
+from streammetrics.replay.query.joining.side import BUCKETS, NONE, JoinSide
 from streammetrics.replay.query.joining.spill import Buckets, Spill, take
 from streammetrics.replay.query.joining.supply import Supply
 from streammetrics.replay.query.parsed import THREADS, Parsed
@@ -30,8 +30,8 @@ class Join:
     def __init__(self, options: Options) -> None:
         self._options = options
         self._spill = Spill()
-        self._log = Side(self._spill, options, is_truth=False)
-        self._truth = Side(self._spill, options, is_truth=True)
+        self._log = JoinSide(self._spill, options, is_truth=False)
+        self._truth = JoinSide(self._spill, options, is_truth=True)
         self.supply = Supply(options)
 
     def __enter__(self) -> Self:
@@ -123,7 +123,7 @@ class Join:
         parsed, found = parsed.only(rows), take(found, match_of.take(rows))
         if cargo := self._truth.cargo:
             columns = cargo.unload(found)
-            require_same_witness(parsed, columns)
+            require_same_likely_ids(parsed, columns)
             parsed.columns |= columns
             chunks = self._truth.chunks
             parsed.truth_of = lambda row: (

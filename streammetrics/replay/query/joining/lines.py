@@ -29,15 +29,15 @@ class Positions:
             )
 
 
-def witness_of(ids: Ids) -> Array:
+def likely_id_of(ids: Ids) -> Array:
     """A word that stands for each id. It is never 0, which is for a truth file that has none."""
     return ids.high | np.uint64(1)
 
 
-def require_same_witness(parsed: Parsed, truth: dict[tuple[str, str], Array]) -> None:
+def require_same_likely_ids(parsed: Parsed, truth: dict[tuple[str, str], Array]) -> None:
     """Both sides have a column like `id`, and it shows that their rows are in different orders."""
     for (kind, name), theirs in truth.items():
-        if kind == "witness" and (mine := parsed.columns.get((kind, name))) is not None:
+        if kind == "likely_id" and (mine := parsed.columns.get((kind, name))) is not None:
             differ = (mine != theirs) & (theirs != 0)
             if differ.any():
                 raise ValueError(

@@ -65,7 +65,7 @@ class Cargo:
 
     def load(self, records: Array, columns: Columns) -> None:
         for key, (field, _, _) in zip(self._keys, self.fields, strict=True):
-            # A truth file that lacks the witness leaves it 0.
+            # A truth file that lacks the likely id leaves it 0.
             column = columns.get(key, 0)
             if key in self._codes:
                 column = self._recoded(self._codes[key], column.values).take(column.codes)

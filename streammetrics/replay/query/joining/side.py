@@ -28,7 +28,7 @@ class Disagreement(NamedTuple):
     earlier: tuple[int, int]
 
 
-class Side:
+class JoinSide:
     def __init__(self, spill: Spill, options: Options, *, is_truth: bool) -> None:
         self._spill, self._options, self._is_truth = spill, options, is_truth
         self.chunks = Shelf(spill)

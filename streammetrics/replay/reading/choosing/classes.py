@@ -30,7 +30,7 @@ _SEVERAL = re.compile(
 _SCORE_FIELDS = ("score", "prob", "probability", "confidence", "logit", "value")
 
 
-class Samples(NamedTuple):
+class FirstCells(NamedTuple):
     """For a column, its first cells as text, and those of them that are lists."""
 
     cells: Callable[[Column], list[str]]
@@ -45,12 +45,12 @@ class _Spread(NamedTuple):
     is_ordered: bool = True  # by the user or the array, and not by the chance of a file's layout
 
 
-def arrange(roles: Roles, samples: Samples, request: Request) -> Columns:
+def arrange(roles: Roles, samples: FirstCells, request: Request) -> Columns:
     return _Arrangement(roles, samples, request).columns()
 
 
 class _Arrangement:
-    def __init__(self, roles: Roles, samples: Samples, request: Request) -> None:
+    def __init__(self, roles: Roles, samples: FirstCells, request: Request) -> None:
         self._roles = roles
         self._samples = samples
         self._options = request.options

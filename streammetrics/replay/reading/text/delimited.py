@@ -52,7 +52,13 @@ class Delimited(TextTable):
         def fill_roles(own: list[Column]) -> Roles:
             return name_roles(self._with_constants(own), request, has_schema=False)
 
-        header, roles = find_header(head, fill_roles, separator, no_header=no_header)
+        first_line = head[: head.find(b"\n") + 1]
+        if known := not separator and request.separators.get(first_line):
+            header, roles = find_header(first_line, fill_roles, known, no_header=no_header)
+        else:
+            header, roles = find_header(head, fill_roles, separator, no_header=no_header)
+            if header.start == 0 < header.end == len(first_line) and len(header.names) > 1:
+                request.separators[first_line] = header.separator
         self.found = self._with_constants(header.columns())
         self.start = header.end
         self._head = head[header.end :].decode(errors="replace").encode()
@@ -61,8 +67,8 @@ class Delimited(TextTable):
         self._width = max(filled_width(header.names), max(_places(roles.of(*roles.columns))) + 1)
         self._names = [] if no_header else [loosely(name) for name in header.names[: self._width]]
         self._header_letters = len(head[header.start : header.end].translate(None, _NOT_IN_NAMES))
-        telling = outcomes if len(outcomes) > 1 else _places(roles.of(*roles.columns))
-        self._telling_names = {loosely(header.names[place]) for place in telling}
+        needed = outcomes if len(outcomes) > 1 else _places(roles.of(*roles.columns))
+        self._needed_names = {loosely(header.names[place]) for place in needed}
         self._outcomes = outcomes
         self._header_words = _spellings([header.names[place] for place in outcomes])
         mark = header.separator.encode()
@@ -152,7 +158,7 @@ class Delimited(TextTable):
         for line in filter(lines.is_row, sorted(suspects)):
             text = lines[line]
             is_as_long = len(text.translate(None, _NOT_IN_NAMES)) == self._header_letters
-            if not is_as_long and not self._has_telling_cells(text):
+            if not is_as_long and not self._names_needed_columns(text):
                 continue
             cells = names_in(text, self._separator)
             names = list(map(loosely, cells[: max(filled_width(cells), self._width)]))
@@ -160,13 +166,13 @@ class Delimited(TextTable):
                 continue
             if names == self._names:
                 lines.drop(line)
-            elif len(self._telling_names) > 1 and self._telling_names.issubset(names):
+            elif len(self._needed_names) > 1 and self._needed_names.issubset(names):
                 lines.reject(line, OTHER_HEADER)
 
-    def _has_telling_cells(self, line: bytes) -> bool:
-        """A quick look, as free text may mention the columns' names on every line."""
+    def _names_needed_columns(self, line: bytes) -> bool:
+        """A quick test before the line is split, as free text may mention them on every line."""
         plain = line.lower().translate(None, _NOT_IN_NAMES.replace(self._separator.encode(), b""))
-        return self._telling_names.issubset(plain.decode(errors="replace").split(self._separator))
+        return self._needed_names.issubset(plain.decode(errors="replace").split(self._separator))
 
     def _has_known_labels(self, cells: list[str]) -> bool:
         """Whether a line like the header is a row, as when raters A and B give grades A and B."""

@@ -51,7 +51,7 @@ class _Batches(RowTable):
         return str(arrow_type)
 
 
-class Stream(_Batches):
+class ArrowStream(_Batches):
     """A chunk is an Arrow table. `start` begins the stream, once for each pass."""
 
     def __init__(
@@ -162,7 +162,7 @@ def open_object(thing: Any, request: Request) -> RowTable:
 
     is_query = isinstance(thing, duckdb.DuckDBPyRelation) or hasattr(thing, "collect_batches")
     rows = None if is_query or not hasattr(thing, "__len__") else len(thing)
-    return Stream(start, request, rows=rows, rereadable=is_query or rows is not None)
+    return ArrowStream(start, request, rows=rows, rereadable=is_query or rows is not None)
 
 
 def open_arrow_file(file: IO[bytes], request: Request, *, has_footer: bool) -> RowTable:
@@ -174,7 +174,7 @@ def open_arrow_file(file: IO[bytes], request: Request, *, has_footer: bool) -> R
         batches = map(reader.get_batch, range(reader.num_record_batches))
         return pa.RecordBatchReader.from_batches(reader.schema, batches)
 
-    return Stream(start, request, rows=None, rereadable=True)
+    return ArrowStream(start, request, rows=None, rereadable=True)
 
 
 def _joined(empty: Any, frames: Iterator[Any]) -> Any:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from isal.isal_zlib import crc32
 
 from streammetrics.replay.sources.identity import landmarks
-from streammetrics.replay.sources.identity.samples import Samples, Values
+from streammetrics.replay.sources.identity.samples import SAMPLE_LIMIT, Samples, Values
 from streammetrics.replay.sources.paths import shown
 
 
@@ -35,7 +35,8 @@ class Source(Samples):
         lines: The lines counted; or the rows, if the log is not text.
         opening: The digest of its first varied run of lines, if it has one.
         ending: The same for its last.
-        values: Samples of what its rows were read as. Those that it has itself are of its bytes.
+        is_numbered: Whether its first lines would repeat each other but for their row numbers.
+        values: Samples of what its rows were read as. The inherited samples are of its bytes.
         partition: The columns that its folders name.
         held_back: Whether it ends in an unfinished line.
         rotated: Whether it has left the path where it was first counted, and so may be deleted.
@@ -49,6 +50,7 @@ class Source(Samples):
     lines: int = 0
     opening: int | None = None
     ending: int | None = None
+    is_numbered: bool = False
     values: Values = field(default_factory=Values)
     partition: dict[str, str | None] = field(default_factory=dict)
     held_back: bool = False
@@ -102,9 +104,11 @@ class Source(Samples):
     def is_consistent(self) -> bool:
         """Whether a source that was read from a file could have been counted."""
         numbers = [self.start, self.lines, self.opening or 0, self.ending or 0, self.values.total]
-        numbers += [*self.all_samples(), *self.values.all_samples()]
+        numbers += [self.rows, self.values.rows]
+        samples = [*self.all_samples(), *self.values.all_samples()]
         return (
             all(0 <= number < 1 << 63 for number in numbers)
+            and all(0 <= sample < SAMPLE_LIMIT for sample in samples)
             and all(0 <= checksum < 1 << 32 for checksum in (self.checksum, *self.marks))
             and self.start <= self.size < 1 << 61
             and len(self.marks) == bisect_right(MARK_OFFSETS, self.row_bytes)
@@ -124,7 +128,7 @@ class Excerpt:
         self.tail = (self.tail + data[-most:])[-most:]
 
     def add_rows(self, source: Source, rows: bytes, samples: Samples) -> None:
-        """Extend this and the source that it is of."""
+        """Add rows both to this excerpt and to its log's source."""
         source.extend(rows)
         source.add_samples(samples)
         self.extend(rows)
@@ -136,6 +140,7 @@ class Excerpt:
         return Excerpt(self.head[:_SHORT_BYTES], self.tail[-max(_SHORT_BYTES, ending) :])
 
     def mark(self, source: Source) -> None:
-        """Bring the source's opening and ending up to date."""
+        """Bring what the source knows of its first and last lines up to date."""
         source.opening = source.opening or landmarks.digest(landmarks.first_run(self.head))
+        source.is_numbered = landmarks.is_numbered(self.head)
         source.ending = landmarks.digest(landmarks.last_run(self.tail))

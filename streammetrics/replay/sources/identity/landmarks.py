@@ -18,6 +18,8 @@ _RUN_LENGTHS = (12, 24, 48, 96, 128, 192, 384, 768, 1536, 3072, 6144)
 _PATTERN_BYTES = 32
 _SCORED_LINES = 3
 _PRECISE_SCORE = re.compile(rb"0\.\d{3}")
+_DIGITS = re.compile(rb"(\d+)")
+_ROW_NUMBERS = [tuple(b"%d" % (first + n) for n in range(DISTINCT_LINES)) for first in (0, 1)]
 MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -33,7 +35,8 @@ def is_varied(lines: Sequence[Hashable]) -> bool:
 def first_run(head: bytes) -> list[bytes]:
     """The fewest first lines that are varied; or none.
 
-    An opening alone never marks two logs as one, so a few lines with precise scores will do.
+    Three lines with precise scores are enough here, as two logs are never taken for one just
+    because they open alike.
     """
     lines = head.splitlines()[: -1 if len(head) >= EXCERPT_BYTES else None]
     scored: set[bytes] = set()
@@ -42,6 +45,15 @@ def first_run(head: bytes) -> list[bytes]:
         if len(scored) == _SCORED_LINES:
             return _unless_repeated(lines[:length], lines)
     return _shortest_run(lines)
+
+
+def is_numbered(head: bytes) -> bool:
+    """Whether the first lines count up from 0 or 1, and some are the same but for that number."""
+    lines = [_DIGITS.split(line) for line in head.split(b"\n", DISTINCT_LINES)[:DISTINCT_LINES]]
+    for place, cells in enumerate(zip(*lines, strict=False)):
+        if cells in _ROW_NUMBERS:
+            return len({(*line[:place], *line[place + 1 :]) for line in lines}) < DISTINCT_LINES
+    return False
 
 
 def last_run(tail: bytes) -> list[bytes]:

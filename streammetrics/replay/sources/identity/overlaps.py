@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from streammetrics.replay.sources.identity import names
 from streammetrics.replay.sources.identity.fingerprints import MARK_OFFSETS, Source
+from streammetrics.replay.sources.identity.samples import digests
 
 LONG_BYTES = 4096  # more than two logs have in common by chance, unless their rows hardly vary
 _LONG_MARKS = bisect_left(MARK_OFFSETS, LONG_BYTES)
@@ -22,28 +23,64 @@ def overlap(first: Source, second: Source, *, strict: bool) -> bool:
 
     Short logs may be equal by chance. `strict` takes those for one log too.
     """
-    if is_conversion(first, second) or first.values.overlap(second.values):
-        return True
     short, long = sorted((first, second), key=lambda source: source.size)
     is_one_file = short.path == long.path and os.path.isabs(short.path)  # not a pipe or a table
     named_alike = names.are_copies(short.path, long.path) or (strict and is_one_file)
-    if short.may_start(long):
-        is_long, is_equal = short.row_bytes >= LONG_BYTES, short.size == long.size
-        by_size = (is_long or is_equal) if strict else (is_long and is_equal)
-        if named_alike or by_size or short.opening is not None:
-            return True
-    if short.ending is not None and short.ending == long.ending:
+    is_long, is_equal = short.row_bytes >= LONG_BYTES, short.size == long.size
+    by_size = (is_long or is_equal) if strict else (is_long and is_equal)
+    if is_conversion(first, second) or (short.may_start(long) and (named_alike or by_size)):
         return True
-    if short.opening is not None and short.opening == long.opening:
-        most = short.marks[:-_MARKS_PAST_HALF]  # different logs may start with the same warm-up
-        return named_alike or most == long.marks[: len(most)] or short.is_mostly_in(long)
-    return short.shares_a_run(long)
+    if named_alike and _open_alike(first, second):
+        return True
+    return _with_values(first, second, by_bytes=_bytes_overlap(short, long))
 
 
 def overlap_so_far(first: Source, second: Source) -> bool:
     """What shows even while one is half counted, when an equal start may yet be only a warm-up."""
-    start_alike = first.opening is not None and first.opening == second.opening
-    return first.values.overlap(second.values) or (not start_alike and first.shares_a_run(second))
+    by_bytes = not _open_alike(first, second) and _share_a_run(first, second)
+    return _with_values(first, second, by_bytes=by_bytes)
+
+
+def _with_values(first: Source, second: Source, *, by_bytes: bool) -> bool:
+    """Weigh what the bytes show together with what the rows were read as."""
+    if first.values.layout is None or first.values.layout != second.values.layout:
+        return first.values.overlap(second.values) or (
+            by_bytes and not _are_numbered(first, second)
+        )
+    # Under one header the bytes tell more, as rows may differ in a column that is not used.
+    return by_bytes and (not _are_numbered(first, second) or first.values.overlap(second.values))
+
+
+def _are_numbered(first: Source, second: Source) -> bool:
+    """Row numbers make lines look varied, and yet every such log has the same ones."""
+    return first.is_numbered and second.is_numbered
+
+
+def _bytes_overlap(short: Source, long: Source) -> bool:
+    starts_it = short.may_start(long)
+    if starts_it and short.opening is not None:
+        return True
+    if short.ending is not None and short.ending == long.ending:
+        may_be_two_models = short.rows == long.rows and not _have_scores(short, long)
+        if starts_it or not may_be_two_models:
+            return True
+    if _open_alike(short, long):
+        most = short.marks[:-_MARKS_PAST_HALF]  # different logs may start with the same warm-up
+        return most == long.marks[: len(most)] or short.is_nearly(long)
+    return _share_a_run(short, long)
+
+
+def _open_alike(first: Source, second: Source) -> bool:
+    return first.opening is not None and first.opening == second.opening
+
+
+def _share_a_run(first: Source, second: Source) -> bool:
+    return first.shares_a_run(second, has_scores=_have_scores(first, second))
+
+
+def _have_scores(first: Source, second: Source) -> bool:
+    """One is enough, as the other may not have been parsed yet."""
+    return first.values.has_varied_scores or second.values.has_varied_scores
 
 
 def is_conversion(first: Source, second: Source) -> bool:
@@ -89,6 +126,7 @@ def _mark_keys(source: Source) -> list[Hashable]:
 
 def _other_keys(source: Source) -> list[Hashable]:
     values = source.values
-    runs = [source.opening, source.ending, values.total if values.has_varied_scores else None]
-    runs += [*source.all_samples(), *values.all_samples()]
+    runs = [source.opening, source.ending, values.opening]
+    runs += [values.total] if values.has_varied_scores else []
+    runs += digests([*source.all_samples(), *values.all_samples()])
     return [names.without_format(source.path), *(run for run in runs if run is not None)]

@@ -1,13 +1,15 @@
 """Samples of a log's rows, picked by their content, so that any log with those rows picks them too.
 
-Each place in a log has a rank, which is a hash of the 32 rows from there on. A sample is the high
-half of a rank with the checksum of a run of rows, and only low ranks are kept.
+Each row has a rank, which is a hash of the 32 rows from there on, and only rows of low rank are
+sampled. A sample is one integer. From its high bits down, it holds 31 bits of the rank, the CRC-32
+of a run of rows that starts there, and the number of that row. The first two are the run's digest.
 """
 
 import zlib
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +19,10 @@ from streammetrics.replay.sources.identity.landmarks import DISTINCT_LINES, MIXE
 
 FEW_SAMPLES = 64
 MOST_SAMPLES = 1024
-_FIRST_FEW_BELOW = (1 << 63) // 16  # so at most one place in 16 is sampled
-_FURTHER_BELOW = (1 << 63) // 1024
+_ROW_BITS = 40
+SAMPLE_LIMIT = 1 << 63 + _ROW_BITS
+_FIRST_FEW_BELOW = SAMPLE_LIMIT // 16  # so at most one row in 16 is sampled
+_FURTHER_BELOW = SAMPLE_LIMIT // 1024
 _RANKED_ROWS = 32
 _SAMPLE_ROWS = 128
 
@@ -28,45 +32,62 @@ Checksum = Callable[[int, int], int | None]
 
 @dataclass(eq=False, kw_only=True)
 class Samples:
-    """Of some rows in a row, such as a chunk or all that has been counted of a log.
+    """Of consecutive rows, such as a chunk or all that has been counted of a log.
 
     Where one log ends as another starts, the lowest rank of the shared rows is lower than all that
     follow it in the first, and than all that precede it in the second. So `tails` and `heads`,
     which are few, show such an overlap however long the logs are.
 
     Attributes:
+        rows: How many rows they were picked from.
         samples: Those of the lowest ranks, in rising order.
         heads: Those that rank lower than all before them.
         tails: Those that rank lower than all after them.
     """
 
+    rows: int = 0
     samples: list[int] = field(default_factory=list)
     heads: list[int] = field(default_factory=list)
     tails: list[int] = field(default_factory=list)
 
     def add_samples(self, later: "Samples", most: int = MOST_SAMPLES) -> None:
         """Take in those of the next rows. Lists are replaced, as other threads may be reading."""
-        if later.samples:
-            ordered = sorted({*self.samples, *later.samples})
+        samples, heads, tails = (
+            [sample + self.rows for sample in each]
+            for each in (later.samples, later.heads, later.tails)
+        )
+        self.rows += later.rows
+        if samples:
+            ordered = sorted(self.samples + samples)
             self.samples = ordered[: _worth_keeping(ordered, most)]
-        if later.heads:
-            self.heads = self.heads + [
-                x for x in later.heads if not self.heads or x < self.heads[-1]
-            ]
-        if later.tails:
-            self.tails = [x for x in self.tails if x < later.tails[0]] + later.tails
+        self.heads = self.heads + [x for x in heads if not self.heads or x < self.heads[-1]]
+        if tails:
+            self.tails = [x for x in self.tails if x < tails[0]] + tails
 
     def all_samples(self) -> list[int]:
         return [*self.samples, *self.heads, *self.tails]
 
-    def shares_a_run(self, other: "Samples") -> bool:
-        pairs = (self.samples, other.samples), (self.tails, other.heads), (self.heads, other.tails)
-        return any(not set(mine).isdisjoint(theirs) for mine, theirs in pairs)
+    def shares_a_run(self, other: "Samples", *, has_scores: bool) -> bool:
+        """Whether a run that both have shows that they share rows.
 
-    def is_mostly_in(self, other: "Samples") -> bool:
-        shared = set(self.samples).intersection(other.samples)
-        comparable = [x for x in self.samples if other.samples and x <= other.samples[-1]]
-        return len(shared) > max(0.9 * len(comparable), 8)
+        Two good models give the same labels to long runs of one test set. So without scores, a run
+        that has the same row numbers in both shows nothing, unless nearly all the runs are shared.
+        """
+        pairs = (self.samples, other.samples), (self.tails, other.heads), (self.heads, other.tails)
+        if has_scores:
+            return any(digests(mine) & digests(theirs) for mine, theirs in pairs)
+        return any(starmap(_share_a_moved_run, pairs)) or self.is_nearly(other)
+
+    def is_nearly(self, other: "Samples") -> bool:
+        """Whether one is the other, or a part of it, but for a few edits."""
+        return self._is_mostly_in(other) or other._is_mostly_in(self)
+
+    def _is_mostly_in(self, other: "Samples") -> bool:
+        shared = digests(self.samples) & digests(other.samples)
+        comparable = digests([x for x in self.samples if other.samples and x <= other.samples[-1]])
+        # An edit spoils every run that it is in, which is a large share of those of a short log.
+        least_share = 0.5 if self.rows == other.rows else 0.9
+        return len(shared) > max(least_share * len(comparable), 8)
 
 
 class RowHashes(NamedTuple):
@@ -82,11 +103,13 @@ class Values(Samples):
 
     Attributes:
         layout: The same for text logs with the same header, whose bytes can be; else None.
+        opening: The checksum of the first rows, if they vary. Short logs have no other sample.
         total: The sum of the rows' hashes, which is the same in any order.
         has_varied_scores: Whether other rows would hardly have that sum.
     """
 
     layout: int | None = None
+    opening: int | None = None
     total: int = 0
     has_varied_scores: bool = False
 
@@ -101,7 +124,15 @@ class Values(Samples):
 
         found = _sampled((hashes >> np.uint64(56)).astype(np.uint8), checksum, known, known.most)
         total = int(hashes.sum()) % (1 << 63)
-        return cls(**vars(found), total=total, has_varied_scores=rows.has_varied_scores)
+        opening = None if known.rows else checksum(0, _SAMPLE_ROWS)
+        return cls(
+            **vars(found), opening=opening, total=total, has_varied_scores=rows.has_varied_scores
+        )
+
+    @property
+    def landmarks(self) -> list[int]:
+        """All that is known of the order of its rows. It is empty if they hardly vary."""
+        return self.all_samples() + ([] if self.opening is None else [self.opening])
 
     @property
     def most(self) -> int:
@@ -109,18 +140,21 @@ class Values(Samples):
         return MOST_SAMPLES if self.layout is None else FEW_SAMPLES
 
     def add(self, later: "Values") -> None:
+        if not self.rows:
+            self.opening = later.opening
         self.add_samples(later, self.most)
         self.total = (self.total + later.total) % (1 << 63)
         self.has_varied_scores |= later.has_varied_scores
 
     def overlap(self, other: "Values") -> bool:
-        if self.layout is not None and self.layout == other.layout:
-            return False  # their unused columns may differ, which their bytes will show
-        if self.has_varied_scores and self.total == other.total:
+        has_scores = self.has_varied_scores or other.has_varied_scores
+        if self.total == other.total and (
+            self.has_varied_scores or other.landmarks == self.landmarks != []
+        ):
             return True
         if self.heads and self.heads[:1] == other.heads[:1]:  # perhaps only the same warm-up
-            return self.is_mostly_in(other) or other.is_mostly_in(self)
-        return self.shares_a_run(other)
+            return self.is_nearly(other)
+        return self.shares_a_run(other, has_scores=has_scores)
 
 
 def of_text(data: bytes, known: Samples) -> Samples:
@@ -128,7 +162,7 @@ def of_text(data: bytes, known: Samples) -> Samples:
     values = np.frombuffer(data, np.uint8)
     ends = np.flatnonzero(values == ord("\n"))
     if len(ends) <= _RANKED_ROWS:
-        return Samples()
+        return Samples(rows=len(ends))
 
     def checksum(place: int, length: int) -> int | None:
         run = data[ends[place] + 1 : ends[place + length]]
@@ -136,33 +170,51 @@ def of_text(data: bytes, known: Samples) -> Samples:
         return zlib.crc32(run) if is_plainly_varied or is_varied(run.split(b"\n")) else None
 
     sums = np.add.reduceat(values, ends, dtype=np.uint8)[:-1]
-    return _sampled(sums, checksum, known, MOST_SAMPLES)
+    return replace(_sampled(sums, checksum, known, MOST_SAMPLES), rows=len(ends))
 
 
 def _sampled(row_bytes: Array, checksum: Checksum, known: Samples, most: int) -> Samples:
     """Given a byte that stands for each row."""
     if len(row_bytes) < _RANKED_ROWS:
-        return Samples()
+        return Samples(rows=len(row_bytes))
     ranks = np.ndarray(len(row_bytes) - 7, "<u8", row_bytes, strides=(1,)) * MIXER  # of 8 rows each
     for rows in (8, 16):
         ranks = (ranks[:-rows] ^ (ranks[:-rows] >> np.uint64(29))) * MIXER + ranks[rows:]
 
     def samples_at(places: list[int], length: int) -> list[int]:
         sums = ((place, checksum(place, length)) for place in places)
-        return [int(ranks[place]) >> 33 << 32 | crc for place, crc in sums if crc is not None]
+        return [
+            (int(ranks[place]) >> 33 << 32 | crc) << _ROW_BITS | place
+            for place, crc in sums
+            if crc is not None
+        ]
 
     # A run that comes twice is part of a cycle, which an unrelated log may go round too.
     starts = ranks[: max(len(row_bytes) + 1 - _SAMPLE_ROWS, 0)]
-    places = np.flatnonzero(starts < np.uint64(_limit(known.samples, most) << 1))
+    places = np.flatnonzero(starts < np.uint64(_limit(known.samples, most) >> _ROW_BITS << 1))
     low, firsts, counts = np.unique(ranks[places], return_index=True, return_counts=True)
-    wanted = _worth_keeping((low[counts == 1] >> np.uint64(1)).tolist(), most)
-    found = Samples(samples=samples_at(places[firsts[counts == 1][:wanted]].tolist(), _SAMPLE_ROWS))
-    lowest = int(ranks.argmin())
-    if np.count_nonzero(ranks == ranks[lowest]) == 1:
-        if not known.heads or ranks[lowest] >> np.uint64(1) < known.heads[-1]:
-            found.heads = samples_at(list(_heads(ranks, lowest))[::-1], _RANKED_ROWS)
-        found.tails = samples_at(list(_tails(ranks, lowest)), _RANKED_ROWS)
+    wanted = _worth_keeping([_on_sample_scale(x) for x in low[counts == 1].tolist()], most)
+    picked = places[firsts[counts == 1][:wanted]].tolist()
+    found = Samples(rows=len(row_bytes), samples=samples_at(picked, _SAMPLE_ROWS))
+    lowest_at = int(ranks.argmin())
+    if np.count_nonzero(ranks == ranks[lowest_at]) == 1:
+        if not known.heads or _on_sample_scale(int(ranks[lowest_at])) < known.heads[-1]:
+            found.heads = samples_at(list(_heads(ranks, lowest_at))[::-1], _RANKED_ROWS)
+        found.tails = samples_at(list(_tails(ranks, lowest_at)), _RANKED_ROWS)
     return found
+
+
+def _on_sample_scale(rank: int) -> int:
+    return rank >> 1 << _ROW_BITS
+
+
+def digests(samples: list[int]) -> set[int]:
+    """What the sampled runs hold, wherever they are."""
+    return {sample >> _ROW_BITS for sample in samples}
+
+
+def _share_a_moved_run(first: list[int], second: list[int]) -> bool:
+    return bool(digests(first) & digests(second) - digests(list(set(first) & set(second))))
 
 
 def _heads(ranks: Array, place: int) -> Iterator[int]:
