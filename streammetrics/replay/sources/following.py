@@ -118,7 +118,8 @@ class Follower(Tracker):
             for path, status in neighbours(home.path):
                 is_recent = status.st_mtime_ns >= home.stamp.written
                 is_free = identity_of(status) not in self._homes.at
-                if is_recent and is_free and names.is_rotated(path, home.path):
+                is_older = names.is_rotated(path, home.path) or names.is_renumbered(path, home.path)
+                if is_recent and is_free and is_older:
                     with suppress(OSError, ValueError):  # it need not be a log at all
                         self._place(path, only_known=True, fresh=True)
 

@@ -4,7 +4,7 @@ import os
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -26,8 +26,7 @@ from streammetrics.replay.reading.text.lines import (
 )
 from streammetrics.replay.sources.folders import partition_of
 from streammetrics.replay.sources.identity import landmarks, samples
-from streammetrics.replay.sources.identity.fingerprints import Excerpt, Source
-from streammetrics.replay.sources.identity.overlaps import LONG_BYTES
+from streammetrics.replay.sources.identity.fingerprints import LONG_BYTES, Excerpt, Source
 from streammetrics.replay.sources.identity.samples import RowHashes, Samples, Values
 from streammetrics.replay.sources.paths import STANDARD_INPUT, stamp_of
 from streammetrics.replay.sources.streams import BLOCK_BYTES, CutShortError, Stream
@@ -307,6 +306,13 @@ def text_of(path: str, encoding: str | None) -> Generator[bytes, None, None]:
     with closing(Stream(path)) as stream:
         stream.decode_as(encoding)
         yield from stream.blocks()
+
+
+def is_in(source: Source, path: str, encoding: str | None) -> bool:
+    """Whether a file, which need not be a log at all, starts with all of a source."""
+    with suppress(OSError, ValueError), closing(text_of(path, encoding)) as blocks:
+        return source.is_start_of(blocks)
+    return False
 
 
 def survey(path: str, encoding: str | None, start: int) -> Source:

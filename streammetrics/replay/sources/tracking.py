@@ -2,23 +2,30 @@
 
 import os
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from functools import partial
 
 from streammetrics.replay.reading.columns import Columns
 from streammetrics.replay.reading.request import Request
 from streammetrics.replay.sources.homes import Home, Homes, Predecessor
 from streammetrics.replay.sources.identity import names
-from streammetrics.replay.sources.identity.fingerprints import Source
+from streammetrics.replay.sources.identity.fingerprints import LONG_BYTES, Source
 from streammetrics.replay.sources.identity.overlaps import (
-    LONG_BYTES,
     could_share_rows,
     is_conversion,
     overlap,
     overlap_so_far,
 )
 from streammetrics.replay.sources.identity.rewrites import RewriteCheck, undecided
-from streammetrics.replay.sources.logs import FileLog, Log, TextLog, open_log, survey, text_of
+from streammetrics.replay.sources.logs import (
+    FileLog,
+    Log,
+    TextLog,
+    is_in,
+    open_log,
+    survey,
+    text_of,
+)
 from streammetrics.replay.sources.paths import (
     identity,
     identity_of,
@@ -27,6 +34,7 @@ from streammetrics.replay.sources.paths import (
     stamp_of,
     status_of,
 )
+from streammetrics.replay.sources.renumbering import renumbered
 
 START_OVER = "To start over, delete the checkpoint"
 
@@ -69,8 +77,15 @@ class Tracker:
             since: When its logs were last known not to have been rotated, in nanoseconds.
         """
         self._known_copies = set(copies)
+        latest = [before.source for before in self._homes.predecessors.values()]
+        for source, moved_to in renumbered(latest, paths, self._request.options.encoding):
+            if moved_to:
+                self._adopt(moved_to, source)
+            elif source.rotated:  # the file that now has its name is another log
+                self._homes.predecessors.pop(source.path, None)
         for path in paths:
-            if before := self._homes.predecessors.get(os.path.abspath(path)):
+            before = self._homes.predecessors.get(os.path.abspath(path))
+            if before and before.source not in self._homes.of:
                 self._adopt(path, before.source)
         for path in paths if self._missing() else ():
             if identity(path) not in self._homes.at:
@@ -93,12 +108,11 @@ class Tracker:
         """The only sign that a log of like rows was rotated, once the next has outgrown it."""
         if home.source.is_distinctive or not (home.path and home.can_grow):
             return
+        encoding = self._request.options.encoding
         for path, status in neighbours(home.path, partial(names.is_rotated, live=home.path)):
             is_free = identity_of(status) not in self._homes.at and not names.is_backup(path)
-            if is_free and status.st_ctime_ns > since:
-                with suppress(OSError, ValueError):  # it need not be a log at all
-                    if home.source.is_start_of(text_of(path, self._request.options.encoding)):
-                        yield path
+            if is_free and status.st_ctime_ns > since and is_in(home.source, path, encoding):
+                yield path
 
     def _adopt(self, path: str, source: Source) -> Home | None:
         former = source.path if source in self._homes.of else None
@@ -260,6 +274,7 @@ class Tracker:
         if is_homeless:
             is_long = short.row_bytes >= LONG_BYTES or short.ending is not None
             was_moved = not fresh and names.is_moved(seen.path, other.path)
+            is_rotated |= names.is_renumbered(seen.path, other.path)
             return is_varied or is_long or is_rotated or was_moved or not other.rotated
         is_rotated |= names.is_rotated(other.path, seen.path)
         has_only_row_numbers = other.is_numbered and not other.values.landmarks
@@ -268,20 +283,21 @@ class Tracker:
     def _was_set_aside(self, before: Predecessor, seen: Source) -> bool:
         """Whether a short or monotonous log was rotated, so the next is new if it starts alike."""
         old = before.source
-        if not (_may_recur(old) and self._was_rotated(before, seen)):
+        if not (old.may_recur and self._was_rotated(before, seen)):
             return False
         if before.was_renamed:
             return True
         # It was copied, and may not have been truncated yet.
         copy, live = status_of(old.path), status_of(seen.path)
         is_later = copy and live and live.st_mtime_ns > copy.st_ctime_ns
-        return old.ending is None and (seen.size < old.size or bool(is_later))
+        is_plain = old.ending is None or not old.is_distinctive
+        return is_plain and (seen.size < old.size or bool(is_later))
 
     def _are_parts(self, one: Source, other: Source) -> bool:
         """Whether they are two rotations of a log, one of which the other may repeat by chance."""
         return any(
             older.rotated
-            and _may_recur(older)
+            and older.may_recur
             and not (names.is_backup(older.path) or names.is_backup(newer.path))
             and (newer.rotated or names.is_rotated(older.path, newer.path))
             and older in self._homes.of
@@ -307,7 +323,7 @@ class Tracker:
         if excerpt and isinstance(log, TextLog):
             is_gone = not self._was_rotated(before, seen)
             is_suspect = is_gone and seen.row_bytes >= old.row_bytes / 4
-            if is_gone or not old.is_monotonous:
+            if is_gone or not (old.is_monotonous or old.is_numbered):
                 check = RewriteCheck(log.name, excerpt, is_suspect=is_suspect, is_gone=is_gone)
                 check.whole(text_of(path, self._request.options.encoding), seen.start)
                 # Again as it is read, since it may be only half written yet.
@@ -347,10 +363,6 @@ def _shared(first: Source, second: Source) -> ValueError:
         f"{both} {problem}, which would count twice. Leave one out; or if they only read alike, "
         "pass --allow-repeats"
     )
-
-
-def _may_recur(source: Source) -> bool:
-    return not source.is_distinctive or source.row_bytes < LONG_BYTES
 
 
 def _was_overwritten(home: Home | None, seen: Source) -> bool:

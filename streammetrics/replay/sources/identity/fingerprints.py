@@ -19,6 +19,7 @@ def _offsets() -> list[int]:
 
 
 MARK_OFFSETS = _offsets()
+LONG_BYTES = 4096  # more than two logs have in common by chance, unless their rows hardly vary
 _SHORT_BYTES = 4096
 _MANY_LINES = 24
 
@@ -72,7 +73,14 @@ class Source(Samples):
     @property
     def is_distinctive(self) -> bool:
         """Whether a file that starts with all its lines must be this log, and not a new one."""
-        return self.ending is not None or (self.opening is not None and self.lines <= _MANY_LINES)
+        is_short = self.opening is not None and self.lines <= _MANY_LINES
+        is_varied = not self.is_numbered or bool(self.values.landmarks)
+        return is_varied and (self.ending is not None or is_short)
+
+    @property
+    def may_recur(self) -> bool:
+        """Whether a later log may start with all its lines by chance."""
+        return not self.is_distinctive or self.row_bytes < LONG_BYTES
 
     def extend(self, data: bytes) -> None:
         rest = memoryview(data)

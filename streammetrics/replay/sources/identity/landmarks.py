@@ -18,6 +18,7 @@ _RUN_LENGTHS = (12, 24, 48, 96, 128, 192, 384, 768, 1536, 3072, 6144)
 _PATTERN_BYTES = 32
 _SCORED_LINES = 3
 _PRECISE_SCORE = re.compile(rb"0\.\d{3}")
+_NUMBERED_LINES = 4
 _DIGITS = re.compile(rb"(\d+)")
 _ROW_NUMBERS = [tuple(b"%d" % (first + n) for n in range(DISTINCT_LINES)) for first in (0, 1)]
 MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -49,10 +50,10 @@ def first_run(head: bytes) -> list[bytes]:
 
 def is_numbered(head: bytes) -> bool:
     """Whether the first lines count up from 0 or 1, and some are the same but for that number."""
-    lines = [_DIGITS.split(line) for line in head.split(b"\n", DISTINCT_LINES)[:DISTINCT_LINES]]
+    lines = [_DIGITS.split(line) for line in head.split(b"\n", DISTINCT_LINES)[:-1]]
     for place, cells in enumerate(zip(*lines, strict=False)):
-        if cells in _ROW_NUMBERS:
-            return len({(*line[:place], *line[place + 1 :]) for line in lines}) < DISTINCT_LINES
+        if len(cells) >= _NUMBERED_LINES and any(cells == x[: len(cells)] for x in _ROW_NUMBERS):
+            return len({(*line[:place], *line[place + 1 :]) for line in lines}) < len(lines)
     return False
 
 

@@ -9,6 +9,7 @@ _FORMAT = re.compile(
     r"\.(csv|tsv|jsonl?|ndjson|parquet|pq|arrow|feather|xls[xb]?|ods)$", re.IGNORECASE
 )
 _ROTATED = re.compile(r"(.*[A-Za-z])[.-](\d[\d_-]*)(\.gz|\.zst)?", re.DOTALL)
+_NUMBERED = re.compile(r"(.*)\.(\d{1,3})(\.gz|\.zst)?", re.DOTALL)
 _BACKUP = re.compile(
     r"~$|^(copy|backup)( of |[_-])|[-_. ]+(bak|backup|copy|old|orig|tmp|\(\d+\))(?=$|\.)",
     re.IGNORECASE,
@@ -54,6 +55,18 @@ def oldest_first(paths: Sequence[str]) -> list[str]:
         return by_numbers(older[1]), False, age
 
     return sorted(paths, key=place)
+
+
+def live_and_age(path: str) -> tuple[str, int]:
+    """The live log's path, and the rotations since: app.log and 2 for app.log.2.gz."""
+    older = _NUMBERED.fullmatch(path)
+    return (older[1], int(older[2])) if older else (path, 0)
+
+
+def is_renumbered(path: str, former: str) -> bool:
+    """Whether later rotations would give a file this name: app.log.2.gz for app.log.1."""
+    (live, age), (former_live, former_age) = map(live_and_age, map(os.path.abspath, (path, former)))
+    return live == former_live and age > former_age
 
 
 def is_backup(path: str) -> bool:

@@ -5,10 +5,9 @@ from bisect import bisect_left
 from collections.abc import Hashable, Iterable, Iterator
 
 from streammetrics.replay.sources.identity import names
-from streammetrics.replay.sources.identity.fingerprints import MARK_OFFSETS, Source
+from streammetrics.replay.sources.identity.fingerprints import LONG_BYTES, MARK_OFFSETS, Source
 from streammetrics.replay.sources.identity.samples import digests
 
-LONG_BYTES = 4096  # more than two logs have in common by chance, unless their rows hardly vary
 _LONG_MARKS = bisect_left(MARK_OFFSETS, LONG_BYTES)
 _MARKS_PAST_HALF = 2  # a source's third last mark lies past its middle
 
