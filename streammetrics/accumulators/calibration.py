@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
-from streammetrics.accumulators.call_forms import TakesScores
+from streammetrics.accumulators.support.call_forms import TakesScores
 from streammetrics.counting import losses
 from streammetrics.counting.sparse import Sparse
 from streammetrics.engine.screen import Screen

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from streammetrics.accumulators.base import Accumulator
-from streammetrics.accumulators.binning import checked_focus, checked_max_bins, shared_focus
-from streammetrics.accumulators.call_forms import TakesScores
+from streammetrics.accumulators.support.binning import checked_focus, checked_max_bins, shared_focus
+from streammetrics.accumulators.support.call_forms import TakesScores
 from streammetrics.counting.histogram.bins import Bins
 from streammetrics.engine.screen import Screen
 from streammetrics.inputs import settings

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
-from streammetrics.accumulators.nesting import Container, column_of, pattern_of
+from streammetrics.accumulators.support.nesting import Container, column_of, pattern_of
 from streammetrics.engine.folding import checked
 from streammetrics.engine.screen import Screen, strictest
 from streammetrics.inputs.arrays import Array

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
-from streammetrics.accumulators.call_forms import TakesPredictions
-from streammetrics.accumulators.running_matrix import RunningMatrix
+from streammetrics.accumulators.support.call_forms import TakesPredictions
+from streammetrics.accumulators.support.running_matrix import RunningMatrix
 from streammetrics.engine.running import Running
 from streammetrics.engine.screen import Screen
 from streammetrics.inputs import settings

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
-from streammetrics.accumulators.nesting import Container, column_of, pattern_of, with_keys
+from streammetrics.accumulators.support.nesting import Container, column_of, pattern_of, with_keys
 from streammetrics.engine.folding import checked
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.batch import Batch

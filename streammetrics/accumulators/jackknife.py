@@ -8,7 +8,7 @@ import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.accumulators.mean import MeanAccumulator
-from streammetrics.accumulators.nesting import Container, column_of, pattern_of, with_keys
+from streammetrics.accumulators.support.nesting import Container, column_of, pattern_of, with_keys
 from streammetrics.engine.folding import checked
 from streammetrics.engine.settings import KINDS
 from streammetrics.inputs import settings

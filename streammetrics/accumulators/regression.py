@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
-from streammetrics.accumulators.call_forms import TakesPredictions
+from streammetrics.accumulators.support.call_forms import TakesPredictions
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.labels.columns import Label

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
-from streammetrics.accumulators.call_forms import TakesPredictions
+from streammetrics.accumulators.support.call_forms import TakesPredictions
 from streammetrics.counting.spans import SCHEMES, Grammar, why_not_a_tag
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.batch import Batch

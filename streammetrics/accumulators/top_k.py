@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
-from streammetrics.accumulators.call_forms import TakesScores
+from streammetrics.accumulators.support.call_forms import TakesScores
 from streammetrics.engine.screen import Screen
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array

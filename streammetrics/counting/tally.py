@@ -91,8 +91,6 @@ class Tally:
         """The same totals, marked with whether any weight behind them was fractional."""
         return Tally(self.size, self.limbs, fractional)
 
-    flagged = with_fractional
-
     def carried(self) -> "Tally":
         """The one form of these totals: every digit below 2**32, and no limb of zeros."""
         return Tally(self.size, _carry(dict(self.limbs)), self.fractional)

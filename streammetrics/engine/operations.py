@@ -212,8 +212,6 @@ class Operations(Configured, Contract, Generic[R_co]):
         self._ledger.replace(self, state)
         return self
 
-    _holding = replace_state
-
     def _attributes(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_ledger"}
 

@@ -78,8 +78,6 @@ class Histograms(Part):
         """
         return replace(self.bins, tally=self.bins.tally.with_fractional(fractional))
 
-    flagged = to_bins
-
     def draft(self, layout: Layout) -> "HistogramsDraft":
         return HistogramsDraft(self, layout)
 

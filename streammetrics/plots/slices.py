@@ -290,11 +290,13 @@ def _of_groups(
     def part_at(place: int) -> Any:
         return result.result_at(indices[place])
 
-    noise = noise_of(request, metric, result.samples(), part_at, column.value, rows, overall)
+    noise = noise_of(
+        request, metric, result.representatives(), part_at, column.value, rows, overall
+    )
     return Series(lookup.name_of(metric), result.group_keys.take(indices), column, overall, noise)
 
 
 def _yardstick(result: GroupedResult[Any], metric: Metric) -> Reading:
     """The value over all rows, unless it is a total, which no one group compares with."""
-    reader = lookup.reader(metric, result.samples())
+    reader = lookup.reader(metric, result.representatives())
     return UNDEFINED if facts.is_total(reader.quantity) else reader.read(result.overall)

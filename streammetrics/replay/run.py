@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from streammetrics.accumulators.binning import MAX_FOCUS, checked_focus
+from streammetrics.accumulators.support.binning import MAX_FOCUS, checked_focus
 from streammetrics.files import FilePath
 from streammetrics.inputs.settings import shown
 from streammetrics.replay import checkpoints

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from decimal import Decimal
 
-from streammetrics.inputs.labels.columns import Label, twin
+from streammetrics.inputs.labels.columns import Label, other_spelling
 
 NO_GROUP = "(missing)"
 
@@ -44,5 +44,5 @@ def is_fraction(text: str) -> bool:
 def group_named(text: str) -> Label:
     """Groups keep their spelling: `NA` may be a region, and `1.10` a version."""
     text = trimmed(text) or NO_GROUP
-    number = twin(text)
+    number = other_spelling(text)
     return text if number is None else number

@@ -79,7 +79,7 @@ def read(path: str, logs: Sequence[str] = ()) -> State:
         try:
             version, document = state_format.read(file)
             blank, counts = saving.restored(version, document)
-            accumulator = blank._holding(counts)
+            accumulator = blank.replace_state(counts)
             if (entry := document.get("replay")) is not None:
                 return _state(accumulator, entry, logs)
         except ValueError as error:

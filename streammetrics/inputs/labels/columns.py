@@ -255,6 +255,3 @@ def _from_arrow(column: Any) -> Coded | None:
 
 
 _ENCODERS = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}
-
-
-twin = other_spelling

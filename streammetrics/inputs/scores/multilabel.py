@@ -14,7 +14,7 @@ from streammetrics.inputs.labels.classes import Classes
 from streammetrics.inputs.labels.columns import Coded, Label, LabelColumn, as_label
 from streammetrics.inputs.rows import Rows
 from streammetrics.inputs.scores.checks import checked_scores
-from streammetrics.inputs.selection import Selection, not_ignored, same_shape
+from streammetrics.inputs.selection import not_ignored, same_shape
 
 IGNORED = -1
 
@@ -64,10 +64,6 @@ class LabelTable:
             if self._counted is not None:
                 truth[~self._counted] = IGNORED
             self.truth = truth
-
-    @property
-    def rows(self) -> Selection:
-        return self.selection
 
     def scores(self, values: Any, name: str) -> Array:
         """Checked scores; ignored entries hold 0."""

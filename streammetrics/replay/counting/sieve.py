@@ -82,7 +82,7 @@ class Sieve:
 
     def _select(self, batch: Batch) -> Selection:
         if self._plan.multilabel:
-            return self._label_table(batch).rows
+            return self._label_table(batch).selection
         return batch.select("y_true", self._plan.ignored)
 
     def _label_table(self, batch: Batch) -> LabelTable:
@@ -93,7 +93,7 @@ class Sieve:
         table = self._label_table(batch)
         scores = table.scores(batch["y_score"], "y_score")
         if self._plan.options.scale == "probability":
-            checked_scores(scores, "y_score", table.rows, probability=True)
+            checked_scores(scores, "y_score", table.selection, probability=True)
 
 
 def _check_of(accumulator: Accumulator[Any]) -> Callable[[Batch], object]:

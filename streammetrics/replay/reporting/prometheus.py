@@ -24,7 +24,7 @@ from streammetrics.results.base import PerLabel
 from streammetrics.results.containers.keys import key_parts
 from streammetrics.results.metrics.names import logger_key
 from streammetrics.results.records import Reading, Record
-from streammetrics.results.uncertainty.views import bare
+from streammetrics.results.uncertainty.views import without_jackknife
 
 try:
     from prometheus_client import CollectorRegistry, generate_latest
@@ -142,7 +142,9 @@ def _set_counts(gauges: _Gauges, counts: Mapping[str, int]) -> None:
 
 
 def _members(slices: Slices, part: Result) -> CollectionResult:
-    return CollectionResult(part.n, {x: bare(each) for x, each in slices.members(part).items()})
+    return CollectionResult(
+        part.n, {x: without_jackknife(each) for x, each in slices.members(part).items()}
+    )
 
 
 def _labelled(members: Mapping[str, Any]) -> list[tuple[str, PerLabel[Any]]]:

@@ -13,7 +13,7 @@ from streammetrics.replay.reporting.reshaping import period_order
 from streammetrics.results import ConfusionResult, GroupedResult
 from streammetrics.results.base import MOST_LISTED
 from streammetrics.results.containers.keys import key_parts
-from streammetrics.results.uncertainty.views import bare
+from streammetrics.results.uncertainty.views import without_jackknife
 
 # An accumulator, and its state when the report was made.
 Accumulated: TypeAlias = tuple[Accumulator[Any], State]
@@ -56,7 +56,7 @@ def _slicing(
     if len(grouped) * inside <= MOST_LISTED:
         return _keyed(slices, grouped)
     if slices.has_units:  # the intervals of so many groups would take too long
-        return _keyed(slices, bare(grouped))
+        return _keyed(slices, without_jackknife(grouped))
     confusion = slices.overall().get("confusion")
     is_binary = isinstance(confusion, ConfusionResult) and len({*confusion.cells()[0]}) == 2
     level = counted and Level.of(*counted, name, is_binary=is_binary, pooled=pooled)

@@ -205,8 +205,6 @@ class GroupedResult(Result, Mapping[Any, R]):
         yield self.overall
         yield from islice(self.values(), MOST_LISTED)
 
-    samples = representatives
-
     def bounded_columns(self, metrics: Sequence[Metric]) -> list[Column]:
         """Internal: each metric with its bounds. The slow ones share one read of the groups."""
         fast = [self._fast_bounded_column(metric) for metric in metrics]

@@ -88,6 +88,3 @@ class _Members(Mapping[str, Result]):
 
     def __len__(self) -> int:
         return len(self._made)
-
-
-bare = without_jackknife

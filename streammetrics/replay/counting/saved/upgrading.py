@@ -10,7 +10,7 @@ import duckdb
 
 from streammetrics import state_format
 from streammetrics.accumulators.base import Accumulator
-from streammetrics.accumulators.nesting import pattern_of
+from streammetrics.accumulators.support.nesting import pattern_of
 from streammetrics.inputs.labels.columns import Coded, Label
 from streammetrics.parts.keyed import Groups, Keyed
 from streammetrics.parts.part import Layout

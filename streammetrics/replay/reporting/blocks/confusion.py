@@ -23,7 +23,7 @@ def confusion_dicts(state: State, ignore: Sequence[Label], *, is_binary: bool) -
     labels, side, tally = (
         pairs.labels,
         len(pairs.labels),
-        pairs.totals.tally.flagged(state.fractional),
+        pairs.totals.tally.with_fractional(state.fractional),
     )
     slots, rows, columns = pairs.coordinates()
 

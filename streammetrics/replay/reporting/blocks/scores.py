@@ -17,7 +17,7 @@ from streammetrics.results.roc.segments import Segments
 
 def roc_dicts(state: State) -> list[Any]:
     """None for a slot whose scores share bins. Such a slot has many rows, so there are few."""
-    bins: Bins = state["scores"].flagged(state.fractional)
+    bins: Bins = state["scores"].to_bins(state.fractional)
     ranking, count = Ranking(bins), len(state.rows)
     metrics = {"auc": ranking.auc, "average_precision": ranking.average_precision}
     columns: dict[str, Any] = {"n": state.rows, "support": ranking.support}

@@ -8,7 +8,7 @@ import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.inputs.arrays import Array
-from streammetrics.inputs.labels.columns import twin
+from streammetrics.inputs.labels.columns import other_spelling
 from streammetrics.parts import State
 from streammetrics.replay.counting.one_class import with_undefined_averages
 from streammetrics.results import GroupedResult
@@ -44,7 +44,7 @@ class Level(NamedTuple):
         matches = np.ones(len(self.grouped), bool)
         for column, key in zip(self.grouped.group_keys.columns, keys, strict=True):
             if not (wild and key == ANY):
-                spellings = [x for x in (key, twin(key)) if x is not None]
+                spellings = [x for x in (key, other_spelling(key)) if x is not None]
                 matches &= np.any([column == x for x in spellings], 0)
         return np.flatnonzero(matches)
 

@@ -21,7 +21,7 @@ from streammetrics.results.records import UNDEFINED
 from streammetrics.results.roc.applied import AppliedPoint, AppliedPoints
 from streammetrics.results.roc.points import POINT_RATES
 from streammetrics.results.roc.result import ROCResult, outcome_from
-from streammetrics.results.uncertainty.views import bare
+from streammetrics.results.uncertainty.views import without_jackknife
 
 # The entries that the JSON has beside the members, given the path that is wanted ("" for any).
 Extras: TypeAlias = Callable[[str], Mapping[str, Any]]
@@ -57,7 +57,7 @@ def quantity_of(path: str) -> str:
 def leaves(members: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """The members by their paths, without any Jackknife."""
     for name, member in members.items():
-        if isinstance(plain := bare(member), CollectionResult):
+        if isinstance(plain := without_jackknife(member), CollectionResult):
             yield from leaves(plain, f"{prefix}{name}.")
         else:
             yield prefix + name, plain

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
-from streammetrics.accumulators.call_forms import TakesKeys
+from streammetrics.accumulators.support.call_forms import TakesKeys
 from streammetrics.inputs.arguments import TRUTH_AND_PREDICTIONS
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.rows import Rows

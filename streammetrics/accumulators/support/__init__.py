@@ -1,0 +1,1 @@
+"""What the accumulators are built from."""
