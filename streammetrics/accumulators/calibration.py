@@ -12,7 +12,7 @@ from streammetrics.counting import losses
 from streammetrics.counting.sparse import Sparse
 from streammetrics.engine.screen import Screen
 from streammetrics.inputs import settings
-from streammetrics.inputs.arrays import Array, smallest
+from streammetrics.inputs.arrays import CHUNK, Array, chunks, smallest
 from streammetrics.inputs.arrays.ops import ops, pass_length
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.labels.binary import BinaryTruth
@@ -20,7 +20,12 @@ from streammetrics.inputs.labels.classes import Classes, most_columns
 from streammetrics.inputs.labels.columns import Label
 from streammetrics.inputs.look_alikes import names_real_cause, refuse_one_hot
 from streammetrics.inputs.rows import Rows
-from streammetrics.inputs.scores.checks import row_refusal, row_scores, sum_is_not_one
+from streammetrics.inputs.scores.checks import (
+    row_refusal,
+    row_scores,
+    sum_is_not_one,
+    surely_sums_to_one,
+)
 from streammetrics.inputs.scores.class_scores import ClassScores, as_class_scores
 from streammetrics.inputs.scores.logits import sigmoid
 from streammetrics.inputs.selection import Selection, same_shape
@@ -130,12 +135,17 @@ class CalibrationAccumulator(TakesScores, Accumulator[CalibrationResult]):
             truth = scores.truth()
             return selection.keep(truth=truth, losses=dict(enumerate(found)), columns=scores.marks)
         table = scores.table(probability=not logits)
-        if selection.count and not logits and (bad := sum_is_not_one(table)).any():
+        in_doubt = selection.count and not logits and not surely_sums_to_one(table)
+        if in_doubt and (bad := sum_is_not_one(table)).any():
             error = row_refusal(
                 "y_score", selection.position(int(bad.argmax())), table[bad.argmax()]
             )
             raise selection.with_bad_rows(error, bad)
-        return selection.keep(truth=scores.truth(), scores=table, columns=scores.marks)
+        truth = scores.truth()
+        if table.size < CHUNK:  # a small table is cheaper to copy, and to reduce with others
+            return selection.keep(truth=truth, scores=table, columns=scores.marks)
+        found = _class_losses(truth, table, logits)
+        return selection.keep(truth=truth, losses=dict(enumerate(found)), columns=scores.marks)
 
     def count(self, rows: Rows, state: Mapping[str, Any]) -> None:
         state["columns"].add(rows, *rows["columns"])
@@ -145,8 +155,7 @@ class CalibrationAccumulator(TakesScores, Accumulator[CalibrationResult]):
         if classes:
             state["classes"].size = classes
             state["classes"].add(rows, cells=rows["truth"])
-        size = rows.count if "losses" in rows else 2 * pass_length(rows["truth"]) // (classes or 1)
-        for part in rows.chunks(max(size, 16)):
+        for part in rows.chunks(pass_length(rows["truth"])):
             hit, confidence, log_loss, brier, *second = self._losses(part, classes)
             index = losses.bin_of(confidence, self._bins)
             state["outcomes"].add(part, cells=2 * index + hit)
@@ -160,10 +169,7 @@ class CalibrationAccumulator(TakesScores, Accumulator[CalibrationResult]):
         if "losses" in rows:
             return tuple(rows["losses"].values())
         if classes:
-            table, logits = rows["scores"], self._scale == "logit"
-            return *losses.class_losses(rows["truth"], table, logits), *_second_of_two(
-                table, logits
-            )
+            return _class_losses(rows["truth"], rows["scores"], self._scale == "logit")
         return losses.binary_losses(rows["truth"] > 0, rows["scores"], self._scale == "logit")
 
     def result(self, state: State, zero_division: float) -> CalibrationResult:
@@ -193,7 +199,15 @@ class CalibrationAccumulator(TakesScores, Accumulator[CalibrationResult]):
         if memory[1].takes_zero_and_one:
             return Screen(truth=2, scores=True, probabilities=probabilities)
         truth, columns = memory[0].screen_limits(self._ignore, self._class_axis)
-        return None if probabilities else Screen(truth, columns=columns)  # those must sum to 1
+        return Screen(truth, columns=columns, probabilities=probabilities, sum_to_one=probabilities)
+
+
+@np.errstate(all="ignore")
+def _class_losses(truth: Array, table: Array, logits: bool) -> tuple[Array, ...]:
+    parts = chunks(len(table), max(2 * CHUNK // table.shape[1], 16))  # which stay in cache
+    pieces = [losses.class_losses(truth[part], table[part], logits) for part in parts]
+    found = pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
+    return *found, *_second_of_two(table, logits)
 
 
 def _second_of_two(table: Array, logits: bool) -> tuple[Array, ...]:

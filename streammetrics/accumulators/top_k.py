@@ -77,12 +77,11 @@ class TopKAccumulator(TakesScores, Accumulator[TopKResult]):
     def check(self, batch: Batch) -> Rows:
         given, selection = batch.scores(self._labels), batch.select("y_true", self._ignore)
         scores = ClassScores(batch, "y_score", given, selection, batch.memory, self._class_axis)
-        return selection.keep(
-            places=scores.places(scores.truth(), self._k[-1]), columns=scores.marks
-        )
+        return selection.keep(places=scores.places(scores.truth()), columns=scores.marks)
 
     def count(self, rows: Rows, state: Mapping[str, Any]) -> None:
         first_k = np.searchsorted(self._k, np.arange(most_columns(rows["columns"])), "right")
+        first_k = first_k.astype(np.min_scalar_type(len(self._k)))  # narrow keys count faster
         state["places"].add(rows, cells=lookup(first_k, rows["places"]))
         state["columns"].add(rows, *rows["columns"])
 

@@ -52,7 +52,7 @@ def binary_losses(positive: Array, scores: Array, logits: bool) -> tuple[Array, 
 
 def class_losses(truth: Array, table: Array, logits: bool) -> tuple[Array, ...]:
     """The same for class scores, where the outcome is whether the top class is right."""
-    xp, columns = ops(table), ClassColumns(table)
+    xp, columns = ops(table), ClassColumns(table, is_finite=not logits)
     scores, flat, winners = columns.values, columns.flat, columns.winners()
     own, top = columns.cells(truth), columns.cells(winners)
     if logits:

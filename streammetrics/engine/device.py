@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streammetrics.engine.packing import Packing
-from streammetrics.inputs.arrays import is_tensor, to_array
+from streammetrics.inputs.arrays import from_tensor, is_tensor, to_array
 from streammetrics.inputs.arrays.alignment import frame_columns, is_list_of_series
 from streammetrics.inputs.arrays.ops import device_ops, ops, to_host
 from streammetrics.inputs.batch import Batch, Preview
@@ -51,6 +51,19 @@ class Unread(NamedTuple):
 
 def is_on_device(tensor: Any) -> bool:
     return not tensor.is_cpu
+
+
+def as_host_arrays(columns: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Two or three plain tensors on the host as arrays that share them; anything else as it is."""
+    first, second, last = columns[0], columns[1], columns[-1]
+    tensor = getattr(sys.modules.get("torch"), "Tensor", None)
+    if not type(first) is type(second) is type(last) is tensor:
+        return columns
+    if is_on_device(first) or is_on_device(second):
+        return columns
+    if len(columns) == 2:
+        return from_tensor(first), from_tensor(second)
+    return columns if is_on_device(last) else tuple(map(from_tensor, columns))
 
 
 def has_float64(device: Any) -> bool:

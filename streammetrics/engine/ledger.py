@@ -19,7 +19,8 @@ from streammetrics.engine import device
 from streammetrics.engine.device import Unread
 from streammetrics.engine.folding import FORGOTTEN, Contract, Fold, checked, compacted, room_for
 from streammetrics.engine.running import LastRead, Running
-from streammetrics.engine.screen import Tray
+from streammetrics.engine.screen import tests_for
+from streammetrics.engine.tray import Tray
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.rows import Columns, Rows
 from streammetrics.parts.part import Part
@@ -28,7 +29,6 @@ from streammetrics.parts.state import State
 T = TypeVar("T")
 
 _OVERHEAD = 1000  # bytes of Python objects that a waiting batch holds
-_NO_TRAY: Any = (None, 0), None
 _LARGE_ROOM = 16 << 20
 _MOST_PLANS = 1024
 _FOLDS_REMEMBERED = 256  # so that a memory sheds the labels that have left a window
@@ -69,22 +69,32 @@ class Ledger:
         """Let positional arguments wait unchecked, if the accumulator's screen passes them."""
         with self._lock:
             books, memory, screen, waiting, load, updates = self._now
-            batch = None if screen is None else screen.passed(*arrays)
-            if batch is None:
+            if screen is None:
                 return False
             # A tray waits as a pair: itself, and how many of its rows are filled.
-            (tray, filled), earlier = waiting if waiting and type(waiting[0]) is tuple else _NO_TRAY
-            stop = tray.put(batch, filled) if filled else 0
-            if not stop:
-                if load >= 1:
-                    self._settle(owner)
-                    books, memory, screen, waiting, load, updates = self._now
-                    if screen is None:  # what passed the batch may no longer hold
-                        return False
-                tray = Tray(batch, filled, max(1 - load, 0) * books.room)
-                stop, earlier, load = tray.put(batch, 0), waiting, load + tray.nbytes / books.room
-            self._now = books, memory, screen, ((tray, stop), earlier), load, updates + 1
-        return True
+            filled = 0
+            if waiting and type(waiting[0]) is tuple:
+                (tray, filled), earlier = waiting
+                if tray.screen is screen and (stop := tray.put(arrays, filled)):
+                    self._now = books, memory, screen, ((tray, stop), earlier), load, updates + 1
+                    return True
+            return self._add_in_new_tray(owner, arrays, filled)
+
+    def _add_in_new_tray(self, owner: Contract, arrays: tuple[Any, ...], last_rows: int) -> bool:
+        """Each tray is longer than the last, while there is room, so short streams stay small."""
+        if self._now[LOAD] >= 1:
+            self._settle(owner)
+        books, memory, screen, waiting, load, updates = self._now
+        tests = None if screen is None else tests_for(screen, arrays)
+        if tests is None or not tests[0].passes(arrays[0]):  # as ignored labels often do not
+            return False
+        rows = len(arrays[0])
+        wanted = max(16 * last_rows, 4 * rows)
+        tray = Tray(screen, tests, rows, wanted, max(1 - load, 0) * books.room)
+        if stop := tray.put(arrays, 0):
+            load += tray.nbytes / books.room
+            self._now = books, memory, screen, ((tray, stop), waiting), load, updates + 1
+        return bool(stop)
 
     def add(self, owner: Contract, columns: Columns) -> None:
         with self._lock:

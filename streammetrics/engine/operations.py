@@ -15,8 +15,7 @@ from streammetrics.engine.folding import Contract
 from streammetrics.engine.ledger import Ledger
 from streammetrics.engine.settings import Configured, register
 from streammetrics.files import FilePath, write_atomically
-from streammetrics.inputs.arguments import columns_of
-from streammetrics.inputs.arrays import from_tensor, is_tensor
+from streammetrics.inputs.arguments import Signature, columns_of
 from streammetrics.parts.state import State
 from streammetrics.results.base import Result
 
@@ -82,16 +81,12 @@ class Operations(Configured, Contract, Generic[R_co]):
             if compiler.is_dynamo_compiling():
                 compiler.disable(Operations.update)(self, *batch, **columns)
                 return self
-        arrays = batch[0] if len(batch) == 1 and type(batch[0]) is tuple else batch
-        if len(batch) == 1 and type(batch[0]) is dict and not self.columns_needed:
-            arrays = _truth_and_scores(batch[0])
-        if not columns and 2 <= len(arrays) <= 3:
-            if type(arrays[0]) is not np.ndarray and _are_on_host(arrays):
-                arrays = tuple(map(from_tensor, arrays))
-                if type(batch[0]) is not dict:  # a mapping keeps its names for the full check
-                    batch = (arrays,) if len(batch) == 1 else arrays
-            if self._ledger.add_screened(self, arrays):
+        arrays = batch if len(batch) == 2 and not columns else _by_position(self, batch, columns)
+        if arrays:
+            shared = arrays if type(arrays[0]) is np.ndarray else device.as_host_arrays(arrays)
+            if self._ledger.add_screened(self, shared):
                 return self
+            batch = shared if arrays is batch else batch  # so that tensors are converted once
         self._ledger.add(self, columns_of(self, batch, columns))
         return self
 
@@ -253,21 +248,21 @@ def from_bytes(data: bytes) -> Any:
     return blank.replace_state(state)
 
 
-def _truth_and_scores(batch: dict[str, Any]) -> tuple[Any, ...]:
-    """A training step's output as positional arguments, or none if those would mean more."""
-    scores, weights = batch.get("y_score"), batch.get("sample_weight")
-    if scores is None or batch.get("y_pred", scores) is not scores:
+def _by_position(
+    signature: Signature, batch: tuple[Any, ...], columns: dict[str, Any]
+) -> tuple[Any, ...]:
+    """Truth, predictions and any weights; or nothing, if the call might mean more than those."""
+    if columns:
+        has_weights = len(batch) == 2 and columns.keys() == {"sample_weight"}
+        weights = columns.get("sample_weight")
+        return () if not has_weights else batch if weights is None else (*batch, weights)
+    whole = batch[0] if len(batch) == 1 else batch
+    if type(whole) is tuple:
+        return whole if 2 <= len(whole) <= 3 else ()
+    if type(whole) is not dict or signature.columns_needed:
         return ()
-    pair = batch.get("y_true"), scores
+    scores, weights = whole.get("y_score"), whole.get("sample_weight")
+    if scores is None or whole.get("y_pred", scores) is not scores:
+        return ()
+    pair = whole.get("y_true"), scores
     return pair if weights is None else (*pair, weights)
-
-
-def _are_on_host(arrays: tuple[Any, ...]) -> bool:
-    """Whether they are all tensors that NumPy can share."""
-    kind = type(arrays[0])
-    if not is_tensor(arrays[0]):
-        return False
-    for array in arrays:  # noqa: SIM110 (this is faster)
-        if type(array) is not kind or device.is_on_device(array):
-            return False
-    return True

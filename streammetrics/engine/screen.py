@@ -1,12 +1,17 @@
 """A quick test that a small batch cannot be refused, so that `check` can see it later, in bulk."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from math import inf
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from streammetrics.inputs.arrays import CHUNK, SCORE_TYPES, Array, as_codes, largest, smallest
+from streammetrics.inputs.arrays import CHUNK, SCORE_TYPES, Array, largest, smallest
+from streammetrics.inputs.scores.checks import surely_sums_to_one
+
+Test: TypeAlias = Callable[[Array], Any]
+_FLAT = (), (1,)  # the shape of each row's single value
 
 
 class Screen(NamedTuple):
@@ -21,88 +26,107 @@ class Screen(NamedTuple):
         scores: Whether one score for each row passes.
         columns: A table of scores passes if it has this many columns.
         probabilities: Whether scores must be between 0 and 1.
+        sum_to_one: Whether each row of a table must also sum to 1.
 
     Examples:
         >>> import streammetrics as sm
         >>> sm.Screen(truth=2, scores=True)  # 0 or 1, and any score
-        Screen(truth=2, labels=0, scores=True, columns=0, probabilities=False)
+        Screen(truth=2, labels=0, scores=True, columns=0, probabilities=False, sum_to_one=False)
     """
 
-    truth: int  # flat truth below this and not negative, beside one of the following
-    labels: int = 0  # predicted labels below this
-    scores: bool = False  # one score per row
-    columns: int = 0  # a table of scores with this many columns
-    probabilities: bool = False  # whether scores must be between 0 and 1
-
-    def passed(self, truth: Any, values: Any, weights: Any = None) -> tuple[Array, ...] | None:
-        """Internal: the batch, if it passes."""
-        if type(truth) is not np.ndarray or type(values) is not np.ndarray or truth.ndim != 1:
-            return None
-        limit, labels, scores, columns, probabilities = self
-        if values.ndim == 2 and values.shape[1] == columns:
-            limit, labels, scores = min(limit, columns), 0, True
-        elif values.ndim != 1:
-            return None
-        if len(truth) != len(values) or not 0 < values.size <= CHUNK:
-            return None
-        truth = as_codes(truth, limit)
-        if labels:
-            values = as_codes(values, labels)
-        elif not (scores and values.dtype in SCORE_TYPES):
-            return None
-        elif probabilities:
-            values = values if smallest(values) >= 0 and largest(values) <= 1 else None
-        else:
-            values = values if largest(values) <= inf else None  # which NaN is not
-        if truth is None or values is None:
-            return None
-        if weights is None:
-            return truth, values
-        flat = type(weights) is np.ndarray and weights.shape == truth.shape
-        valid = flat and weights.dtype in SCORE_TYPES and smallest(weights) > 0
-        return (truth, values, weights) if valid and largest(weights) < inf else None
+    truth: int
+    labels: int = 0
+    scores: bool = False
+    columns: int = 0
+    probabilities: bool = False
+    sum_to_one: bool = False
 
 
 def strictest(screens: Sequence[Screen | None]) -> Screen | None:
     """The screen that passes only what all of these do."""
     if None in screens:
         return None
-    truth, labels, scores, columns, probabilities = zip(*screens, strict=True)
+    truth, labels, scores, columns, probabilities, sums = zip(*screens, strict=True)
     width = columns[0] if len(set(columns)) == 1 else 0
-    return Screen(min(truth), min(labels), all(scores), width, any(probabilities))
+    return Screen(min(truth), min(labels), all(scores), width, any(probabilities), any(sums))
 
 
-class Tray:
-    """Room for screened batches of one form. Its owner knows how many of its rows are filled."""
+class ColumnTest(NamedTuple):
+    """How one column of a batch is tested, and the type and row shape in which it waits."""
 
-    __slots__ = ("_form", "_length", "_truth", "_values", "_weights", "nbytes")
+    passes: Test
+    dtype: np.dtype
+    row: tuple[int, ...]
 
-    def __init__(self, batch: tuple[Array, ...], last_rows: int, room: float) -> None:
-        """Each tray is longer than the last, while there is room, so short streams stay small."""
-        truth, values, *weights = batch
-        row_bytes = truth.itemsize + values[:1].nbytes + 8 * len(weights)
-        length = min(max(16 * last_rows, 4 * len(truth)), int(room) // row_bytes + len(truth))
-        self._form = truth.dtype, values.dtype, values.shape[1:], len(batch)
-        self._length, self.nbytes = length, length * row_bytes
-        self._truth = np.empty(length, truth.dtype)
-        self._values = np.empty((length, *values.shape[1:]), values.dtype)
-        self._weights = np.empty(length) if weights else None
 
-    def put(self, batch: tuple[Array, ...], start: int) -> int:
-        """Copy a batch in, and give the rows that are then filled; or 0 if it does not fit."""
-        truth, values = batch[0], batch[1]
-        stop = start + len(truth)
-        form = truth.dtype, values.dtype, values.shape[1:], len(batch)
-        if stop > self._length or form != self._form:
-            return 0
-        self._truth[start:stop], self._values[start:stop] = truth, values
-        if self._weights is not None:
-            self._weights[start:stop] = batch[2]
-        return stop
+def tests_for(screen: Screen, batch: tuple[Any, ...]) -> tuple[ColumnTest, ...] | None:
+    """For truth, predictions and perhaps weights; or None if their types or shapes cannot pass."""
+    form = []
+    for array in batch:
+        if type(array) is not np.ndarray or not array.ndim or len(array) != len(batch[0]):
+            return None
+        form.append((array.dtype, array.shape[1:]))
+    return _tests_for_form(screen, *form) if 0 < batch[1].size <= CHUNK else None
 
-    def columns(self, start: int, stop: int) -> dict[str, Any]:
-        values = self._values[start:stop]
-        columns = {"y_true": self._truth[start:stop], "y_pred": values, "y_score": values}
-        if self._weights is not None:
-            columns["sample_weight"] = self._weights[start:stop]
-        return columns
+
+@lru_cache(maxsize=256)
+def _tests_for_form(
+    screen: Screen, truth: Any, values: Any, weights: Any = None
+) -> tuple[ColumnTest, ...] | None:
+    limit, (dtype, row) = screen.truth, values
+    if row == (screen.columns,) and not truth[1]:
+        limit, second = min(limit, screen.columns), _scores(screen, dtype, row)
+    elif row not in _FLAT or truth[1] not in _FLAT:
+        return None
+    elif screen.labels:
+        second = _labels(screen.labels, dtype, row)
+    else:
+        second = _scores(screen, dtype, row) if screen.scores else None
+    first = _labels(limit, *truth)
+    if first is None or second is None:
+        return None
+    if weights is None:
+        return first, second
+    fits = weights[0] in SCORE_TYPES and weights[1] in _FLAT
+    return (first, second, ColumnTest(_are_weights, *weights)) if fits else None
+
+
+def _labels(limit: int, dtype: np.dtype, row: tuple[int, ...]) -> ColumnTest | None:
+    narrow = np.min_scalar_type(max(limit - 1, 0))
+    if dtype in SCORE_TYPES:  # as the truth for a binary cross-entropy is
+        return ColumnTest(partial(_are_whole_below, limit), narrow, row)
+    if dtype.kind not in "iub" or not dtype.isnative:
+        return None
+    limit = limit if dtype.kind == "b" else min(limit, np.iinfo(dtype).max + 1)
+    return ColumnTest(_bits_below(limit, dtype), narrow, row)
+
+
+def _scores(screen: Screen, dtype: np.dtype, row: tuple[int, ...]) -> ColumnTest | None:
+    if dtype not in SCORE_TYPES:
+        return None
+    if not screen.probabilities:
+        return ColumnTest(lambda scores: scores.item(scores.argmax()) <= inf, dtype, row)  # not NaN
+    within = _bits_below(np.ones(1, dtype).view(f"u{dtype.itemsize}").item() + 1, dtype)
+    if row in _FLAT or not screen.sum_to_one:
+        return ColumnTest(within, dtype, row)
+    return ColumnTest(lambda table: within(table) and surely_sums_to_one(table), dtype, row)
+
+
+def _bits_below(limit: int, dtype: np.dtype) -> Test:
+    """Read as unsigned, a negative value or NaN is huge, so one pass checks both ends."""
+    unsigned = np.dtype(f"u{dtype.itemsize}")
+
+    def passes(array: Array) -> Any:
+        bits = array.view(unsigned)
+        return bits.item(bits.argmax()) < limit
+
+    return passes
+
+
+def _are_whole_below(limit: int, floats: Array) -> bool:
+    within = largest(floats) < limit and smallest(floats) >= 0
+    return within and not np.count_nonzero(np.floor(floats) != floats)
+
+
+def _are_weights(weights: Array) -> Any:
+    return smallest(weights) > 0 and largest(weights) < inf

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import streammetrics as sm
 from streammetrics import state_format
 from streammetrics.counting.histogram import combining, dealing
-from streammetrics.engine.screen import Tray
+from streammetrics.engine.tray import Tray
 from tests.core.shapes import SHAPES, sample
 from tests.core.subjects import BUILT_IN_KINDS, SUBJECTS
 

@@ -97,7 +97,7 @@ def test_every_flag_that_takes_one_value_refuses_two(capsys):
     assert {"by", "bands", "truth", "ignore", "focus", "top_k", "fail_under"} <= repeatable
     assert {"pos_label", "score", "where", "html", "save"} < {flag.dest for flag in flags}
     for flag in flags:
-        if flag.dest not in repeatable:
+        if flag.dest not in {*repeatable, "score", "pred"}:  # two of those are two models
             name, values = flag.option_strings[0], flag.choices or ["1", "2"]
             with pytest.raises(SystemExit):
                 main(["replay", "log.csv", name, values[0], name, values[1]])

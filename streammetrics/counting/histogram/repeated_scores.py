@@ -66,7 +66,7 @@ def _of_probabilities(scores: Any, positive: Any, earlier: Bins | None, limits: 
         # A bin stands as its negatives and positives at its lowest score, and none at its highest.
         low, high = (x.astype(np.float32).view(np.int32) * 2 for x in (earlier.low, earlier.high))
         edges = xp.asarray(np.concatenate([low, low + 1, high]))
-        totals = xp.asarray(earlier.tally.limbs[0]).view(-1, 2).T.ravel()
+        totals = xp.asarray(earlier.tally.values()).view(-1, 2).T.ravel()
         keys, repeats = xp.concatenate([keys, edges]).unique(return_counts=True)
         extra = xp.concatenate([totals, totals.new_zeros(len(high))]) - 1
         repeats.index_add_(0, xp.searchsorted(keys, edges), extra)

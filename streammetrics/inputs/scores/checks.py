@@ -29,6 +29,10 @@ def checked_scores(
 ) -> Array:
     """The kept rows' scores as float32 or float64."""
     scores = as_scores(given)
+    if probability and type(scores) is np.ndarray:
+        bits, one = (x.view(f"u{scores.itemsize}") for x in (scores, np.ones(1, scores.dtype)))
+        if largest(bits) <= one.item():  # one pass, as a negative number or NaN has higher bits
+            return scores
     top = largest(scores)
     if isnan(top):
         bad = scores != scores
@@ -44,6 +48,12 @@ def sum_is_not_one(table: Array) -> Array:
     sums = np.einsum("ij->i", table) if on_host else table.sum(-1, dtype=ops(table).float32)
     off: Array = abs(sums - 1) > _SUM_TOLERANCE
     return off
+
+
+def surely_sums_to_one(table: Array) -> bool:
+    """A quicker test of all the rows, with a margin, as BLAS may add in any order."""
+    sums = table @ np.ones(table.shape[1], table.dtype)
+    return bool(largest(sums) < 1 + _SUM_TOLERANCE / 2 and smallest(sums) > 1 - _SUM_TOLERANCE / 2)
 
 
 def row_scores(

@@ -105,15 +105,13 @@ class ClassScores:
             return np.empty(0)
         return self._without_nan(self._selection.take(ranking.winners(self._scores)))
 
-    def places(self, truth: Array, limit: int) -> Array:
-        """How many classes come before the true one. Past `limit` it may give any such number."""
+    def places(self, truth: Array) -> Array:
+        """How many classes come before the true one."""
         if self._batch.device:
             return self.reduced("places", ranking.places_on_device)[0]
         if not self._selection.count:
             return np.empty(0)
-        return self._without_nan(
-            ranking.places(self._selection.take_table(self._scores), truth, limit)
-        )
+        return self._without_nan(ranking.places(self._selection.take_table(self._scores), truth))
 
     def _without_nan(self, found: Array) -> Array:
         if smallest(found) >= 0:

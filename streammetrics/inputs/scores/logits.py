@@ -16,7 +16,7 @@ from streammetrics.inputs.arrays import (
     smallest,
     to_array,
 )
-from streammetrics.inputs.arrays.ops import ops, pass_length
+from streammetrics.inputs.arrays.ops import ops, pass_length, scaled
 from streammetrics.inputs.scores.ranking import FEW_CLASSES, column_winners
 
 # Stands in for an infinite logit, so that differences stay defined.
@@ -34,20 +34,23 @@ class ClassColumns:
     With few classes each class is contiguous, which spares NumPy a loop for every short row.
     """
 
-    def __init__(self, table: Array) -> None:
+    def __init__(self, table: Array, *, is_finite: bool = False) -> None:
         self.xp = ops(table)
         self._few = self.xp is np and table.shape[1] <= FEW_CLASSES
         if self.xp is not np:
             wide = self.xp.astype(table, self.xp.float64).contiguous().clip_(-_HUGE, _HUGE)
-            self.values, self.flat = wide.T, wide.ravel()
+            self.values, self._narrow, self.flat = wide.T, wide.T, wide.ravel()
             return
-        self.values = table.T.astype(np.float64, order="C" if self._few else "F")
+        self._narrow = np.ascontiguousarray(table.T) if self._few else table.T
+        self.values = self._narrow.astype(np.float64, order="C" if self._few else "F")
         self.flat = self.values.ravel("K")
-        if largest(self.flat) > _HUGE or smallest(self.flat) < -_HUGE:
+        if not is_finite and max(largest(table), -smallest(table)) > _HUGE:
             self.flat.clip(-_HUGE, _HUGE, out=self.flat)
+            self._narrow = self.values
 
     def winners(self) -> Array:
-        found: Array = column_winners(self.values) if self._few else self.values.argmax(0)
+        """They are found in the table as it came, which may have half the bytes."""
+        found: Array = column_winners(self._narrow) if self._few else self._narrow.argmax(0)
         return found
 
     def cells(self, classes: Array) -> Array:
@@ -55,7 +58,7 @@ class ClassColumns:
         count, rows = self.values.shape
         class_step, row_step = (rows, 1) if self._few else (1, count)
         firsts = self.xp.arange(0, rows * row_step, row_step)
-        cells: Array = self.xp.astype(classes, self.xp.intp) * class_step + firsts
+        cells: Array = (scaled(classes, class_step) if self._few else classes) + firsts
         return cells
 
     def sum(self, values: Array) -> Array:

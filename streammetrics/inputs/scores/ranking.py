@@ -4,7 +4,6 @@ On a tie the earlier class comes first. On the host, a row with a NaN gets -1. A
 accelerator is reduced there, and only the integers move.
 """
 
-from functools import partial
 from math import isnan
 from typing import Any
 
@@ -18,6 +17,7 @@ from streammetrics.inputs.scores.checks import faults
 _BLOCK = 1 << 17  # scores per pass
 # NumPy's cost per row outweighs the work in a short row, so few classes are scanned as columns.
 FEW_CLASSES = 24
+_MANY_CLASSES = 256
 
 
 def winners(scores: Any) -> Array:
@@ -36,7 +36,8 @@ def winners_on_device(scores: Any) -> tuple[Any, Any]:
 
 
 def _winners(scores: Array) -> Array:
-    if scores.size <= _BLOCK or scores.ndim == 1:
+    in_long_rows = scores.shape[-1] > FEW_CLASSES and scores.flags.c_contiguous  # need no copy
+    if scores.size <= _BLOCK or scores.ndim == 1 or in_long_rows:
         return _block_winners(scores)
     found = np.empty(scores.shape[:-1], np.int16 if scores.shape[-1] < 1 << 15 else np.intp)
     if scores[0].size > _BLOCK:
@@ -73,55 +74,50 @@ def column_winners(columns: Array) -> Array:
     return found if smallest(best) else np.where(best, found, -1)
 
 
-def places(table: Any, truth: Array, limit: int) -> Array:
-    """How many classes come before the true one, in each row.
-
-    A place of `limit` or more may be given as any other such place.
-    """
+def places(table: Any, truth: Array) -> Array:
+    """How many classes come before the true one, in each row."""
     if not isinstance(table, np.ndarray):
         before = _classes_before(table, truth.astype(np.intp), np.arange)
         return to_array((before + 1) * ~(table != table).any(-1) - 1, "scores")
     classes = table.shape[1]
     found = np.empty(len(table), np.int16 if classes < 1 << 15 else np.intp)
-    find = _places_by_column if classes <= FEW_CLASSES else partial(_places_by_row, limit=limit)
-    for part in chunks(len(table), 2 * _BLOCK // classes):
-        found[part] = find(as_scores(table[part]), truth[part])
+    is_wide = classes >= _MANY_CLASSES
+    for part in chunks(len(table), (2 * _BLOCK if is_wide else _BLOCK // 2) // classes):
+        block = as_scores(table[part])
+        found[part] = (_places_in_long_rows if is_wide else _block_places)(block, truth[part])
     return found
 
 
-def _places_by_column(table: Array, truth: Array) -> Array:
-    columns, own = np.ascontiguousarray(table.T), _own_scores(table, truth)
-    found: Array = np.add.reduce((columns > own).view(np.uint8), dtype=np.uint8)
-    if isnan(largest(columns)):
-        return _nan_rows(table)
-    equal = columns == own
-    return found + _earlier_ties(equal.T, truth) if np.count_nonzero(equal) > len(own) else found
-
-
-def _nan_rows(table: Array) -> Array:
-    return np.where(np.isnan(table).any(1), -1, 0)  # the rest do not matter in a refused batch
-
-
-def _places_by_row(table: Array, truth: Array, limit: int) -> Array:
-    # In long rows the argmax costs little more than a search for NaN, and settles the right rows.
-    winner = _block_winners(table) if table.shape[1] >= 256 else None
-    if isnan(largest(table)) if winner is None else smallest(winner) < 0:
-        return _nan_rows(table)
-    own = _own_scores(table, truth)[:, None]
-    wrong = np.ones(len(table), bool) if winner is None else winner != truth
+def _places_in_long_rows(table: Array, truth: Array) -> Array:
+    """Here an argmax costs little more than the search for NaN, and settles the right rows."""
+    if np.count_nonzero(table[:16].argmax(1) == truth[:16]) <= 6:
+        return _block_places(table, truth)
+    wrong = (_block_winners(table) != truth).nonzero()[0]
     found = np.zeros(len(table), np.intp)
-    rest = wrong.nonzero()[0] if 2 * np.count_nonzero(wrong) < len(table) else slice(None)
-    found[rest] = _row_counts(table[rest] > own[rest])
-    near = (wrong & (found < limit)).nonzero()[0]
-    equal = table.take(near, axis=0) == own[near]
-    if np.count_nonzero(equal) > len(near):
-        found[near] += _earlier_ties(equal, truth.take(near))
+    if len(wrong):
+        found[wrong] = _block_places(table.take(wrong, 0), truth.take(wrong))
     return found
 
 
-def _earlier_ties(equal: Array, truth: Array) -> Array:
-    """How many classes before the true one have its score."""
-    return _row_counts(equal & (np.arange(equal.shape[1]) < truth[:, None]))
+def _block_places(table: Array, truth: Array) -> Array:
+    """It compares flat arrays, as NumPy's cost for each row of a table outweighs a short row."""
+    flat, classes = table.ravel(), table.shape[1]
+    if isnan(largest(flat)):
+        return np.where(np.isnan(table).any(1), -1, 0)  # the rest do not matter in a refused batch
+    own = _own_scores(table, truth)
+    if classes >= _MANY_CLASSES and smallest(own) > -np.inf:
+        # An earlier class needs only to beat the next lower score, so one pass settles ties too.
+        limits, runs = np.empty((len(own), 2), own.dtype), np.empty((len(own), 2), np.intp)
+        with np.errstate(all="ignore"):
+            limits[:, 0], limits[:, 1] = np.nextafter(own, -np.inf), own
+        runs[:, 0] = truth
+        runs[:, 1] = classes - runs[:, 0]
+        return _row_counts(flat > limits.repeat(runs.ravel()), classes)
+    limits = own.repeat(classes)
+    before, equal = flat > limits, flat == limits
+    if np.count_nonzero(equal) > len(own):
+        before |= equal & (np.arange(classes) < truth[:, None]).ravel()
+    return _row_counts(before, classes)
 
 
 def _own_scores(table: Array, indices: Array) -> Array:
@@ -129,12 +125,19 @@ def _own_scores(table: Array, indices: Array) -> Array:
     return table.ravel().take(np.arange(0, table.size, table.shape[1]) + indices)
 
 
-def _row_counts(mask: Array) -> Array:
-    """The true entries of each row, summed as bytes in runs too short to overflow."""
-    flat = np.ascontiguousarray(mask).view(np.uint8)
-    runs = np.add.reduceat(flat, np.arange(0, mask.shape[1], 255), axis=1, dtype=np.uint8)
-    counts: Array = runs.sum(1, dtype=np.intp)
-    return counts
+def _row_counts(mask: Array, classes: int) -> Array:
+    """The true entries in each row of a flat mask, summed as bytes in runs that cannot overflow."""
+    ones = mask.view(np.uint8)
+    if classes <= FEW_CLASSES:
+        counts: Array = np.einsum("ij->i", ones.reshape(-1, classes))
+        return counts
+    firsts = np.arange(0, len(ones), classes)
+    if classes < 256:
+        return np.add.reduceat(ones, firsts, dtype=np.uint8)
+    runs = firsts[:, None] + np.arange(0, classes, 255)
+    sums = np.add.reduceat(ones, runs.ravel(), dtype=np.uint8).reshape(runs.shape)
+    totals: Array = np.einsum("ij->i", sums, dtype=np.intp)
+    return totals
 
 
 def places_on_device(table: Any, truth: Any) -> tuple[Any, Any]:

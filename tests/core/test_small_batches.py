@@ -1,0 +1,63 @@
+"""Small batches wait behind a screen, and must count, or be refused, as the full check has it."""
+
+import numpy as np
+import pytest
+
+import streammetrics as sm
+from streammetrics.engine.ledger import Ledger
+from streammetrics.inputs.scores import ranking
+
+KINDS = {
+    "labels": (sm.ConfusionAccumulator, lambda rng, n: rng.integers(2, size=n)),
+    "roc": (sm.ROCAccumulator, lambda rng, n: rng.normal(size=n)),
+    "calibration": (sm.CalibrationAccumulator, lambda rng, n: rng.random(n)),
+    "class calibration": (sm.CalibrationAccumulator, lambda rng, n: rng.dirichlet([1] * 3, n)),
+    "top-k": (lambda: sm.TopKAccumulator(2), lambda rng, n: rng.normal(size=(n, 3))),
+}
+ODD_VALUES = [-1, -0.0, 0.5, 1.5, 2, 3, 200, 257, np.nan, np.inf]
+
+
+def outcome(accumulator, batch, weights):
+    try:
+        accumulator.update(*batch, sample_weight=weights)
+    except ValueError as error:
+        return str(error)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@np.errstate(invalid="ignore")
+def test_the_screen_changes_nothing(kind, monkeypatch):
+    (make, draw), rng, batches = KINDS[kind], np.random.default_rng(0), []
+    for _ in range(60):
+        dtype = rng.choice(["i8", "i1", "u8", "?", "f4", "f8", ">i4"])
+        is_column, is_weighted = rng.random(2) < 0.3
+        for size in rng.integers(1, 4, 8):
+            columns = [rng.integers(2, size=size), draw(rng, size), rng.random(size)]
+            if rng.random() < 0.25:
+                place = rng.integers(3)
+                columns[place] = columns[place].astype(float)
+                columns[place].flat[-1] = rng.choice(ODD_VALUES)
+            truth, values = columns[0].astype(dtype), columns[1]
+            truth = truth[:, None] if is_column else truth
+            values = values[:, None] if is_column and values.ndim == 1 else values
+            batches.append(((truth, values), columns[2] if is_weighted else None))
+    screened, checked = make(), make()
+    outcomes = [outcome(screened, *batch) for batch in batches]
+    monkeypatch.setattr(Ledger, "add_screened", lambda *_: False)
+    assert outcomes == [outcome(checked, *batch) for batch in batches]
+    assert 0 < outcomes.count(None) < len(outcomes)
+    assert screened.to_bytes() == checked.to_bytes()
+
+
+@pytest.mark.parametrize("lead", [0, 9])
+@pytest.mark.parametrize("classes", [3, 24, 25, 255, 256, 600])
+def test_places_with_ties_and_infinities(classes, lead):
+    rng = np.random.default_rng(classes)
+    truth = rng.integers(classes, size=900)
+    for values in ([-1, -0.0, 0, 1e-45, 1], [-np.inf, 0, np.inf], rng.normal(size=9999)):
+        table = rng.choice(values, (len(truth), classes)).astype(np.float32)
+        table[np.arange(len(truth)), truth] += lead * (rng.random(len(truth)) < 0.8)
+        order = (-table).argsort(1, kind="stable")
+        assert (ranking.places(table, truth) == (order == truth[:, None]).argmax(1)).all()
+        table[700, truth[700] - 1] = np.nan
+        assert (ranking.places(table, truth) < 0).nonzero()[0].tolist() == [700]
