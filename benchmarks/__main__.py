@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import logging
 import re
 import sys
 import warnings
@@ -34,6 +35,7 @@ def main():
     parser.add_argument("--memory", action="store_true", help="also trace our peak memory")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
     sys.stdout.reconfigure(line_buffering=True)
     missed = [
         case.title

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from streammetrics.counting.sums import exact_sum
 from streammetrics.inputs.arrays import Array, all_below, chunks, largest
 from streammetrics.inputs.arrays.ops import ops, pass_length, to_host
 from streammetrics.state_format import read_array, require
@@ -58,10 +59,25 @@ class Tally:
         """Add all the weights to one cell."""
         self._make_room(len(weights))
         for part in chunks(len(weights), pass_length(weights)):
-            for place, _, digits in _digits(weights[part]):
+            if (total := exact_sum(own := weights[part])) is not None:
+                self._add_exact(cell, *total)
+                self.fractional = self.fractional or bool((np.floor(own) != own).any())
+                continue
+            for place, _, digits in _digits(own):
                 exact = isinstance(digits, np.ndarray)  # a chunk on the host sums to under 2**53
                 self._limb(place)[cell] += int((digits if exact else digits.long()).sum())
                 self.fractional |= place < 0
+
+    def _add_exact(self, cell: int, total: int, exponent: int) -> None:
+        """Add `total * 2**exponent`."""
+        place, shift = divmod(exponent, LIMB_BITS)
+        total <<= shift
+        while total:
+            total, digit = divmod(total, 1 << LIMB_BITS)
+            if digit:
+                self._limb(place)[cell] += digit
+                self.fractional |= place < 0
+            place += 1
 
     def absorb(self, cells: Array | slice, other: "Tally") -> None:
         """Add total i of a carried tally to cell `cells[i]`."""

@@ -101,3 +101,18 @@ def test_large_states_are_narrow_and_the_same_bytes(heavy, monkeypatch):
     assert loaded.to_bytes() == narrow.to_bytes() == wide.to_bytes()
     assert (loaded.state().nbytes < wide.state().nbytes) == (heavy != 70_000)  # it needs 32 bits
     assert loaded.compute()[49_999].to_dict() == wide.compute()[49_999].to_dict()
+
+
+@pytest.mark.parametrize("exponents", [(0, 1), (-60, 5), (-1074, -1000), (-1074, 990), (990, 1010)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_long_sum_equals_its_values_added_one_by_one(exponents, dtype):
+    rng = np.random.default_rng(0)
+    with np.errstate(all="ignore"):
+        values = np.ldexp(rng.random(40_000), rng.integers(*exponents, 40_000)).astype(dtype)
+    values[np.isinf(values)] = np.finfo(np.float32).max
+    for own in (values, np.floor(values), np.full_like(values, values.max())):
+        at_once, each = Tally(1), Tally(1)
+        at_once.add_sum(0, own)
+        each.add(np.zeros(len(own), np.intp), own)
+        assert repr(at_once.carried().fields()) == repr(each.carried().fields())
+        assert at_once.fractional == each.fractional

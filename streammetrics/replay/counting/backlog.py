@@ -4,7 +4,7 @@ from typing import Any
 
 from streammetrics.accumulators.base import Accumulator
 
-_FEWEST_ROWS = 500_000
+_FEWEST_ROWS = 1_200_000
 _BYTES_PER_ROW = 600  # of the state, for each row that may wait
 
 
