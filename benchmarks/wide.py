@@ -61,6 +61,7 @@ def batch_sizes():
 
 
 def label_types():
+    """The torch peers always get tensors of 0..K-1, so their conversions are not in their time."""
     truth, predicted = data.labels(ROWS, 10)
     peers = accuracy_jobs(truth, predicted)
     for title, wrap in {
@@ -182,19 +183,12 @@ def moving_state():
 def importing():
     compileall.compile_dir(sm.__path__[0], quiet=1)  # as pip does on install
 
-    def start(module):
-        return lambda: subprocess.run([sys.executable, "-c", f"import {module}"], check=True)
+    def start(statement):
+        return lambda: subprocess.run([sys.executable, "-c", statement], check=True)
 
-    peers = {"import numpy": start("numpy")}
-    yield Case(
-        "import streammetrics",
-        1,
-        start("streammetrics"),
-        peers,
-        1 / 1.5,
-        traced=False,
-        tolerance=None,
-    )
+    statement = "from streammetrics import ConfusionAccumulator, ROCAccumulator"
+    peers = {"import numpy": start("import numpy")}
+    yield Case(statement, 1, start(statement), peers, 1 / 1.5, traced=False, tolerance=None)
 
 
 def cases():

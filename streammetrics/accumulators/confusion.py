@@ -183,14 +183,15 @@ class ConfusionAccumulator(TakesPredictions, Accumulator[ConfusionResult]):
             memory.codebook.admit(state["pairs"].labels)
 
     def screen(self, memory: Classes) -> Screen:
-        known = memory.codebook.own_codes
+        lowest, known = memory.codebook.known_run()
         truth = min(known, self._first_ignored)
         if self._threshold is not None:
-            return Screen(truth, scores=True)
+            return Screen(truth, scores=True, lowest_label=lowest)
         _, columns = memory.screen_limits(self._ignore, self._class_axis)
-        if self._labels is None and columns > known:  # a new class may clash with a label
+        if self._labels is None and columns > memory.codebook.own_codes:
+            # A new class may clash with a label.
             columns = 0
-        return Screen(truth, labels=known, columns=columns)
+        return Screen(truth, labels=known, columns=columns, lowest_label=lowest)
 
 
 def _refuse_numbers_against_text(

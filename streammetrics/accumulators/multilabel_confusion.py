@@ -107,19 +107,31 @@ class MultilabelConfusionAccumulator(TakesPredictions, Accumulator[MultilabelCon
         xp, totals, labels = ops(rows["truth"]), state["cells"], rows["truth"].shape[1]
         totals.size = _size(labels)
         state["columns"].add(rows, *rows["columns"])
-        of_rows = []
-        for part in rows.chunks(max(2 * pass_length(rows["truth"]) // labels, 16)):
+        of_rows, of_labels = [], []
+        is_plain = xp is np and rows.slots is None and rows.weights is None
+        for part in rows.chunks(
+            max((8 if is_plain else 2) * pass_length(rows["truth"]) // labels, 16)
+        ):
             truth, predicted = part["truth"], part["values"].view(xp.int8)
             counted = truth != IGNORED
             is_whole = bool(counted.all())
             true, chosen = (
                 (truth, predicted) if is_whole else (truth * counted, predicted * counted)
             )
-            of_rows.append([_row_sums(bits) for bits in (true & chosen, true, chosen)])
+            tables = true & chosen, true, chosen
+            of_rows.append([_row_sums(bits) for bits in tables])
+            if is_plain:  # sums down the columns are far quicker than a scatter of the entries
+                every = np.full(labels, part.count) if is_whole else _column_sums(counted)
+                of_labels.append([*map(_column_sums, tables), every])
+                continue
             cells = (truth * 2 + predicted) + xp.arange(0, 4 * labels, 4)
             entries = part.repeated(labels, cells=cells.ravel())
             entries = entries if is_whole else entries.take(xp.flatnonzero(counted))
             totals.add(entries, cells=entries["cells"])
+        if is_plain:
+            tp, true, chosen, every = np.array(of_labels, np.float64).sum(0)
+            counts = np.stack([every - true - chosen + tp, chosen - tp, true - tp, tp], 1).ravel()
+            totals.add(Rows(len(counts), {}, counts), cells=np.arange(len(counts)))
         tp, true, chosen = (xp.concatenate(sums) for sums in zip(*of_rows, strict=True))
         totals.add(rows, cells=(true + chosen != 2 * tp) + 4 * labels)
         row_fractions.add(state["samples"], rows, labels, tp, true, chosen)
@@ -161,6 +173,14 @@ def _row_sums(bits: Array) -> Array:
         sums = bits.sum(1, dtype=xp.int32)
     wide: Array = xp.astype(sums, xp.int64)
     return wide
+
+
+def _column_sums(bits: Array) -> Array:
+    """For a table of 0 and 1. Most rows are added as long lines of bytes, 127 to a sum."""
+    whole = len(bits) // 127 * 127
+    folded = bits[:whole].reshape(127, -1).view(np.int8).sum(0, np.int8).reshape(-1, bits.shape[1])
+    sums: Array = folded.sum(0) + bits[whole:].sum(0)
+    return sums
 
 
 def _size(labels: int) -> int:

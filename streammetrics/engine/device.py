@@ -53,17 +53,20 @@ def is_on_device(tensor: Any) -> bool:
     return not tensor.is_cpu
 
 
-def as_host_arrays(columns: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Two or three plain tensors on the host as arrays that share them; anything else as it is."""
+def as_host_arrays(columns: tuple[Any, ...]) -> tuple[Any, ...] | None:
+    """Two or three plain tensors as arrays that share them, or nothing if they are on a device.
+
+    It gives None if they are not all such tensors.
+    """
     first, second, last = columns[0], columns[1], columns[-1]
     tensor = getattr(sys.modules.get("torch"), "Tensor", None)
     if not type(first) is type(second) is type(last) is tensor:
-        return columns
+        return None
     if is_on_device(first) or is_on_device(second):
-        return columns
+        return ()
     if len(columns) == 2:
         return from_tensor(first), from_tensor(second)
-    return columns if is_on_device(last) else tuple(map(from_tensor, columns))
+    return () if is_on_device(last) else tuple(map(from_tensor, columns))
 
 
 def has_float64(device: Any) -> bool:

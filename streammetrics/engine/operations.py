@@ -16,6 +16,7 @@ from streammetrics.engine.ledger import Ledger
 from streammetrics.engine.settings import Configured, register
 from streammetrics.files import FilePath, write_atomically
 from streammetrics.inputs.arguments import Signature, columns_of
+from streammetrics.inputs.arrays.series import as_plain_arrays
 from streammetrics.parts.state import State
 from streammetrics.results.base import Result
 
@@ -82,11 +83,12 @@ class Operations(Configured, Contract, Generic[R_co]):
                 compiler.disable(Operations.update)(self, *batch, **columns)
                 return self
         arrays = batch if len(batch) == 2 and not columns else _by_position(self, batch, columns)
-        if arrays:
-            shared = arrays if type(arrays[0]) is np.ndarray else device.as_host_arrays(arrays)
-            if self._ledger.add_screened(self, shared):
-                return self
-            batch = shared if arrays is batch else batch  # so that tensors are converted once
+        if arrays and not type(arrays[0]) is type(arrays[1]) is np.ndarray:
+            shared = device.as_host_arrays(arrays)
+            batch = shared if shared and arrays is batch else batch  # so they are converted once
+            arrays = as_plain_arrays(arrays) if shared is None else shared
+        if arrays and self._ledger.add_screened(self, arrays):
+            return self
         self._ledger.add(self, columns_of(self, batch, columns))
         return self
 

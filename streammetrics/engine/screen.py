@@ -26,12 +26,13 @@ class Screen(NamedTuple):
         scores: Whether one score for each row passes.
         columns: A table of scores passes if it has this many columns.
         probabilities: Whether scores must be between 0 and 1.
+        lowest_label: True and predicted labels must be at least this.
         sum_to_one: Whether each row of a table must also sum to 1.
 
     Examples:
         >>> import streammetrics as sm
-        >>> sm.Screen(truth=2, scores=True)  # 0 or 1, and any score
-        Screen(truth=2, labels=0, scores=True, columns=0, probabilities=False, sum_to_one=False)
+        >>> sm.Screen(truth=2, scores=True).truth  # 0 or 1, and any score
+        2
     """
 
     truth: int
@@ -39,6 +40,7 @@ class Screen(NamedTuple):
     scores: bool = False
     columns: int = 0
     probabilities: bool = False
+    lowest_label: int = 0
     sum_to_one: bool = False
 
 
@@ -46,9 +48,11 @@ def strictest(screens: Sequence[Screen | None]) -> Screen | None:
     """The screen that passes only what all of these do."""
     if None in screens:
         return None
-    truth, labels, scores, columns, probabilities, sums = zip(*screens, strict=True)
+    truth, labels, scores, columns, probabilities, lowest, sums = zip(*screens, strict=True)
     width = columns[0] if len(set(columns)) == 1 else 0
-    return Screen(min(truth), min(labels), all(scores), width, any(probabilities), any(sums))
+    return Screen(
+        min(truth), min(labels), all(scores), width, any(probabilities), max(lowest), any(sums)
+    )
 
 
 class ColumnTest(NamedTuple):
@@ -79,10 +83,10 @@ def _tests_for_form(
     elif row not in _FLAT or truth[1] not in _FLAT:
         return None
     elif screen.labels:
-        second = _labels(screen.labels, dtype, row)
+        second = _labels(screen.lowest_label, screen.labels, dtype, row)
     else:
         second = _scores(screen, dtype, row) if screen.scores else None
-    first = _labels(limit, *truth)
+    first = _labels(screen.lowest_label, limit, *truth)
     if first is None or second is None:
         return None
     if weights is None:
@@ -91,14 +95,16 @@ def _tests_for_form(
     return (first, second, ColumnTest(_are_weights, *weights)) if fits else None
 
 
-def _labels(limit: int, dtype: np.dtype, row: tuple[int, ...]) -> ColumnTest | None:
+def _labels(lowest: int, limit: int, dtype: np.dtype, row: tuple[int, ...]) -> ColumnTest | None:
     narrow = np.min_scalar_type(max(limit - 1, 0))
     if dtype in SCORE_TYPES:  # as the truth for a binary cross-entropy is
-        return ColumnTest(partial(_are_whole_below, limit), narrow, row)
+        return ColumnTest(partial(_are_whole_between, lowest, limit), narrow, row)
     if dtype.kind not in "iub" or not dtype.isnative:
         return None
     limit = limit if dtype.kind == "b" else min(limit, np.iinfo(dtype).max + 1)
-    return ColumnTest(_bits_below(limit, dtype), narrow, row)
+    below = _bits_below(limit, dtype)
+    passes = (lambda labels: below(labels) and smallest(labels) >= lowest) if lowest else below
+    return ColumnTest(passes, narrow, row)
 
 
 def _scores(screen: Screen, dtype: np.dtype, row: tuple[int, ...]) -> ColumnTest | None:
@@ -123,8 +129,8 @@ def _bits_below(limit: int, dtype: np.dtype) -> Test:
     return passes
 
 
-def _are_whole_below(limit: int, floats: Array) -> bool:
-    within = largest(floats) < limit and smallest(floats) >= 0
+def _are_whole_between(lowest: int, limit: int, floats: Array) -> bool:
+    within = largest(floats) < limit and smallest(floats) >= lowest
     return within and not np.count_nonzero(np.floor(floats) != floats)
 
 

@@ -1,6 +1,9 @@
 """Small batches wait behind a screen, and must count, or be refused, as the full check has it."""
 
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 import streammetrics as sm
@@ -9,11 +12,24 @@ from streammetrics.inputs.scores import ranking
 
 KINDS = {
     "labels": (sm.ConfusionAccumulator, lambda rng, n: rng.integers(2, size=n)),
+    "reversed labels": (
+        lambda: sm.ConfusionAccumulator([1, 0]),
+        lambda rng, n: rng.integers(2, size=n),
+    ),
+    "from 1": (lambda: sm.ConfusionAccumulator([1, 2]), lambda rng, n: rng.integers(1, 3, n)),
     "roc": (sm.ROCAccumulator, lambda rng, n: rng.normal(size=n)),
     "calibration": (sm.CalibrationAccumulator, lambda rng, n: rng.random(n)),
     "class calibration": (sm.CalibrationAccumulator, lambda rng, n: rng.dirichlet([1] * 3, n)),
     "top-k": (lambda: sm.TopKAccumulator(2), lambda rng, n: rng.normal(size=(n, 3))),
 }
+WRAPPERS = [
+    np.asarray,
+    pd.Series,
+    lambda x: pd.Series(x, index=x.argsort()),
+    lambda x: pd.Series(x).convert_dtypes(),
+    lambda x: pl.Series(x, nan_to_null=True),
+    lambda x: pa.array(x, from_pandas=True),
+]
 ODD_VALUES = [-1, -0.0, 0.5, 1.5, 2, 3, 200, 257, np.nan, np.inf]
 
 
@@ -28,9 +44,10 @@ def outcome(accumulator, batch, weights):
 @np.errstate(invalid="ignore")
 def test_the_screen_changes_nothing(kind, monkeypatch):
     (make, draw), rng, batches = KINDS[kind], np.random.default_rng(0), []
-    for _ in range(60):
+    for _ in range(100):
         dtype = rng.choice(["i8", "i1", "u8", "?", "f4", "f8", ">i4"])
         is_column, is_weighted = rng.random(2) < 0.3
+        wrap = rng.choice(WRAPPERS)
         for size in rng.integers(1, 4, 8):
             columns = [rng.integers(2, size=size), draw(rng, size), rng.random(size)]
             if rng.random() < 0.25:
@@ -40,6 +57,8 @@ def test_the_screen_changes_nothing(kind, monkeypatch):
             truth, values = columns[0].astype(dtype), columns[1]
             truth = truth[:, None] if is_column else truth
             values = values[:, None] if is_column and values.ndim == 1 else values
+            if values.ndim == truth.ndim == 1 and truth.dtype.isnative:
+                truth, values = wrap(truth), wrap(values)
             batches.append(((truth, values), columns[2] if is_weighted else None))
     screened, checked = make(), make()
     outcomes = [outcome(screened, *batch) for batch in batches]

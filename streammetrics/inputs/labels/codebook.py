@@ -47,6 +47,7 @@ class Codebook:
         self._others: dict[Label, int] = {}
         self._cache = IntegerCache()
         self._last_admitted: Sequence[Label] = ()
+        self._small_run = 0, 0
         self.own_codes = 0  # each integer below this is known and is its own code
         for label in declared or ():
             self._assign(label, len(self.labels))
@@ -211,3 +212,10 @@ class Codebook:
     def _extend_own_codes(self) -> None:
         while self.own_codes < len(self.labels) and self.labels[self.own_codes] == self.own_codes:
             self.own_codes += 1
+        known = self._lookup[:_OWN_CODE_LIMIT] >= 0
+        first = int(len(known) > 0 and not known[0])  # labels may count from 1
+        self._small_run = first, first + int(np.append(known[first:], False).argmin())
+
+    def known_run(self) -> tuple[int, int]:
+        """The first and the end of a run of integers, from 0 or 1, that are all known."""
+        return (0, self.own_codes) if self.own_codes >= self._small_run[1] else self._small_run

@@ -115,6 +115,8 @@ class LabelTable:
 
     def _indicators(self, given: LabelColumn, name: str, hint: str) -> Array:
         codes = given.codes if isinstance(given, Coded) else given
+        if type(given) is np.ndarray and self._counted is None and all_below(given.ravel(), 2):
+            codes = given.astype(np.int8)  # before the axes are moved, which then copies less
         table = self.selection.take_table(self._labels_last(codes))
         shown = given.with_codes(table) if isinstance(given, Coded) else table
         if isinstance(given, Coded):

@@ -107,12 +107,12 @@ def _block_places(table: Array, truth: Array) -> Array:
     own = _own_scores(table, truth)
     if classes >= _MANY_CLASSES and smallest(own) > -np.inf:
         # An earlier class needs only to beat the next lower score, so one pass settles ties too.
-        limits, runs = np.empty((len(own), 2), own.dtype), np.empty((len(own), 2), np.intp)
+        bars, runs = np.empty((len(own), 2), own.dtype), np.empty((len(own), 2), np.intp)
         with np.errstate(all="ignore"):
-            limits[:, 0], limits[:, 1] = np.nextafter(own, -np.inf), own
+            bars[:, 0], bars[:, 1] = np.nextafter(own, -np.inf), own
         runs[:, 0] = truth
         runs[:, 1] = classes - runs[:, 0]
-        return _row_counts(flat > limits.repeat(runs.ravel()), classes)
+        return _row_counts(flat > bars.repeat(runs.ravel()), classes)
     limits = own.repeat(classes)
     before, equal = flat > limits, flat == limits
     if np.count_nonzero(equal) > len(own):
