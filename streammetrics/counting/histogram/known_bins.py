@@ -1,7 +1,9 @@
 """Counting rows into bins that already exist, which spares a long stream nearly all its sorting."""
 
 from dataclasses import replace
+from functools import partial, reduce
 from math import inf
+from operator import add
 
 import numpy as np
 
@@ -9,10 +11,12 @@ from streammetrics.counting.histogram.bins import Bins
 from streammetrics.counting.histogram.levels import LEVELS_PER_HEIGHT, MANTISSA_BITS, fold
 from streammetrics.counting.runs import lengths_of, summed_counts
 from streammetrics.counting.tally import Tally
+from streammetrics.counting.threads import WORTH_THREADS, side_by_side
 from streammetrics.inputs.arrays import Array, chunks
 
 _QUARTER_BITS = 18  # of the table, which has a quarter for each sign on each side of the fold
 _USUAL_BINS = range(1 << 12, 1 << _QUARTER_BITS)
+_ROWS_AT_A_TIME = 1 << 17  # in shorter passes, two threads mostly wait for the interpreter's lock
 _FIRST = np.zeros(1, np.intp)
 
 
@@ -63,8 +67,21 @@ class KnownBins:
 
     def add(self, scores: Array, positive: Array, weights: Array | None) -> Array:
         """Count the rows that lie in a bin, and give the indices of the others."""
-        missed = []
-        for part in chunks(len(scores)):
+        halves = chunks(len(scores), max(-(-len(scores) // 2), WORTH_THREADS // 2))
+        columns = scores, positive, weights
+        tasks = (partial(self._counted_apart, half, *columns) for half in halves)
+        tallies, missed = zip(*side_by_side(tasks, len(scores)), strict=True)
+        others = np.concatenate(missed)
+        self._tally = reduce(add, tallies, self._tally)
+        self._counted += len(scores) - len(others)
+        return others
+
+    def _counted_apart(
+        self, span: slice, scores: Array, positive: Array, weights: Array | None
+    ) -> tuple[Tally, Array]:
+        tally, missed = Tally(self._tally.size), []
+        scores, positive = scores[span], positive[span]
+        for part in chunks(len(scores), _ROWS_AT_A_TIME):
             own = np.ascontiguousarray(scores[part], self._low.dtype)
             cells = self._table.take(self._places(own)).astype(np.intp)
             outside = own < self._low.take(cells)
@@ -73,10 +90,9 @@ class KnownBins:
             cells[others] = len(self._bins.low)
             cells += cells
             cells += positive[part].view(np.uint8)
-            self._tally.add(cells, None if weights is None else weights[part])
-            self._counted += len(own) - len(others)
-            missed.append(others + part.start)
-        return np.concatenate(missed)
+            tally.add(cells, None if weights is None else weights[span][part])
+            missed.append(others + (span.start + part.start))
+        return tally, np.concatenate(missed)
 
     def bins(self) -> Bins:
         tally = self._bins.tally + self._tally.between(0, self._bins.tally.size)
