@@ -21,10 +21,16 @@ SUITES = [
     "uncertainty",
     "wide",
     "replay",
+    "reports",
     "comparing",
     "training",
     "distributed",
 ]
+
+
+def cases_of(suite, times):
+    cases = importlib.import_module(f"benchmarks.{suite}").cases
+    return cases(*(rows * times for rows in cases.__defaults__ or ()))
 
 
 def main():
@@ -32,6 +38,9 @@ def main():
     parser.add_argument("suites", nargs="*", help=f"of {', '.join(SUITES)} (default: all)")
     parser.add_argument("--only", default="", help="a pattern that case titles must match")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument(
+        "--times", type=int, default=1, help="multiply the rows, in suites that have one size"
+    )
     parser.add_argument("--memory", action="store_true", help="also trace our peak memory")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -40,7 +49,7 @@ def main():
     missed = [
         case.title
         for suite in arguments.suites or SUITES
-        for case in importlib.import_module(f"benchmarks.{suite}").cases()
+        for case in cases_of(suite, arguments.times)
         if re.search(arguments.only, case.title)
         and not measure(case, arguments.rounds, arguments.memory)
     ]

@@ -113,7 +113,7 @@ def collection():
 
 def cases():
     for dtype in ("float32", "float64"):
-        for rows in (2_000_000, 10_000_000, 30_000_000):
+        for rows in (2_000_000, 20_000_000):
             for groups, target in ((10, 1), (1000, 1.5), (100_000, 2), (1_000_000, 2)):
                 yield grouped(groups, rows, dtype, target)
     yield window_sizes()

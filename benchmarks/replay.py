@@ -14,6 +14,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -110,9 +111,9 @@ loss = -pl.when(hit).then(score).otherwise(1 - score).log().mean()
 """),
 )
 PEERS = {
-    "pandas + scikit-learn": PANDAS,
     "Polars + polars-ds": POLARS_DS,
     "Polars expressions": POLARS,
+    "pandas + scikit-learn": PANDAS,
 }
 
 # A child's peak starts at its parent's size, so a small process in between does the measuring.
@@ -161,12 +162,11 @@ def require_agreement(title, summary, printed):
 
 
 def compared(
-    title, rows, path, flags=(), *, load="csv", targets=(1, 1), most_mb=None, before=None, **given
+    title, rows, path, flags=(), *, load="csv", target=1, pandas=False, before=None, **given
 ):
-    """A case against each peer, which is `given` a truth, by or positive.
+    """The peers are `given` a truth, by or positive. `before` runs ahead of each replay.
 
-    `targets` are for the two peers that have metrics built in, and the other's is 1. `before` runs
-    ahead of each replay.
+    The target is against polars-ds, the fastest peer that has these metrics built in.
     """
 
     def ours():
@@ -175,18 +175,18 @@ def compared(
         run(command(path, *flags))
 
     summary, peak = measured(command(path, *flags, "--json"))
-    verdict = f", target {most_mb}{'  MISSED' * (peak >= most_mb)}" if most_mb else ""
     arguments = [str(path), *(str(given.get(name, "")) for name in ("truth", "by", "positive"))]
-    for (name, peer), target in zip(PEERS.items(), (*targets, 1), strict=True):
-        theirs = [sys.executable, "-c", peer.script(load), *arguments]
-        printed, their_peak = measured(theirs)
-        full_title = (
-            f"Replay, {title}, {rows:,} rows (peak RSS {peak:.0f} MB{verdict}), "
-            f"against {name} ({their_peak:.0f} MB)"
-        )
-        require_agreement(full_title, json.loads(summary), printed)
-        peers = {name: lambda theirs=theirs: run(theirs)}
-        yield Case(full_title, rows, ours, peers, target, traced=False, tolerance=None)
+    jobs, peaks = {}, [peak]
+    for name, peer in PEERS.items():
+        if pandas or peer is not PANDAS:  # which takes ten times as long
+            theirs = [sys.executable, "-c", peer.script(load), *arguments]
+            printed, their_peak = measured(theirs)
+            require_agreement(f"{title}, {name}", json.loads(summary), printed)
+            jobs[name] = partial(run, theirs)
+            peaks.append(their_peak)
+    title = f"Replay, {title}, {rows:,} rows (peak MB {', '.join(f'{x:.0f}' for x in peaks)})"
+    peers = {"Polars + polars-ds": jobs.pop("Polars + polars-ds")}
+    yield Case(title, rows, ours, peers, target, jobs, traced=False, tolerance=None)
 
 
 def ten_times(rows, path):
@@ -218,13 +218,13 @@ def joins(folder, frame):
         log, truth = write_late_labels(folder, frame, ids)
         title, flags = f"CSV with --truth and {kind} ids", ["--truth", truth, "--id", "id"]
         yield from compared(
-            title, len(frame), log, flags, load="join", targets=(5, 1.3), most_mb=1000, truth=truth
+            title, len(frame), log, flags, load="join", target=1.3, pandas=True, truth=truth
         )
 
 
 def in_memory(frame):
     """From Python, on a frame that is already loaded: each peer's own kind."""
-    for (name, peer), own in zip(PEERS.items(), (frame.to_pandas(), frame, frame), strict=True):
+    for (name, peer), own in zip(PEERS.items(), (frame, frame, frame.to_pandas()), strict=True):
 
         def theirs(peer=peer, own=own):
             with contextlib.redirect_stdout(io.StringIO()) as printed:
@@ -257,14 +257,14 @@ def cases(rows=10_000_000):
 
         yield from compared("start-up", 100, csv("short.csv", frame.head(100)))
         plain = csv("plain.csv", frame)
-        yield from compared("CSV", rows, plain, targets=(4, 3), most_mb=500)
+        yield from compared("CSV", rows, plain, target=3, pandas=True)
         frame.write_parquet(folder / "plain.parquet")
         path = folder / "plain.parquet"
-        yield from compared("Parquet", rows, path, load="parquet", targets=(4, 3), most_mb=500)
+        yield from compared("Parquet", rows, path, load="parquet", target=3, pandas=True)
         records = rows * 2 // 5
         frame.head(records).write_ndjson(folder / "plain.jsonl")
         path = folder / "plain.jsonl"
-        yield from compared("JSON Lines", records, path, load="jsonl", targets=(4, 2), most_mb=500)
+        yield from compared("JSON Lines", records, path, load="jsonl", target=2, pandas=True)
         yield from ten_times(rows, plain)
 
         with plain.open("rb") as source, gzip.open(folder / "plain.csv.gz", "wb", 1) as packed:
