@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from benchmarks.harness import Case
 from benchmarks.replay import command, predictions, run
