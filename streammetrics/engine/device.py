@@ -54,9 +54,9 @@ def is_on_device(tensor: Any) -> bool:
 
 
 def as_host_arrays(columns: tuple[Any, ...]) -> tuple[Any, ...] | None:
-    """Two or three plain tensors as arrays that share them, or nothing if they are on a device.
+    """Two or three plain tensors as arrays that share their memory.
 
-    It gives None if they are not all such tensors.
+    It gives () if they are on a device or unreadable, and None if they are not all plain tensors.
     """
     first, second, last = columns[0], columns[1], columns[-1]
     tensor = getattr(sys.modules.get("torch"), "Tensor", None)
@@ -64,9 +64,12 @@ def as_host_arrays(columns: tuple[Any, ...]) -> tuple[Any, ...] | None:
         return None
     if is_on_device(first) or is_on_device(second):
         return ()
-    if len(columns) == 2:
-        return from_tensor(first), from_tensor(second)
-    return () if is_on_device(last) else tuple(map(from_tensor, columns))
+    try:
+        if len(columns) == 2:
+            return from_tensor(first), from_tensor(second)
+        return () if is_on_device(last) else tuple(map(from_tensor, columns))
+    except ValueError:  # the full check names the column
+        return ()
 
 
 def has_float64(device: Any) -> bool:

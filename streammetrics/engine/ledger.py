@@ -12,6 +12,7 @@ reading of the old.
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from math import inf
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakSet
 
@@ -21,6 +22,7 @@ from streammetrics.engine.folding import FORGOTTEN, Contract, Fold, checked, com
 from streammetrics.engine.running import LastRead, Running
 from streammetrics.engine.screen import tests_for
 from streammetrics.engine.tray import Tray
+from streammetrics.inputs.arguments import TRUTH_AND_PREDICTIONS
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.rows import Columns, Rows
 from streammetrics.parts.part import Part
@@ -82,6 +84,8 @@ class Ledger:
 
     def _add_in_new_tray(self, owner: Contract, arrays: tuple[Any, ...], last_rows: int) -> bool:
         """Each tray is longer than the last, while there is room, so short streams stay small."""
+        if owner.positional != TRUTH_AND_PREDICTIONS or owner.columns_needed or owner.keys_needed:
+            return False  # a tray holds only truth, predictions and weights
         if self._now[LOAD] >= 1:
             self._settle(owner)
         books, memory, screen, waiting, load, updates = self._now
@@ -90,10 +94,13 @@ class Ledger:
             return False
         rows = len(arrays[0])
         wanted = max(16 * last_rows, 4 * rows)
-        tray = Tray(screen, tests, rows, wanted, max(1 - load, 0) * books.room)
+        # A user's check gets the types that were passed, as its sums might overflow narrow ones.
+        types = [x.dtype for x in (tests if owner._is_built_in() else arrays)]
+        tray = Tray(screen, tests, types, rows, wanted, max(1 - load, 0) * books.room)
         if stop := tray.put(arrays, 0):
-            load += tray.nbytes / books.room
+            load += (tray.nbytes + 2 * _OVERHEAD) / books.room  # its own, and its checked rows'
             self._now = books, memory, screen, ((tray, stop), waiting), load, updates + 1
+            self._one_hot_odds = inf  # as it has one label for each row
         return bool(stop)
 
     def add(self, owner: Contract, columns: Columns) -> None:

@@ -15,7 +15,7 @@ from streammetrics.engine.folding import Contract
 from streammetrics.engine.ledger import Ledger
 from streammetrics.engine.settings import Configured, register
 from streammetrics.files import FilePath, write_atomically
-from streammetrics.inputs.arguments import Signature, columns_of
+from streammetrics.inputs.arguments import columns_of
 from streammetrics.inputs.arrays.series import as_plain_arrays
 from streammetrics.parts.state import State
 from streammetrics.results.base import Result
@@ -82,7 +82,8 @@ class Operations(Configured, Contract, Generic[R_co]):
             if compiler.is_dynamo_compiling():
                 compiler.disable(Operations.update)(self, *batch, **columns)
                 return self
-        arrays = batch if len(batch) == 2 and not columns else _by_position(self, batch, columns)
+        # A small batch that can be had as plain arrays may pass the screen, and be checked later.
+        arrays = batch if len(batch) == 2 and not columns else _by_position(batch, columns)
         if arrays and not type(arrays[0]) is type(arrays[1]) is np.ndarray:
             shared = device.as_host_arrays(arrays)
             batch = shared if shared and arrays is batch else batch  # so they are converted once
@@ -250,9 +251,7 @@ def from_bytes(data: bytes) -> Any:
     return blank.replace_state(state)
 
 
-def _by_position(
-    signature: Signature, batch: tuple[Any, ...], columns: dict[str, Any]
-) -> tuple[Any, ...]:
+def _by_position(batch: tuple[Any, ...], columns: dict[str, Any]) -> tuple[Any, ...]:
     """Truth, predictions and any weights; or nothing, if the call might mean more than those."""
     if columns:
         has_weights = len(batch) == 2 and columns.keys() == {"sample_weight"}
@@ -261,7 +260,7 @@ def _by_position(
     whole = batch[0] if len(batch) == 1 else batch
     if type(whole) is tuple:
         return whole if 2 <= len(whole) <= 3 else ()
-    if type(whole) is not dict or signature.columns_needed:
+    if type(whole) is not dict:
         return ()
     scores, weights = whole.get("y_score"), whole.get("sample_weight")
     if scores is None or whole.get("y_pred", scores) is not scores:

@@ -17,17 +17,19 @@ _FLAT = (), (1,)  # the shape of each row's single value
 class Screen(NamedTuple):
     """The NumPy arrays that are sure to pass `check`, with any positive, finite weights.
 
-    `Accumulator.screen` gives one, so that small batches can be checked later, in bulk.
+    `Accumulator.screen` gives one, so that small batches can be checked later, in bulk. It has
+    no effect on an accumulator that sets `positional`, `columns_needed` or `keys_needed`.
 
     Attributes:
-        truth: Flat true labels pass if they are below this and not negative. They come beside
-            one of the next three.
+        truth: True labels pass if they are below this, and below the columns of a table. They
+            come beside one of the next three. A label is an integer, a boolean or a whole float,
+            and a column with one value for each row has the shape (rows,) or (rows, 1).
         labels: Predicted labels pass if they are below this.
         scores: Whether one score for each row passes.
         columns: A table of scores passes if it has this many columns.
         probabilities: Whether scores must be between 0 and 1.
         lowest_label: True and predicted labels must be at least this.
-        sum_to_one: Whether each row of a table must also sum to 1.
+        sum_to_one: Whether each row of a table must be probabilities that sum to 0.95 to 1.05.
 
     Examples:
         >>> import streammetrics as sm
@@ -56,7 +58,7 @@ def strictest(screens: Sequence[Screen | None]) -> Screen | None:
 
 
 class ColumnTest(NamedTuple):
-    """How one column of a batch is tested, and the type and row shape in which it waits."""
+    """How one column of a batch is tested, the narrowest type that holds it, and a row's shape."""
 
     passes: Test
     dtype: np.dtype
@@ -77,6 +79,7 @@ def tests_for(screen: Screen, batch: tuple[Any, ...]) -> tuple[ColumnTest, ...] 
 def _tests_for_form(
     screen: Screen, truth: Any, values: Any, weights: Any = None
 ) -> tuple[ColumnTest, ...] | None:
+    """Each column is given as its type and the shape of one row."""
     limit, (dtype, row) = screen.truth, values
     if row == (screen.columns,) and not truth[1]:
         limit, second = min(limit, screen.columns), _scores(screen, dtype, row)
@@ -110,9 +113,10 @@ def _labels(lowest: int, limit: int, dtype: np.dtype, row: tuple[int, ...]) -> C
 def _scores(screen: Screen, dtype: np.dtype, row: tuple[int, ...]) -> ColumnTest | None:
     if dtype not in SCORE_TYPES:
         return None
-    if not screen.probabilities:
+    if not screen.probabilities and not screen.sum_to_one:
         return ColumnTest(lambda scores: scores.item(scores.argmax()) <= inf, dtype, row)  # not NaN
-    within = _bits_below(np.ones(1, dtype).view(f"u{dtype.itemsize}").item() + 1, dtype)
+    bits_of_one = np.ones(1, dtype).view(f"u{dtype.itemsize}").item()
+    within = _bits_below(bits_of_one + 1, dtype)
     if row in _FLAT or not screen.sum_to_one:
         return ColumnTest(within, dtype, row)
     return ColumnTest(lambda table: within(table) and surely_sums_to_one(table), dtype, row)

@@ -1,5 +1,7 @@
 """Where small batches that have passed a screen wait, unchecked and end to end."""
 
+from collections.abc import Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -13,15 +15,22 @@ class Tray:
     __slots__ = ("_arrays", "_columns", "_known_form", "_length", "_tests", "nbytes", "screen")
 
     def __init__(
-        self, screen: Screen, columns: tuple[ColumnTest, ...], rows: int, wanted: int, room: float
+        self,
+        screen: Screen,
+        columns: tuple[ColumnTest, ...],
+        types: Sequence[np.dtype],
+        rows: int,
+        wanted: int,
+        room: float,
     ) -> None:
-        """It has the `wanted` rows if there is room for them, and always room for `rows`."""
-        row_bytes = sum(x.dtype.itemsize * (x.row or (1,))[0] for x in columns)
+        """It has the `wanted` rows if they fit in `room` bytes, and never fewer than `rows`."""
+        forms = [(column.row, dtype) for column, dtype in zip(columns, types, strict=True)]
+        row_bytes = sum(prod(row) * dtype.itemsize for row, dtype in forms)
         self._length = min(wanted, int(room) // row_bytes + rows)
         self.screen, self._columns, self.nbytes = screen, columns, self._length * row_bytes
-        self._arrays = tuple([np.empty((self._length, *x.row), x.dtype) for x in columns])
+        self._arrays = tuple([np.empty((self._length, *row), dtype) for row, dtype in forms])
         self._tests = tuple([x.passes for x in columns])
-        self._known_form: Any = None
+        self._known_form: Any = None  # the types and shapes of the last batch that suited it
 
     def put(self, batch: tuple[Any, ...], start: int) -> int:
         """Copy a batch in, and give the rows that are then filled; or 0 unless it passes and fits.
@@ -48,6 +57,7 @@ class Tray:
         return stop
 
     def columns(self, start: int, stop: int) -> dict[str, Any]:
+        """Some of the filled rows, as the columns of a batch."""
         arrays = self._arrays
         values = arrays[1][start:stop]
         columns = {"y_true": arrays[0][start:stop], "y_pred": values, "y_score": values}

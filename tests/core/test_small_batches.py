@@ -1,5 +1,7 @@
 """Small batches wait behind a screen, and must count, or be refused, as the full check has it."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -8,7 +10,9 @@ import pytest
 
 import streammetrics as sm
 from streammetrics.engine.ledger import Ledger
+from streammetrics.engine.screen import tests_for as screen_tests
 from streammetrics.inputs.scores import ranking
+from streammetrics.parts import Totals
 
 KINDS = {
     "labels": (sm.ConfusionAccumulator, lambda rng, n: rng.integers(2, size=n)),
@@ -80,3 +84,81 @@ def test_places_with_ties_and_infinities(classes, lead):
         assert (ranking.places(table, truth) == (order == truth[:, None]).argmax(1)).all()
         table[700, truth[700] - 1] = np.nan
         assert (ranking.places(table, truth) < 0).nonzero()[0].tolist() == [700]
+
+
+class Drift(sm.Accumulator):
+    kind = "screened_drift"
+
+    def start(self):
+        return {"drift": Totals()}
+
+    def check(self, batch):
+        selection = batch.select()
+        return selection.keep(drift=batch["y_pred"] - batch["y_true"])
+
+    def count(self, rows, state):
+        state["drift"].add(rows, rows["drift"])
+
+    def result(self, state, zero_division):
+        raise NotImplementedError
+
+    def screen(self, memory):
+        return sm.Screen(truth=5, labels=5)
+
+
+@pytest.mark.parametrize("dtype", ["i8", "i1", "f4"])
+def test_a_users_check_gets_the_types_that_were_passed(dtype):
+    metrics = sm.Collection(drift=Drift(), confusion=sm.ConfusionAccumulator())
+    for _ in range(3):
+        metrics.update(np.array([1, 2], dtype), np.array([0, 1], dtype))
+    assert float(metrics.state()["drift"]["drift"]) == -6
+
+
+def test_a_third_positional_column_is_not_taken_for_weights(monkeypatch):
+    monkeypatch.setattr(Drift, "positional", ("y_true", "y_pred", "cost"))
+    drift = Drift()
+    for _ in range(3):
+        drift.update(np.array([0]), np.array([1]), np.array([10.0]))
+    assert float(drift.state()["drift"]) == 3
+
+
+def test_a_needed_column_is_missed_at_once(monkeypatch):
+    monkeypatch.setattr(Drift, "columns_needed", ("cost",))
+    monkeypatch.setattr(Drift, "check", lambda _, batch: batch.select().keep(drift=batch["cost"]))
+    ones = np.ones(2, int)
+    drift = Drift().update(ones, ones, cost=ones)
+    with pytest.raises(ValueError, match="has no cost"):
+        drift.update(ones, ones)
+    assert float(drift.state()["drift"]) == 2
+
+
+def test_rows_that_must_sum_to_one_are_tested_without_probabilities():
+    screen = sm.Screen(truth=2, columns=2, sum_to_one=True)
+    _, scores = screen_tests(screen, (np.array([0]), np.zeros((1, 2))))
+    assert scores.passes(np.array([[0.5, 0.5]]))
+    assert not scores.passes(np.array([[0.9, 0.9]]))
+
+
+def peak_bytes(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_batches_of_changing_types_wait_in_bounded_memory():
+    confusion = sm.ConfusionAccumulator().update([0, 1], [0, 1])
+    batches = [np.ones(1, dtype) for dtype in ("i8", "i4")] * 4000
+    assert peak_bytes(lambda: all(confusion.update(x, x) for x in batches)) < 4 << 20
+    assert confusion.compute().n == 8002
+
+
+@pytest.mark.parametrize(
+    "make", [sm.ConfusionAccumulator, sm.TopKAccumulator, sm.CalibrationAccumulator]
+)
+def test_a_read_only_table_is_not_copied(make):
+    table, truth = np.full((8000, 500), 1 / 500, np.float32), np.zeros(8000, int)
+    table.flags.writeable = False  # as a file that is mapped into memory is
+    assert peak_bytes(lambda: make().update(truth, table)) < table.nbytes / 3

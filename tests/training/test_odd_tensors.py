@@ -10,7 +10,12 @@ import jax
 import torch
 from jax.experimental import sparse
 
-from streammetrics import ConfusionAccumulator, MultilabelROCAccumulator, ROCAccumulator
+from streammetrics import (
+    ConfusionAccumulator,
+    MultilabelROCAccumulator,
+    ROCAccumulator,
+    TopKAccumulator,
+)
 from tests.core.test_misreads import BY_CLASS, TABLE, refused
 
 
@@ -38,3 +43,18 @@ def test_jax_tracers_and_sparse_arrays():
     assert (
         ConfusionAccumulator().update([0, 1], sparse.BCOO.fromdense(TABLE)).compute().accuracy == 1
     )
+
+
+@pytest.mark.filterwarnings("ignore:.*nested tensors")
+def test_a_strided_nested_tensor_is_refused_by_name():
+    nested = torch.nested.nested_tensor([torch.ones(2), torch.ones(1)])
+    refused(ConfusionAccumulator(), "y_true cannot be read: a nested tensor", nested, nested)
+
+
+def test_ties_at_zero_while_torch_flushes_tiny_floats():
+    torch.set_flush_denormal(True)
+    try:
+        top = TopKAccumulator([100, 101]).update([100] * 4, torch.zeros(4, 300)).compute()
+    finally:
+        torch.set_flush_denormal(False)
+    assert (top[100], top[101]) == (0, 1)

@@ -19,15 +19,18 @@ _UNSIGNED = {
 
 
 def largest(array: Array) -> Any:
-    """The maximum, or NaN if there is one. On small arrays this is far cheaper than max()."""
-    contiguous = type(array) is np.ndarray and array.flags.c_contiguous
-    return array.item(array.argmax()) if contiguous else array.max().item()
+    """The maximum, or NaN if there is one. On small arrays this is far cheaper than max().
+
+    An argmax first copies an array that is strided or read-only, so a large one of those is spared.
+    """
+    is_cheap = type(array) is np.ndarray and (array.flags.carray or array.size <= CHUNK)
+    return array.item(array.argmax()) if is_cheap else array.max().item()
 
 
 def smallest(array: Array) -> Any:
     """The minimum, or NaN if there is one."""
-    contiguous = type(array) is np.ndarray and array.flags.c_contiguous
-    return array.item(array.argmin()) if contiguous else array.min().item()
+    is_cheap = type(array) is np.ndarray and (array.flags.carray or array.size <= CHUNK)
+    return array.item(array.argmin()) if is_cheap else array.min().item()
 
 
 def as_codes(array: Array, limit: int) -> Array | None:

@@ -13,17 +13,20 @@ _ARROW_ARRAYS = {f"{name}Array" for name in (*_WHOLE, "Float", "Double")}
 
 
 def as_plain_arrays(columns: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Arrays that mean just what the columns do; or nothing, if that needs a closer look."""
+    """Arrays that mean just what the columns do; or (), if that needs a closer look.
+
+    A column that may have missing values becomes something else, which no screen passes.
+    """
     arrays, index = list[Any](), None
     for column in columns:
         kind, library = type(column).__name__, library_of(column)
         if type(column) is np.ndarray:
             arrays.append(column)
-        elif (kind != "Series" and kind not in _ARROW_ARRAYS) or len(column) > CHUNK:
+        elif not library or (kind != "Series" and kind not in _ARROW_ARRAYS) or len(column) > CHUNK:
             return ()
         elif library == "pandas" and (index is None or index.equals(column.index)):
             index = column.index
-            arrays.append(column.values)  # which is no array if it may have missing values
+            arrays.append(column.values)
         elif library == "polars" and type(column.dtype).__name__ in _POLARS_TYPES:
             arrays.append(None if column.null_count() else column.to_numpy())
         elif library == "pyarrow":

@@ -36,7 +36,8 @@ def winners_on_device(scores: Any) -> tuple[Any, Any]:
 
 
 def _winners(scores: Array) -> Array:
-    in_long_rows = scores.shape[-1] > FEW_CLASSES and scores.flags.c_contiguous  # need no copy
+    # An argmax copies a table that is strided or read-only, so such a one goes in blocks.
+    in_long_rows = scores.shape[-1] > FEW_CLASSES and scores.flags.carray
     if scores.size <= _BLOCK or scores.ndim == 1 or in_long_rows:
         return _block_winners(scores)
     found = np.empty(scores.shape[:-1], np.int16 if scores.shape[-1] < 1 << 15 else np.intp)
@@ -105,11 +106,11 @@ def _block_places(table: Array, truth: Array) -> Array:
     if isnan(largest(flat)):
         return np.where(np.isnan(table).any(1), -1, 0)  # the rest do not matter in a refused batch
     own = _own_scores(table, truth)
-    if classes >= _MANY_CLASSES and smallest(own) > -np.inf:
+    if classes >= _MANY_CLASSES and (lower := _next_lower(own)) is not None:
         # An earlier class needs only to beat the next lower score, so one pass settles ties too.
+        # Each row is then two runs, each with a bar to beat: before the true class, and from it on.
         bars, runs = np.empty((len(own), 2), own.dtype), np.empty((len(own), 2), np.intp)
-        with np.errstate(all="ignore"):
-            bars[:, 0], bars[:, 1] = np.nextafter(own, -np.inf), own
+        bars[:, 0], bars[:, 1] = lower, own
         runs[:, 0] = truth
         runs[:, 1] = classes - runs[:, 0]
         return _row_counts(flat > bars.repeat(runs.ravel()), classes)
@@ -118,6 +119,13 @@ def _block_places(table: Array, truth: Array) -> Array:
     if np.count_nonzero(equal) > len(own):
         before |= equal & (np.arange(classes) < truth[:, None]).ravel()
     return _row_counts(before, classes)
+
+
+@np.errstate(all="ignore")
+def _next_lower(scores: Array) -> Array | None:
+    """None if one has none: -inf, or 0 where the processor is set to take tiny floats for 0."""
+    lower: Array = np.nextafter(scores, -np.inf)
+    return lower if np.count_nonzero(lower < scores) == len(scores) else None
 
 
 def _own_scores(table: Array, indices: Array) -> Array:
