@@ -1,4 +1,4 @@
-"""Is B better than A? From results, accumulators or saved states."""
+"""Whether model B is better than model A, from results, accumulators or saved states."""
 
 import os
 from dataclasses import dataclass
@@ -63,7 +63,7 @@ def compare(
         ValueError: A side lacks the metric or needs a Jackknife, or cannot be paired as asked.
     """
     sides = _result(a, "a", names), _result(b, "b", names)
-    test = Test(metric, weights, paired, higher_is_better)
+    test = DifferenceTest(metric, weights, paired, higher_is_better)
     readers = [reader_for(metric, [side]) for side in sides]
     return test.of_all_rows(sides, readers, level)
 
@@ -106,7 +106,7 @@ def compare_groups(
     if len(sides[0].names) != len(sides[1].names):
         raise ValueError(f"a is grouped by {sides[0].names}, and b by {sides[1].names}")
     min_rows = settings.whole_number("min_rows", min_rows, 0, 1 << 62)
-    test = Test(metric, weights, paired, higher_is_better)
+    test = DifferenceTest(metric, weights, paired, higher_is_better)
     readers = [reader_for(metric, side.representatives()) for side in sides]
     overall = test.of_all_rows((sides[0].overall, sides[1].overall), readers, level)
     large = (side.group_keys.take((side.column("n") >= min_rows).nonzero()[0]) for side in sides)
@@ -127,7 +127,7 @@ def shared_level(level: float, intervals: int) -> float:
 
 
 @dataclass
-class Test:
+class DifferenceTest:
     """The arguments of `compare` that stay the same from one group to the next."""
 
     metric: Metric

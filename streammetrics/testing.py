@@ -188,7 +188,7 @@ def reading_or_saving_changes_nothing(subject: Subject, data: st.DataObject) -> 
     first, second = data.draw(subject.rows(max_size=12)), data.draw(subject.rows(max_size=12))
     accumulator = subject.fed(first)
     result = accumulator.compute()
-    shown = _shown(result)
+    shown = _as_json(result)
     _require(str(result) and repr(result) and repr(accumulator), "it prints as nothing")
     is_loggable = all(key.isascii() and type(x) is float for key, x in result.scalars().items())
     _require(is_loggable, "scalars() must be Python floats under ASCII keys")
@@ -201,9 +201,9 @@ def reading_or_saving_changes_nothing(subject: Subject, data: st.DataObject) -> 
     }
     unread, whole = accumulator.compute(), subject.fed(first + second)
     for name, version in versions.items():
-        _require(_shown(version.compute()) == shown, f"the result differs after {name}")
+        _require(_as_json(version.compute()) == shown, f"the result differs after {name}")
         _require(version.update(subject.batch(second)) == whole, f"it counts wrongly after {name}")
-    _require(_shown(pickle.loads(pickle.dumps(unread))) == shown, "an update changed a result")
+    _require(_as_json(pickle.loads(pickle.dumps(unread))) == shown, "an update changed a result")
     _require(accumulator.reset() == subject.make(), "reset() leaves something behind")
 
 
@@ -273,14 +273,14 @@ def a_group_equals_its_rows_alone(subject: Subject, data: st.DataObject) -> None
     accumulator = grouped.fed(*_split(data, rows))
     _require(from_bytes(accumulator.to_bytes()) == accumulator, "groups differ after from_bytes")
     result = accumulator.compute()
-    _require(_shown(result.overall) == _shown(subject.fed(rows).compute()), "overall is wrong")
+    _require(_as_json(result.overall) == _as_json(subject.fed(rows).compute()), "overall is wrong")
     alone = {
         key: subject.fed([row for row in rows if row[_GROUP] == key]).compute() for key in range(3)
     }
     alone = {key: own for key, own in alone.items() if own.n}
     _require(list(result) == list(alone), "the groups are not those of the rows")
     for key, own in alone.items():
-        _require(_shown(result[key]) == _shown(own), f"group {key} differs from its rows alone")
+        _require(_as_json(result[key]) == _as_json(own), f"group {key} differs from its rows alone")
     scalars = [own.scalars() for own in alone.values()]
     metrics = sorted(set.intersection(*map(set, scalars))) if scalars else []
     for metric in data.draw(st.permutations(metrics))[:_MOST_METRICS]:
@@ -298,7 +298,7 @@ def a_window_equals_its_latest_rows(subject: Subject, data: st.DataObject) -> No
     expired = max(counted, default=0) - _WINDOW_SIZE
     latest = subject.fed([row for row in rows if row["step"] > expired]).compute()
     result = window.fed(*_split(data, rows)).compute()
-    _require(_shown(result) == _shown(latest), "a window differs from its latest rows alone")
+    _require(_as_json(result) == _as_json(latest), "a window differs from its latest rows alone")
 
 
 @_law
@@ -306,8 +306,8 @@ def a_member_equals_itself_alone(subject: Subject, data: st.DataObject) -> None:
     """Check that `subject` works in `Collection`, whose members share the work on each batch."""
     rows = data.draw(subject.rows())
     pair = subject.inside(lambda x: Collection(first=x, second=x))
-    result, alone = pair.fed(*_split(data, rows)).compute(), _shown(subject.fed(rows).compute())
-    is_same = _shown(result["first"]) == _shown(result["second"]) == alone
+    result, alone = pair.fed(*_split(data, rows)).compute(), _as_json(subject.fed(rows).compute())
+    is_same = _as_json(result["first"]) == _as_json(result["second"]) == alone
     _require(is_same, "a member of a collection differs from itself alone")
 
 
@@ -318,7 +318,7 @@ def _split(data: st.DataObject, rows: list[Row]) -> list[list[Row]]:
     return [rows[start:end] for start, end in zip([0, *cuts], [*cuts, len(rows)], strict=True)]
 
 
-def _shown(result: Result) -> str:
+def _as_json(result: Result) -> str:
     return json.dumps(result.to_dict(), allow_nan=False)
 
 

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from streammetrics.counting.sparse import Counter
+from streammetrics.counting.sparse import KeyCounter
 from streammetrics.counting.tally import Tally
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.arrays.ops import scaled
@@ -42,7 +42,7 @@ class Cells:
         keys, tally, later = self._table
         if later:
             rows, columns = map(np.concatenate, zip(*later, strict=True))
-            counter = Counter(self.side**2)
+            counter = KeyCounter(self.side**2)
             counter.add(scaled(rows, self.side) + columns, None)
             counter.absorb(keys, tally)
             total = counter.total()

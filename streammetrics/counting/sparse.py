@@ -81,7 +81,7 @@ def summed(parts: Sequence[tuple[Array, Tally]], size: int) -> Sparse:
     return Sparse(found, tally.regroup(places, len(found)))
 
 
-class Counter:
+class KeyCounter:
     """Counts keys below `size`: by sorting, and in a dense table once enough rows pay for one."""
 
     def __init__(self, size: int) -> None:

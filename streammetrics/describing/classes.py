@@ -19,7 +19,7 @@ from streammetrics.results.classification import MAIN_RATES, ClassificationResul
 from streammetrics.results.rates import AVERAGES, Rates, evaluate
 from streammetrics.results.records import Member, Reading
 from streammetrics.results.regression import RegressionResult
-from streammetrics.results.roc.ranking import METRICS
+from streammetrics.results.roc.areas.ranking import METRICS
 from streammetrics.results.spans import SpanResult
 
 _WORST_LISTED = 5

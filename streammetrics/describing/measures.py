@@ -23,7 +23,7 @@ from streammetrics.results.metrics.names import label_keys
 from streammetrics.results.rates import Proportion
 from streammetrics.results.records import UNDEFINED, Member, Reading, UndefinedError
 from streammetrics.results.roc.applied import AppliedConfusion, AppliedPoint
-from streammetrics.results.roc.points import POINT_RATES
+from streammetrics.results.roc.operating.points import POINT_RATES
 from streammetrics.results.uncertainty.macro import macro_interval
 
 LEVEL = 0.95

@@ -9,7 +9,7 @@ from streammetrics.describing.details import member_section
 from streammetrics.describing.headline import add_headline
 from streammetrics.describing.measures import opened
 from streammetrics.describing.model import Description, Section, View, count_figure
-from streammetrics.describing.slices import Groups
+from streammetrics.describing.slices import SlicedRows
 from streammetrics.describing.task import Task
 from streammetrics.describing.verdict import verdict_of
 from streammetrics.inputs.labels.columns import Label
@@ -83,19 +83,19 @@ class _Slicer:
     ) -> None:
         self._view, self._over_time, self._positive, self._names = view, over_time, positive, names
 
-    def groups(self, grouped: GroupedResult[Any], member: Sequence[str] = ()) -> Groups:
+    def groups(self, grouped: GroupedResult[Any], member: Sequence[str] = ()) -> SlicedRows:
         unnamed = ".".join(member) or "group"
         names = (self._names.get(x, unnamed if x == "by" else x) for x in grouped.names)
         settings: dict[str, Any] = {"over_time": self._over_time, "positive": self._positive}
-        return Groups(grouped, ", ".join(names), self._view, **settings)
+        return SlicedRows(grouped, ", ".join(names), self._view, **settings)
 
-    def within(self, result: Result) -> Iterator[Groups]:
+    def within(self, result: Result) -> Iterator[SlicedRows]:
         """Each level of groups, over all the rows."""
         for member, grouped in result._groupings():
             yield self.groups(grouped, member)
             yield from self.within(grouped.overall)
 
-    def section(self, groups: Groups) -> Section:
+    def section(self, groups: SlicedRows) -> Section:
         section, grouped = groups.section(), groups.grouped
         listed = section.subject.listed
         if self._view.in_full and len(listed) <= _MOST_DETAILED:

@@ -40,7 +40,7 @@ _MOST_GROUPS_PER_ROW = 10
 _READ_AS_COLUMNS = {ConfusionResult, ROCResult}
 
 
-class Groups:
+class SlicedRows:
     """One slicing of the rows.
 
     Attributes:
@@ -246,7 +246,7 @@ class Groups:
         worst = self._ranked[:_ROWS_WITH_INTERVALS].tolist()
         return dict.fromkeys([*latest, *worst], self._columns)
 
-    def crossed_with(self, inner: "Groups") -> Table:
+    def crossed_with(self, inner: "SlicedRows") -> Table:
         """The groups of the next level inside each of those that are listed."""
         listed, _ = self._listed(max(self._view.most_rows // _FEWEST_INNER_GROUPS, 1))
         room = max(self._view.most_rows // len(listed), _FEWEST_INNER_GROUPS)

@@ -12,7 +12,7 @@ _MOST_SPELLED_OUT = 3  # up to this many classes, each cell has room for its sha
 _LONGEST_FLAT = 3
 
 
-class Entry(NamedTuple):
+class MatrixEntry(NamedTuple):
     total: str
     share: str
     shade: float
@@ -21,7 +21,7 @@ class Entry(NamedTuple):
 class Matrix(NamedTuple):
     title: str
     names: list[str]
-    rows: list[list[Entry]]
+    rows: list[list[MatrixEntry]]
     is_small: bool
     is_upright: bool  # whether the columns' names are turned to run upward
 
@@ -38,12 +38,12 @@ def of(subject: Any) -> Matrix | None:
     names = [canvas.cut(result.labels[index]) for index in classes.tolist()]
     is_small = len(names) <= _MOST_SPELLED_OUT
 
-    def entry(total: float, share: float) -> Entry:
+    def entry(total: float, share: float) -> MatrixEntry:
         if not total:
-            return Entry("0" * is_small, "", 0)
+            return MatrixEntry("0" * is_small, "", 0)
         # The square root keeps a few mistakes visible beside a heavy diagonal.
         words = heat_map.percent(share) * is_small
-        return Entry(count_text(total), words, round(math.sqrt(share), 2))
+        return MatrixEntry(count_text(total), words, round(math.sqrt(share), 2))
 
     totals, shares = (heat_map.submatrix(result, classes, way).tolist() for way in (None, "true"))
     rows = [list(map(entry, *row)) for row in zip(totals, shares, strict=True)]

@@ -19,7 +19,7 @@ _SURELY_FITS = 42
 _TONES = {"better": "good", "worse": "bad", STANDS_OUT: "bad"}
 
 
-class Shown(NamedTuple):
+class ShownCell(NamedTuple):
     """A cell.
 
     Attributes:
@@ -34,13 +34,13 @@ class Shown(NamedTuple):
     bar: str = ""
 
 
-class Layout(NamedTuple):
+class TableLayout(NamedTuple):
     """`stacked` has the columns' widths, if a phone should give each name a line of its own."""
 
-    headings: list[Shown]
-    first: list[list[Shown]]
-    rest: list[list[Shown]]
-    totals: list[list[Shown]]
+    headings: list[ShownCell]
+    first: list[list[ShownCell]]
+    rest: list[list[ShownCell]]
+    totals: list[list[ShownCell]]
     key: str
     stacked: str
     letters: int  # of the longest interval, beside which the bars stand
@@ -67,20 +67,20 @@ class _Scale(NamedTuple):
         )
 
 
-def laid_out(table: Table) -> Layout:
+def laid_out(table: Table) -> TableLayout:
     columns = [_column(table.rows, index) for index in range(len(table.columns))]
     scales = [_scale(column, _column(table.totals, i)) for i, column in enumerate(columns)]
     # Intervals in words under every number would bury the numbers, so later ones are only bars.
     lead = next((index for index, scale in enumerate(scales) if scale), None)
 
-    def shown(row: Sequence[Cell]) -> list[Shown]:
+    def shown(row: Sequence[Cell]) -> list[ShownCell]:
         numbers = enumerate(row[table.text_columns :], table.text_columns)
         cells = [_number(cell, scales[index], is_lead=index == lead) for index, cell in numbers]
         names = [_name(str(cell), _meaning(row)) for cell in row[: table.text_columns]]
         return [*names, *cells]
 
     headings = [
-        _name(name) if index < table.text_columns else Shown(text.printable(name))
+        _name(name) if index < table.text_columns else ShownCell(text.printable(name))
         for index, name in enumerate(table.columns)
     ]
     rows, totals = list(map(shown, table.rows)), list(map(shown, table.totals))
@@ -90,7 +90,9 @@ def laid_out(table: Table) -> Layout:
     end = _OPEN_ROWS if len(rows) >= _OPEN_ROWS + _FEWEST_FOLDED else len(rows)
     stacked = _stacked(headings, [*rows, *totals]) if table.text_columns == 1 else ""
     letters = max((len(cell.under) for row in rows for cell in row if cell.bar), default=0)
-    return Layout(headings, rows[:end], rows[end:], totals, _key(columns, scales), stacked, letters)
+    return TableLayout(
+        headings, rows[:end], rows[end:], totals, _key(columns, scales), stacked, letters
+    )
 
 
 def tone(words: str) -> str:
@@ -104,19 +106,19 @@ def _meaning(row: Sequence[Cell]) -> str:
     return next((meanings.of(figure) for figure in own if figure.name == row[0]), "")
 
 
-def _name(name: str, meaning: str = "") -> Shown:
+def _name(name: str, meaning: str = "") -> ShownCell:
     name = text.printable(name)
-    return Shown(name, "name long" if len(name) > _LONG_NAME else "name", meaning)
+    return ShownCell(name, "name long" if len(name) > _LONG_NAME else "name", meaning)
 
 
-def _number(cell: Cell, scale: _Scale | None, *, is_lead: bool) -> Shown:
+def _number(cell: Cell, scale: _Scale | None, *, is_lead: bool) -> ShownCell:
     if isinstance(cell, str):
-        return Shown(text.printable(cell), "words" * (len(cell) > _LONGEST_UNBROKEN))
+        return ShownCell(text.printable(cell), "words" * (len(cell) > _LONGEST_UNBROKEN))
     styles = [tone(cell.remark)]
     bar = scale.bar(cell) if scale and cell.interval else ""
     if bar:
         styles.append("lead" if is_lead else "brief")
-    return Shown(cell.value_text(), " ".join(styles).strip(), cell.interval_text(), bar)
+    return ShownCell(cell.value_text(), " ".join(styles).strip(), cell.interval_text(), bar)
 
 
 def _column(rows: Sequence[Sequence[Cell]], index: int) -> list[Figure]:
@@ -158,10 +160,10 @@ def _key(columns: list[list[Figure]], scales: list[_Scale | None]) -> str:
     return " ".join(sentences)
 
 
-def _stacked(headings: list[Shown], rows: list[list[Shown]]) -> str:
+def _stacked(headings: list[ShownCell], rows: list[list[ShownCell]]) -> str:
     """For a table that is too wide for a phone, and fits once its names are out of the way."""
 
-    def letters(cells: Sequence[Shown]) -> int:
+    def letters(cells: Sequence[ShownCell]) -> int:
         texts = (cell.text for cell in cells)
         words = (y for x in texts for y in (x.split() if len(x) > _LONGEST_UNBROKEN else [x]))
         room = 6 if any("lead" in cell.style for cell in cells) else 1  # for its interval

@@ -13,7 +13,7 @@ from streammetrics.describing.slices import STANDS_OUT
 from streammetrics.html.svg import WIDTH, Picture
 from streammetrics.plots import slices
 from streammetrics.plots.noise import Noise
-from streammetrics.results.containers.summaries import Column
+from streammetrics.results.containers.summaries import BoundedColumn
 from streammetrics.results.records import UNDEFINED, Reading
 
 _SIZE = (WIDTH, 2.3)
@@ -27,7 +27,7 @@ def of(slicing: Slicing, table: Table) -> list[Picture]:
         figures = [cell for cell in cells if isinstance(cell, Figure)]
         if name in names and isinstance(overall, Figure):
             usual = UNDEFINED if overall.style == "count" else Reading(*overall.reading)
-            column = Column.of([figure.reading for figure in figures])
+            column = BoundedColumn.of([figure.reading for figure in figures])
             lines.append(slices.Series(name, keys, column, usual, _noise(figures)))
     caption = f"{table.title}." if len(keys) < len(slicing.grouped) else ""
     return [Picture(f"{x.name} over time", caption, partial(_draw, x), _SIZE) for x in lines]

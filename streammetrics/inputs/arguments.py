@@ -13,7 +13,7 @@ from streammetrics.inputs.arrays.alignment import (
 )
 from streammetrics.inputs.errors import shorten
 
-# The second stands for both `y_pred` and `y_score`.
+# The usual positional columns. The second stands for both `y_pred` and `y_score`.
 TRUTH_AND_PREDICTIONS = ("y_true", "y_pred_or_score")
 _ROLES = ("y_true", "y_pred", "y_score")
 _CONTAINERS = {"by": "Grouped", "step": "Window", "unit": "Jackknife"}

@@ -77,7 +77,7 @@ class Batch:
         # For the earlier batches and for this one: the log of the chance that independent entries
         # would look as one-hot as the truth does, or inf if it is not one-hot.
         self.earlier_one_hot_odds, self.one_hot_odds = 0.0, inf
-        self.is_not_one_hot = False  # whether this batch or an earlier one has proved it
+        self.is_not_one_hot = False  # whether some row so far has had several positives
         self._without_rows: list[Selection] = []
         self._cache: dict[Hashable, Any] = {}  # so that a container's members share their work
 
@@ -214,4 +214,5 @@ class Batch:
 
 
 def _stand_in(column: Any) -> Any:
+    """Zeros in the shape of a column, for a preview, which must not wait for the device."""
     return np.broadcast_to(np.zeros((), np.int8), tuple(column.shape))

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+SWAPPED_ADVICE = "y_true comes first and holds labels, and the scores come second"
+
 
 class BadValueError(ValueError):
     """One value made a batch unusable.

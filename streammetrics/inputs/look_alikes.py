@@ -10,7 +10,7 @@ import numpy as np
 from streammetrics.inputs.arrays import Array, as_numbers, is_tensor, to_array
 from streammetrics.inputs.arrays.ops import beside, to_host
 from streammetrics.inputs.batch import Batch
-from streammetrics.inputs.errors import BadValueError, ShapeError
+from streammetrics.inputs.errors import SWAPPED_ADVICE, BadValueError, ShapeError
 from streammetrics.inputs.labels.columns import NOT_A_LABEL, Coded
 
 A = TypeVar("A")
@@ -19,7 +19,6 @@ R = TypeVar("R")
 # A batch is refused as one-hot if unrelated entries would look so less often than this.
 _LOG_IMPLAUSIBLE = log(1e-8)
 _MOST_SEARCHED = 1 << 16  # entries; a larger batch of tags is seldom one-hot by chance
-_SWAPPED = "y_true comes first and holds labels, and the scores come second"
 _SOFT = (
     "soft labels cannot be counted; make them hard, "
     "with y_true >= 0.5 or, if they have a class axis, with an argmax"
@@ -130,7 +129,7 @@ def _may_mislead(error: BadValueError) -> bool:
 
 def _fraction_advice(predictions: Array) -> str:
     """Fractions in the truth are scores in the wrong place, unless the scores have them too."""
-    return _SOFT if _has_fractions(predictions) else _SWAPPED
+    return _SOFT if _has_fractions(predictions) else SWAPPED_ADVICE
 
 
 def _advice_if_one_hot(truth: Array, predictions: Array) -> str | None:
@@ -140,7 +139,7 @@ def _advice_if_one_hot(truth: Array, predictions: Array) -> str | None:
     for axis in _likely_class_axes(truth.ndim):
         with np.errstate(invalid="ignore", over="ignore"):
             one_hot = is_one_hot(truth, axis)
-        if one_hot and predictions.shape in (truth.shape, _without(truth.shape, axis)):
+        if one_hot and predictions.shape in (truth.shape, _without_axis(truth.shape, axis)):
             return _one_hot_advice(truth.shape, axis)
     return None
 
@@ -158,8 +157,8 @@ def _shape_advice(truth: Array, predictions: Array) -> str | None:
         return None
     if truth.shape == predictions.shape:
         return f"y_true holds fractions: {_fraction_advice(predictions)}"
-    if any(_without(truth.shape, axis) == predictions.shape for axis in range(truth.ndim)):
-        return f"{shapes}, and y_true holds fractions: {_SWAPPED}"
+    if any(_without_axis(truth.shape, axis) == predictions.shape for axis in range(truth.ndim)):
+        return f"{shapes}, and y_true holds fractions: {SWAPPED_ADVICE}"
     return None
 
 
@@ -175,7 +174,7 @@ def _likely_class_axes(ndim: int, class_axis: int = -1) -> set[int]:
     return {class_axis % ndim, ndim - 1, 1}
 
 
-def _without(shape: tuple[int, ...], axis: int) -> tuple[int, ...]:
+def _without_axis(shape: tuple[int, ...], axis: int) -> tuple[int, ...]:
     return shape[:axis] + shape[axis + 1 :]
 
 

@@ -24,7 +24,7 @@ from streammetrics.inputs.labels.columns import (
 )
 from streammetrics.inputs.rows import Rows
 
-Column = TypeVar("Column", bound=LabelColumn)
+AnyColumn = TypeVar("AnyColumn", bound=LabelColumn)
 
 
 class Selection:
@@ -126,12 +126,12 @@ class Selection:
         column = self._columns[name]
         return column.expanded() if isinstance(column, Coded) else in_place(column, name)
 
-    def _column(self, column: Column, name: str) -> Column:
+    def _column(self, column: AnyColumn, name: str) -> AnyColumn:
         self.require_shape(name, column.shape)
         kept: Any = self.take(cast(Any, column))
         if not self.count:  # in a preview, which takes no rows out
             kept = kept.with_codes(kept.codes[:0]) if isinstance(kept, Coded) else kept[:0]
-        return cast(Column, kept)
+        return cast(AnyColumn, kept)
 
     def require(self, name: str, valid: Array, reason: str) -> None:
         """Refuse the batch unless every kept row is valid.

@@ -22,9 +22,14 @@ def one_label(name: str, value: Any) -> Label:
     return label
 
 
-def _labels(name: str, values: Any) -> list[Label]:
+def _as_python(values: Any) -> Any:
+    """An array of any library as a list. Anything else stays as it is."""
     values = values.tolist() if hasattr(values, "tolist") else values
-    values = values.to_pylist() if hasattr(values, "to_pylist") else values
+    return values.to_pylist() if hasattr(values, "to_pylist") else values
+
+
+def _labels(name: str, values: Any) -> list[Label]:
+    values = _as_python(values)
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         values = [values]
     return [one_label(name, value) for value in values]
@@ -97,8 +102,7 @@ def label_thresholds(
     """One threshold for all labels, or one for each in the order of the columns."""
     if hasattr(values, "items"):  # a pandas Series goes by its index too
         values = _in_order_of(labels, [(one_label("threshold", k), v) for k, v in values.items()])
-    values = values.tolist() if hasattr(values, "tolist") else values
-    values = values.to_pylist() if hasattr(values, "to_pylist") else values
+    values = _as_python(values)
     if isinstance(values, str | bytes | set | frozenset) or not isinstance(values, Iterable):
         return optional_threshold(values)
     each = tuple(threshold(value, "each threshold") for value in islice(values, MAX_LABELS + 1))

@@ -217,7 +217,7 @@ def _as_batches(data: Any, size: int) -> Iterable[Any]:
             f"pass {_FORMS}, or a PyDataset, DataLoader or list of such batches"
         )
     if isinstance(data, keras.utils.PyDataset):
-        return _Numbered(data)
+        return _IndexedBatches(data)
     batches = getattr(data, "batch_sampler", None)
     if getattr(batches, "drop_last", False) and not _fills_batches(batches):
         raise ValueError("validation_data loses its last samples; set drop_last=False")
@@ -226,7 +226,7 @@ def _as_batches(data: Any, size: int) -> Iterable[Any]:
     if isinstance(data, list) and data and all(isinstance(batch, tuple) for batch in data):
         return data
     if isinstance(data, tuple | list):
-        return _Slices(data, size)
+        return _ArrayBatches(data, size)
     if not isinstance(data, Iterable) or isinstance(data, Mapping) or hasattr(data, "shape"):
         raise ValueError(
             f"validation_data must be {_FORMS}, or batches of that form, "
@@ -239,7 +239,7 @@ def _fills_batches(batches: Any) -> bool:
     return isinstance(batches.sampler, Sized) and len(batches.sampler) % batches.batch_size == 0
 
 
-class _Numbered:
+class _IndexedBatches:
     """A PyDataset's batches. Older ones have no `__iter__`, and Python would index past the end."""
 
     def __init__(self, dataset: Any) -> None:
@@ -251,7 +251,7 @@ class _Numbered:
         return (self._dataset[index] for index in range(self._dataset.num_batches))
 
 
-class _Slices:
+class _ArrayBatches:
     """Whole arrays, read as batches."""
 
     def __init__(self, data: Any, size: int) -> None:

@@ -11,10 +11,12 @@ import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.accumulators.spans import SpanAccumulator
+from streammetrics.accumulators.support.nesting import leaves
 from streammetrics.inputs.arguments import TRUTH_AND_PREDICTIONS
 from streammetrics.inputs.arrays import as_numbers, to_array
-from streammetrics.inputs.errors import BadValueError, shorten
-from streammetrics.integrations.templates import key_names, leaves, other_columns
+from streammetrics.inputs.errors import BadValueError
+from streammetrics.inputs.settings import shown
+from streammetrics.integrations.templates import key_names, other_columns
 from streammetrics.storage import from_bytes
 
 A = TypeVar("A", bound=Accumulator[Any])
@@ -87,7 +89,7 @@ def plan(
     """
     if not isinstance(template, Accumulator):
         raise ValueError(
-            f"template must be an accumulator, such as ROCAccumulator(), got {_show(template)}"
+            f"template must be an accumulator, such as ROCAccumulator(), got {shown(template)}"
         )
     given = {role: column for role, column in arguments.items() if column is not None}
     has_predictions = "y_true" in given and given.keys() & {"y_pred", "y_score"}
@@ -98,7 +100,7 @@ def plan(
     for name in other_columns(template) if has_names else ():
         if name not in left_to_by:
             given.setdefault(name, name)
-    names = {role: _show(column) for role, column in given.items() if _is_named(column)}
+    names = {role: shown(column) for role, column in given.items() if _is_named(column)}
     if "by" in given:
         given["by"] = _keyed(given["by"])
     columns: list[Any] = []
@@ -114,7 +116,7 @@ def plan(
 
 
 def no_such_column(name: Any, names: Iterable[Any]) -> ValueError:
-    return ValueError(f"data has no column {_show(name)}; it has {_show(list(names))}")
+    return ValueError(f"data has no column {shown(name)}; it has {shown(list(names))}")
 
 
 def _map_places(
@@ -156,7 +158,3 @@ def _is_named(column: Any) -> bool:
         column = list(column.values())
     parts = column if isinstance(column, list | tuple) else [column]
     return all(isinstance(part, str | int) for part in parts)
-
-
-def _show(value: Any) -> str:
-    return shorten(repr(value))

@@ -15,6 +15,7 @@ from streammetrics import (
     TopKAccumulator,
 )
 from streammetrics.accumulators.base import Accumulator
+from streammetrics.accumulators.support.nesting import leaves, wrapped_in
 from streammetrics.inputs.arguments import TRUTH_AND_PREDICTIONS, column_names
 from streammetrics.inputs.labels.columns import Label
 from streammetrics.results.base import Result
@@ -56,18 +57,11 @@ def checked_names(names: Names | None) -> Names | None:
     return names
 
 
-def leaves(template: Accumulator[Any]) -> list[Accumulator[Any]]:
-    """The accumulators inside all the containers, or the template itself if it is none."""
-    members = [value for value in template.settings.values() if isinstance(value, Accumulator)]
-    return [leaf for member in members for leaf in leaves(member)] or [template]
-
-
 def key_names(template: Accumulator[Any]) -> set[str]:
     """The names in every `Grouped(key=...)`."""
-    settings = template.settings
-    key = settings["key"] if isinstance(template, Grouped) else None
-    members = (value for value in settings.values() if isinstance(value, Accumulator))
-    return set([key] if isinstance(key, str) else key or ()).union(*map(key_names, members))
+    key = template.settings["key"] if isinstance(template, Grouped) else None
+    own = set([key] if isinstance(key, str) else key or ())
+    return own.union(*map(key_names, wrapped_in(template)))
 
 
 def other_columns(template: Accumulator[Any]) -> list[str]:

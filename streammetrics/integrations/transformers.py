@@ -11,6 +11,7 @@ from transformers.trainer_utils import EvalPrediction
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.accumulators.mean import MeanAccumulator
 from streammetrics.accumulators.regression import RegressionAccumulator
+from streammetrics.accumulators.support.nesting import leaves
 from streammetrics.inputs.arrays import to_array
 from streammetrics.inputs.settings import one_label
 from streammetrics.integrations import gathered, templates
@@ -80,7 +81,7 @@ class ComputeMetrics(Generic[R]):
         self._multilabel = templates.is_multilabel(template)
         self._reads_loss = "loss" in templates.other_columns(template)
         self._reads_outputs = not all(
-            isinstance(leaf, MeanAccumulator) for leaf in templates.leaves(template)
+            isinstance(leaf, MeanAccumulator) for leaf in leaves(template)
         )
         self._unfinished: _Evaluation[R] | None = None
 
@@ -127,7 +128,7 @@ class ComputeMetrics(Generic[R]):
             return batch
         columns = dict(templates.named_columns(self._template, batch))
         multilabel = self._multilabel
-        for leaf in templates.leaves(self._template):
+        for leaf in leaves(self._template):
             if isinstance(leaf, RegressionAccumulator):
                 outputs, shape = leaf.settings["outputs"], np.shape(columns.get("y_true", ()))
                 multilabel = outputs != 1

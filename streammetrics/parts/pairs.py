@@ -9,7 +9,7 @@ import numpy as np
 
 from streammetrics.counting.cells import Cells
 from streammetrics.counting.runs import lengths_of
-from streammetrics.counting.sparse import Counter, Sparse
+from streammetrics.counting.sparse import KeyCounter, Sparse
 from streammetrics.counting.tally import Tally
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array, chunks
@@ -110,7 +110,7 @@ class PairsDraft(Draft):
     def __init__(self, start: Pairs, slots: int) -> None:
         self._start = start
         self._slots = slots
-        self._counters: dict[Codebook, Counter] = {}
+        self._counters: dict[Codebook, KeyCounter] = {}
         self._codebooks: dict[tuple[Label, ...], Codebook] = {}
         self._tables: list[tuple[Sequence[Any], Array, Tally]] = []
 
@@ -121,7 +121,7 @@ class PairsDraft(Draft):
         codebook = labels if isinstance(labels, Codebook) else self._codebook(tuple(labels))
         side = len(codebook.labels)
         if codebook not in self._counters:
-            self._counters[codebook] = Counter(self._size(side))
+            self._counters[codebook] = KeyCounter(self._size(side))
         counter = self._counters[codebook]
         if side == 2 and rows.slots is None and rows.weights is None:
             counter.absorb(*_binary_counts(first, second))
@@ -170,7 +170,7 @@ class PairsDraft(Draft):
             else:
                 counted = counter.total()
                 tables.append((codebook.labels, counted.keys, counted.tally))
-        total = total or Counter(self._size(len(labels)))
+        total = total or KeyCounter(self._size(len(labels)))
         for own, keys, tally in tables:
             total.absorb(_relabelled(keys, own, labels), tally)
         totals = total.total()

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streammetrics.counting.sparse import Counter, Sparse
+from streammetrics.counting.sparse import KeyCounter, Sparse
 from streammetrics.counting.tally import Tally
 from streammetrics.inputs.arrays import Array, distinct, largest, smallest
 from streammetrics.inputs.arrays.ops import ops, scaled
@@ -98,7 +98,7 @@ class TotalsDraft(Draft):
     def __init__(self, size: int, slots: int) -> None:
         self.size = size  # `count` sets it, if the part began with 0
         self._slots = slots
-        self._counters: dict[str, Counter] = {}
+        self._counters: dict[str, KeyCounter] = {}
 
     def add(self, rows: Rows, values: Any = None, cells: Any = 0) -> None:
         """Add each row's value (by default 1) times its weight, to one cell or to its own."""
@@ -128,9 +128,9 @@ class TotalsDraft(Draft):
         else:
             self._counter(name).add_sum(keys, np.array([rows]) if amounts is None else amounts)
 
-    def _counter(self, name: str) -> Counter:
+    def _counter(self, name: str) -> KeyCounter:
         if name not in self._counters:
-            self._counters[name] = Counter(self._slots * self.size)
+            self._counters[name] = KeyCounter(self._slots * self.size)
         return self._counters[name]
 
     def absorb(self, part: Totals, targets: Array) -> None:

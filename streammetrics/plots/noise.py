@@ -24,7 +24,7 @@ _SLOW_METRICS = ("ks", "eer")
 _RAISED_BY_NOISE = ("ece", "ks")
 
 
-class Request(NamedTuple):
+class IntervalRequest(NamedTuple):
     """Which intervals to draw."""
 
     level: float = 0.95
@@ -32,7 +32,9 @@ class Request(NamedTuple):
     most: int | None = None
 
     @classmethod
-    def of(cls, level: float | None, weights: str | None, most: int | None) -> "Request | None":
+    def of(
+        cls, level: float | None, weights: str | None, most: int | None
+    ) -> "IntervalRequest | None":
         require_known_weights(weights)
         most = None if most is None else settings.whole_number("max_intervals", most, 1, 1 << 62)
         return None if level is None else cls(fraction("level", level, ends=False), weights, most)
@@ -63,7 +65,7 @@ class Noise(NamedTuple):
 
 
 def noise_of(
-    request: Request | None,
+    request: IntervalRequest | None,
     metric: Metric,
     samples: Iterable[Result],
     part_at: Callable[[int], Result],

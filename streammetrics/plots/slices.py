@@ -10,13 +10,13 @@ from matplotlib.ticker import MaxNLocator
 
 from streammetrics.inputs.arrays import Array, run_starts
 from streammetrics.plots import canvas, times
-from streammetrics.plots.noise import Noise, Request, noise_of
+from streammetrics.plots.noise import IntervalRequest, Noise, noise_of
 from streammetrics.plots.thinning import outline
 from streammetrics.results import JackknifeResult
 from streammetrics.results.base import Result
 from streammetrics.results.containers import GroupedResult
 from streammetrics.results.containers.keys import key_text
-from streammetrics.results.containers.summaries import Column
+from streammetrics.results.containers.summaries import BoundedColumn
 from streammetrics.results.containers.times import are_steps, time_order
 from streammetrics.results.metrics import facts, lookup
 from streammetrics.results.metrics.lookup import Metric
@@ -37,7 +37,7 @@ class Series(NamedTuple):
 
     name: str
     keys: Sequence[Any]
-    column: Column
+    column: BoundedColumn
     overall: Reading
     noise: Noise
 
@@ -76,7 +76,7 @@ def by_group(
     groups = _required_groups(result, "by_group")
     sizes = _sizes(groups)
     drawn = _largest(sizes, MOST_GROUPS)
-    series = _series(groups, drawn, metric, Request.of(level, weights, max_intervals))
+    series = _series(groups, drawn, metric, IntervalRequest.of(level, weights, max_intervals))
     ax = canvas.axes(ax, dots_size(series.keys))
     _draw_dots(series, ax, rows=sizes[drawn].astype(np.int64).tolist(), groups=len(groups))
     return ax
@@ -113,7 +113,7 @@ def over_time(
         ValueError: The keys are not all numbers or all times, or there is no such metric.
     """
     groups = _required_groups(result, "over_time")
-    request = Request.of(level, weights, max_intervals)
+    request = IntervalRequest.of(level, weights, max_intervals)
     series = _series(groups, time_order(list(groups)), metric, request)
     ax = canvas.axes(ax, LINE_SIZE)
     draw_line(series, ax, label=label)
@@ -259,7 +259,10 @@ def _sizes(groups: Mapping[Any, Result]) -> Array:
 
 
 def _series(
-    result: Mapping[Any, Result], indices: list[int], metric: Metric | None, request: Request | None
+    result: Mapping[Any, Result],
+    indices: list[int],
+    metric: Metric | None,
+    request: IntervalRequest | None,
 ) -> Series:
     grouped = result if isinstance(result, GroupedResult) else None
     samples = list(result.values()) if grouped is None else [grouped.overall]
@@ -267,18 +270,18 @@ def _series(
         metric = next(iter(samples[0].headline()), "n") if samples else ""
     name = lookup.name_of(metric)
     if not indices:
-        return Series(name, [], Column.of([]), UNDEFINED, Noise.none(0))
+        return Series(name, [], BoundedColumn.of([]), UNDEFINED, Noise.none(0))
     if grouped is not None:
         return _of_groups(grouped, indices, metric, request)
     keys, parts = list(result), [samples[index] for index in indices]
-    column = Column.of(list(map(lookup.reader(metric, samples).read, parts)))
+    column = BoundedColumn.of(list(map(lookup.reader(metric, samples).read, parts)))
     points = column.value, _sizes(result)[indices], UNDEFINED
     noise = noise_of(request, metric, samples, parts.__getitem__, *points)
     return Series(name, [keys[index] for index in indices], column, UNDEFINED, noise)
 
 
 def _of_groups(
-    result: GroupedResult[Any], indices: list[int], metric: Metric, request: Request | None
+    result: GroupedResult[Any], indices: list[int], metric: Metric, request: IntervalRequest | None
 ) -> Series:
     """The metric for the groups at these indices, reading no other group."""
     if len(indices) == len(result):

@@ -152,9 +152,9 @@ def compare(
             labels or classes, or disagree on the truth of an id.
     """
     from streammetrics.replay.comparing.report import ComparisonReport
-    from streammetrics.replay.comparing.sides import Reader
+    from streammetrics.replay.comparing.sides import SideReader
 
-    reader = Reader(Options(**options), progress, paths.as_list(exclude))
+    reader = SideReader(Options(**options), progress, paths.as_list(exclude))
     return ComparisonReport(reader.sides(a, b))
 
 

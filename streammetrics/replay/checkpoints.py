@@ -16,7 +16,7 @@ from streammetrics.storage import from_bytes
 @contextmanager
 def checkpoint_state(
     path: str, options: Options, logs: Sequence[str]
-) -> Iterator[states.State | None]:
+) -> Iterator[states.ReplayState | None]:
     """The checkpoint's state, if it exists yet. No other replay can take it up meanwhile."""
     import filelock  # most runs need none
 
@@ -33,7 +33,7 @@ def checkpoint_state(
         lock.release()
 
 
-def _read(path: str, options: Options, logs: Sequence[str]) -> states.State:
+def _read(path: str, options: Options, logs: Sequence[str]) -> states.ReplayState:
     state = states.read(path, logs)
     state.written = os.stat(path).st_mtime_ns
     before, now = state.flags, options.flags()

@@ -11,7 +11,7 @@ from typing import Any
 
 from streammetrics.replay.counting.accounts import Accounts
 from streammetrics.replay.counting.backlog import Backlog
-from streammetrics.replay.counting.counter import Counter
+from streammetrics.replay.counting.counter import RowCounter
 from streammetrics.replay.counting.saved.truths import Truth
 from streammetrics.replay.feeding import Feeder
 from streammetrics.replay.options import Options
@@ -26,7 +26,7 @@ from streammetrics.replay.sources.logs import Log, blamed
 from streammetrics.replay.sources.paths import identity
 from streammetrics.replay.sources.tables import TableLog
 from streammetrics.replay.sources.tracking import Logs, Tracker
-from streammetrics.replay.state import State
+from streammetrics.replay.state import ReplayState
 
 Span = tuple[float, float]  # the shares of all the input at which a log starts and ends
 
@@ -45,12 +45,12 @@ class Pass:
     def __init__(
         self,
         options: Options,
-        resumed: State | None = None,
+        resumed: ReplayState | None = None,
         *,
         growing: bool = False,
         following: bool = False,
         sampled: bool,
-        counting: Callable[..., Counter] = Counter,
+        counting: Callable[..., RowCounter] = RowCounter,
     ) -> None:
         self.rereadable = True
         self._options = options
@@ -92,25 +92,27 @@ class Pass:
     def close(self) -> None:
         self._resources.close()
 
-    def state(self) -> State | None:
+    def state(self) -> ReplayState | None:
         """None until a log has shown its columns."""
         counter, tracker = self.counter, self.tracker
         if counter.accumulator is None:
             return None
         waiting = sorted(tracker.waiting)
-        state = State(counter.accumulator, counter.accounts, tracker.sources, tracker.copies)
+        state = ReplayState(counter.accumulator, counter.accounts, tracker.sources, tracker.copies)
         return replace(state, waiting=waiting, ids=self._ids, truths=self._truths)
 
-    def state_of_header(self) -> State | None:
+    def state_of_header(self) -> ReplayState | None:
         """What to show while a header is all there is. The first rows may still change it."""
-        counter = Counter(self._options, Accounts(), None)
+        counter = RowCounter(self._options, Accounts(), None)
         if self.tracker.empty is None:
             return None
         with suppress(ValueError):
             counter.admit(*self.tracker.empty)
         if counter.accumulator is None:
             return None
-        return State(counter.accumulator, counter.accounts, waiting=sorted(self.tracker.waiting))
+        return ReplayState(
+            counter.accumulator, counter.accounts, waiting=sorted(self.tracker.waiting)
+        )
 
     def admit_empty(self) -> None:
         """If no log has rows, go by a header alone, though that cannot show what cells hold."""

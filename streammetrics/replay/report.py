@@ -14,7 +14,7 @@ from streammetrics.replay.reporting import notes, points, reshaping, spreadsheet
 from streammetrics.replay.reporting.gates import Gate, Numbers, describe, gates_of
 from streammetrics.replay.reporting.outputs import Shown
 from streammetrics.replay.sources import paths
-from streammetrics.replay.state import State
+from streammetrics.replay.state import ReplayState
 from streammetrics.results.base import Result
 from streammetrics.results.caching import cached_property
 from streammetrics.results.records import LongTable, Reading
@@ -41,7 +41,7 @@ class Report(Shown):
         0.5
     """
 
-    def __init__(self, state: State, *, interrupted: bool = False) -> None:
+    def __init__(self, state: ReplayState, *, interrupted: bool = False) -> None:
         """Internal: `replay`, `follow` and `merge` make reports."""
         self.accumulator = state.accumulator
         self.interrupted = interrupted
@@ -67,7 +67,7 @@ class Report(Shown):
         return self._slices.result
 
     @property
-    def state(self) -> State:
+    def state(self) -> ReplayState:
         """Internal: what was counted, and from where."""
         return self._state
 

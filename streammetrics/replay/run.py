@@ -13,7 +13,7 @@ from streammetrics.accumulators.support.binning import MAX_FOCUS, checked_focus
 from streammetrics.files import FilePath
 from streammetrics.inputs.settings import shown
 from streammetrics.replay import checkpoints
-from streammetrics.replay.counting.counter import Counter
+from streammetrics.replay.counting.counter import RowCounter
 from streammetrics.replay.options import Options
 from streammetrics.replay.passes import Pass
 from streammetrics.replay.reading.opening import is_table_object
@@ -21,7 +21,7 @@ from streammetrics.replay.report import Report
 from streammetrics.replay.sources import folders, paths
 from streammetrics.replay.sources.following import ReplacedError
 from streammetrics.replay.sources.identity import names
-from streammetrics.replay.state import State
+from streammetrics.replay.state import ReplayState
 
 CHECKPOINT_SECONDS = 0.5
 REFRESH_SECONDS = 1.0
@@ -62,7 +62,7 @@ class Run:
         preview: Callable[[Report], None] | None = None,
         *,
         following: bool = False,
-        counting: Callable[..., Counter] = Counter,
+        counting: Callable[..., RowCounter] = RowCounter,
     ) -> None:
         self._counting = counting
         self._options = options
@@ -141,7 +141,7 @@ class Run:
             state.write(self._save)
         return report
 
-    def _focused(self, state: State, report: Report) -> tuple[State, Report]:
+    def _focused(self, state: ReplayState, report: Report) -> tuple[ReplayState, Report]:
         """Read the logs again for as long as a focus would part crowded scores."""
         asked = used = checked_focus(self._options.focus)
         for _ in range(MOST_PASSES - 1):
@@ -246,7 +246,7 @@ class Run:
             state.write(self._checkpoint, self._options.flags())
             self._checkpointed = self._version(current)
 
-    def _finished(self, current: Pass) -> State:
+    def _finished(self, current: Pass) -> ReplayState:
         current.admit_empty()
         if current.state() is None:
             problem = "has no rows yet" if self._growing else "is empty"
@@ -255,14 +255,14 @@ class Run:
         self._write_checkpoint(current)
         return self._sensible(current, finished=not self._stop.is_set())
 
-    def _sensible(self, current: Pass, *, finished: bool) -> State:
+    def _sensible(self, current: Pass, *, finished: bool) -> ReplayState:
         may_be_empty = self._growing or self._save is not None
         current.counter.require_sense(finished=finished, may_be_empty=may_be_empty)
         state = current.state()
         assert state is not None
         return state
 
-    def _saved(self, state: State) -> Report:
+    def _saved(self, state: ReplayState) -> Report:
         if self._save is not None:
             state.write(self._save)
         return Report(state)
@@ -290,6 +290,6 @@ def _has_bytes(path: str) -> bool:
     return os.path.isfile(path) and os.path.getsize(path) > 0
 
 
-def _rows_of(state: State) -> object:
+def _rows_of(state: ReplayState) -> object:
     """Equal for two passes over the same rows."""
     return state.accounts, [(x.path, x.size, x.checksum, x.lines) for x in state.sources]

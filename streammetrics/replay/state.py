@@ -20,7 +20,7 @@ from streammetrics.replay.counting.saved.upgrading import with_typed_groups
 from streammetrics.replay.sources.identity.fingerprints import Source
 from streammetrics.replay.sources.identity.ids import MERGED_IDS, SAVED_IDS, IdSample
 from streammetrics.replay.sources.identity.overlaps import Index
-from streammetrics.replay.sources.identity.samples import Samples, Values
+from streammetrics.replay.sources.identity.samples import RowSamples, Values
 from streammetrics.state_format import require
 
 VERSION = 2
@@ -28,7 +28,7 @@ _DAMAGED = "its replay entry is damaged"
 
 
 @dataclass
-class State:
+class ReplayState:
     """docs/replay-state.md describes how the fields are saved.
 
     Attributes:
@@ -69,7 +69,7 @@ class State:
         write_atomically(path, *state_format.pieces(document))
 
 
-def read(path: str, logs: Sequence[str] = ()) -> State:
+def read(path: str, logs: Sequence[str] = ()) -> ReplayState:
     """A file from --save, --checkpoint or an accumulator's `save`, which is its own source.
 
     Args:
@@ -89,10 +89,10 @@ def read(path: str, logs: Sequence[str] = ()) -> State:
         if counts.n:  # less its own CRC, with which every file has the same one
             is_file = file.seekable() and file.seek(0) == 0
             source.extend((file.read() if is_file else accumulator.to_bytes())[:-4])
-    return State(accumulator, Accounts(counted=counts.n), [source])
+    return ReplayState(accumulator, Accounts(counted=counts.n), [source])
 
 
-def _state(accumulator: Accumulator[Any], entry: Any, logs: Sequence[str]) -> State:
+def _state(accumulator: Accumulator[Any], entry: Any, logs: Sequence[str]) -> ReplayState:
     require(isinstance(entry, dict), _DAMAGED)
     version = entry.pop("version", None)
     require(type(version) is int and version >= 1, "its replay entry has no version")
@@ -105,9 +105,11 @@ def _state(accumulator: Accumulator[Any], entry: Any, logs: Sequence[str]) -> St
     entry.setdefault("ids", vars(IdSample(is_whole=False)))
     sources = entry.get("sources")
     require(type(sources) is list and all(type(each) is dict for each in sources), _DAMAGED)
-    blank = vars(Samples()) | {"is_numbered": False, "values": vars(Values())}
+    blank = vars(RowSamples()) | {"is_numbered": False, "values": vars(Values())}
     entry["sources"] = [blank | source for source in sources]
-    state = State(accumulator, **_fields(entry, State, but_for=("accumulator", "written")))
+    state = ReplayState(
+        accumulator, **_fields(entry, ReplayState, but_for=("accumulator", "written"))
+    )
     parts: list[Accounts | IdSample | Source] = [state.accounts, state.ids, *state.sources]
     require(all(part.is_consistent() for part in parts), _DAMAGED)
     if version == 1 and (by := state.accounts.columns.get("by")):
@@ -151,7 +153,7 @@ def _typed(value: Any, type_: Any) -> Any:
     return value
 
 
-def merged(paths: Sequence[str], *, allow_repeats: bool) -> State:
+def merged(paths: Sequence[str], *, allow_repeats: bool) -> ReplayState:
     """The sum of saved states. One file at a time is in memory, beside the total."""
     total = read(paths[0])
     index, saved_in = Index(total.sources), dict.fromkeys(total.sources, paths[0])
@@ -185,7 +187,7 @@ def merged(paths: Sequence[str], *, allow_repeats: bool) -> State:
     return total
 
 
-def _add_ids(total: State, state: State, path: str, *, allow_repeats: bool) -> None:
+def _add_ids(total: ReplayState, state: ReplayState, path: str, *, allow_repeats: bool) -> None:
     shared = total.ids.shared_with(state.ids)
     is_exact = total.ids.is_whole and state.ids.is_whole
     if shared and not allow_repeats:

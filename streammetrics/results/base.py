@@ -52,7 +52,7 @@ class Reader(NamedTuple):
     innermost: Callable[[Any], Reading] | None = None
 
     def through(self, step: Callable[[Any], Any], name: str) -> "Reader":
-        """The same for a container, from which `step` takes the result that calls it `name`."""
+        """A reader for a container. `step` takes out the result whose metric is called `name`."""
         return Reader(
             self.quantity,
             lambda result: self.read(step(result)),
@@ -171,7 +171,7 @@ class Result(Frozen, ABC):
 
     @cached_property
     def _memo(self) -> dict[Any, Any]:
-        """The work on intervals, which a copy does without."""
+        """A cache of the resamples and estimates behind intervals. Pickles leave it out."""
         return {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -272,7 +272,9 @@ class PerLabel(Result, Generic[T]):
     # Names and `without` make a copy with other values for `labels` and these three. So whatever
     # depends on them must be in a cached property, which the copy works out anew.
     _ignore: Sequence[Label] = ()  # the labels that averages leave out
-    _unnamed: tuple[Label, ...] = ()  # the labels as they were counted, if names took their place
+    _counted_labels: tuple[
+        Label, ...
+    ] = ()  # the labels as they were counted, if names took their place
     _names: Collection[str] = ()  # all that were given, also for classes that have not occurred
 
     @abstractmethod
@@ -295,7 +297,7 @@ class PerLabel(Result, Generic[T]):
         return iter(self.labels)
 
     def _unaveraged_note(self) -> str:
-        """To follow a heading or a last line, if the averages leave out any of the classes."""
+        """A clause that names the classes which the averages leave out, or nothing."""
         left_out = [text.printable(x) for x in dict.fromkeys(self._ignore) if x in self]
         return f"; averages leave out {shorten(', '.join(left_out))}" if left_out else ""
 

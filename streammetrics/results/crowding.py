@@ -90,7 +90,7 @@ def figure(value: float, bounds: Bounds | None) -> str:
 
 
 def figures(values: Mapping[str, float], bounds: Mapping[str, Bounds]) -> str:
-    """For a repr."""
+    """Each metric as `name=value`, with any range, for a repr."""
     return ", ".join(f"{name}={figure(value, bounds.get(name))}" for name, value in values.items())
 
 

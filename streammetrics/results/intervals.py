@@ -13,7 +13,7 @@ from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.settings import shown
 from streammetrics.results.base import fraction
 
-UNDEFINED = (math.nan, math.nan)
+_NO_INTERVAL = (math.nan, math.nan)
 
 
 class NoIntervalError(ValueError):
@@ -86,7 +86,7 @@ def _z(confidence: float) -> float:
 def wilson(hits: float, misses: float, confidence: float) -> tuple[float, float]:
     z, trials = _z(confidence), float(hits) + float(misses)
     if not trials:
-        return UNDEFINED
+        return _NO_INTERVAL
     centre = hits + z * z / 2
     spread = z * math.sqrt(hits / trials * misses + z * z / 4)
     low, high = (centre - spread) / (trials + z * z), (centre + spread) / (trials + z * z)
@@ -100,12 +100,15 @@ def delong(
     bounds: tuple[float, float],
     confidence: float,
 ) -> tuple[float, float]:
-    """From each outcome's totals in bins of falling score. It reaches out from the AUC's bounds."""
+    """DeLong's interval for the AUC, from each outcome's totals in bins of falling score.
+
+    Its margins are added to the AUC's `bounds`, so that it also covers what binning has hidden.
+    """
     z, variance = _z(confidence), 0.0
     for own, other, mean in ((negatives, positives, auc), (positives, negatives, 1 - auc)):
         rows = float(own.sum())
         if rows < 2 or math.isnan(auc):
-            return UNDEFINED
+            return _NO_INTERVAL
         # The share of the other outcome that scores above a row, with ties as half.
         above = (other.cumsum() - other / 2) / other.sum()
         variance += float((own / rows * np.square(above - mean)).sum()) / (rows - 1)

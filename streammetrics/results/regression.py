@@ -80,9 +80,11 @@ class Fit:
     def _variances(self) -> Array:
         return self._truth.variances()
 
-    def _explained(self, left: Array) -> Array:
-        """As in scikit-learn, a constant truth gives 1 if nothing is left, and otherwise 0."""
-        shares: Array = np.where(self._variances == 0, left == 0, 1 - ratio(left, self._variances))
+    def _explained(self, residual: Array) -> Array:
+        """As in scikit-learn, a constant truth gives 1 if there is no residual, and otherwise 0."""
+        shares: Array = np.where(
+            self._variances == 0, residual == 0, 1 - ratio(residual, self._variances)
+        )
         shares[self._rows < 2] = np.nan
         return shares
 

@@ -19,7 +19,8 @@ from streammetrics.results.classification import MAIN_RATES
 from streammetrics.results.metrics.names import logger_keys, split_label_key, split_unaveraged
 from streammetrics.results.rates import AVERAGES, RATES, Formula, Outcomes, evaluate, fbeta_formula
 
-# Beside the types, which are text, the label of the side that has no such span. It sorts first.
+# The label for the truth of a made-up span, or the prediction of a missed one. As a number, it
+# cannot clash with a type, and sorts before them all.
 NO_SPAN = 0
 
 
@@ -91,7 +92,7 @@ class SpanCounts:
 
 
 def _outcomes(tally: Tally) -> Outcomes:
-    """No span is a true negative."""
+    """Spans have no true negatives, so tn is 0."""
     tp, fp, fn = tally.values().reshape(-1, 3).T
     return Outcomes(tp, fp, fn, np.zeros(len(tp)))
 

@@ -16,10 +16,10 @@ def printable(value: Any) -> str:
     text = str(value)
     if text.isprintable():
         return text
-    return "".join(ascii(char)[1:-1] if _acts(char) else char for char in text)
+    return "".join(ascii(char)[1:-1] if _acts_on_terminal(char) else char for char in text)
 
 
-def _acts(char: str) -> bool:
+def _acts_on_terminal(char: str) -> bool:
     return unicodedata.category(char) in _HIDDEN or unicodedata.bidirectional(char) in _REORDERING
 
 

@@ -9,13 +9,8 @@ from hypothesis import strategies as st
 
 import streammetrics as sm
 from streammetrics.counting.histogram.bins import Bins
-from streammetrics.results.roc import (
-    ClassROCResult,
-    ROCResult,
-    class_roc_column,
-    ranking,
-    roc_column,
-)
+from streammetrics.results.roc import ClassROCResult, ROCResult, class_roc_column, roc_column
+from streammetrics.results.roc.areas import ranking
 
 pytestmark = pytest.mark.filterwarnings("ignore::streammetrics.CrowdedScoresWarning")
 ENDS = ("", "_low", "_high")

@@ -5,7 +5,7 @@ import pytest
 import streammetrics as sm
 from streammetrics.replay import Report, replay
 from streammetrics.replay.counting.accounts import Accounts
-from streammetrics.replay.state import State
+from streammetrics.replay.state import ReplayState
 from tests.replay.helpers import write
 from tests.results.helpers import Given
 
@@ -24,7 +24,7 @@ def test_a_value_is_named_as_everywhere_else():
 
 
 def test_a_result_of_any_kind_is_reported():
-    report = Report(State(Given(["mae"]).update([0.5, 0.5]), Accounts()))
+    report = Report(ReplayState(Given(["mae"]).update([0.5, 0.5]), Accounts()))
     assert "MAE  0.5000" in str(report) and "0.5000" in report.html()
     assert report.value("test_given.mae") == report.to_dict()["test_given"]["mae"] == 0.5
 
@@ -32,7 +32,7 @@ def test_a_result_of_any_kind_is_reported():
 def test_crossed_groups_and_members_that_share_a_metric():
     members = sm.Collection(a=sm.MeanAccumulator("a"), b=sm.MeanAccumulator("b"))
     batch = {"a": [0.25] * 2, "b": [0.5] * 2, "sex": ["f"] * 2, "age": [30] * 2}
-    report = Report(State(sm.Grouped(members, ["sex", "age"]).update(batch), Accounts()))
+    report = Report(ReplayState(sm.Grouped(members, ["sex", "age"]).update(batch), Accounts()))
     assert "sex, age  Rows  a: Mean  a: Sum  b: Mean  b: Sum\nf, 30        2   0.2500" in str(
         report
     )

@@ -44,6 +44,16 @@ class Container(TakesKeys, Accumulator[R_co]):
         return {name: member.empty() for name, member in members.items()}
 
 
+def wrapped_in(accumulator: Accumulator[Any]) -> list[Accumulator[Any]]:
+    """A container's template or members, one level down. Any other accumulator has none."""
+    return [value for value in accumulator.settings.values() if isinstance(value, Accumulator)]
+
+
+def leaves(accumulator: Accumulator[Any]) -> list[Accumulator[Any]]:
+    """The accumulators inside all the containers, or this one if it is no container."""
+    return [leaf for member in wrapped_in(accumulator) for leaf in leaves(member)] or [accumulator]
+
+
 def pattern_of(member: Accumulator[Any]) -> Pattern:
     return Pattern.counting(member.start(), member.count)
 

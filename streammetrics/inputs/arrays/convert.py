@@ -54,7 +54,7 @@ def to_array(values: Any, name: str) -> Array:
 
 
 def in_place(values: Any, name: str) -> Array:
-    """The same, except that a tensor stays one. Those in a batch are on a device."""
+    """As `to_array`, but a tensor stays one, as those still in a batch are on a device."""
     return (
         values if type(values) is not np.ndarray and is_tensor(values) else to_array(values, name)
     )

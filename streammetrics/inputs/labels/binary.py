@@ -7,6 +7,7 @@ import numpy as np
 
 from streammetrics.inputs.arrays import Array, as_codes, largest, smallest
 from streammetrics.inputs.arrays.ops import equals, lookup, ops
+from streammetrics.inputs.errors import SWAPPED_ADVICE
 from streammetrics.inputs.labels.columns import (
     Coded,
     Label,
@@ -17,10 +18,10 @@ from streammetrics.inputs.labels.columns import (
 )
 from streammetrics.inputs.selection import Selection, first_ignored, first_true, value_at
 
-SWAPPED = "; y_true comes first and holds labels, and the scores come second"
+SWAPPED = f"; {SWAPPED_ADVICE}"
 _NEEDS_POS_LABEL = "without pos_label=, truth must be 0/1, False/True or -1/+1"
 _BOTH_NEGATIVES = "truth has both 0 and -1; set pos_label=1 to count both, or drop one with ignore="
-_BAD = 2
+_BAD = 2  # the code of a refused label, above those of the signs -1, 0 and 1
 
 
 class BinaryTruth:

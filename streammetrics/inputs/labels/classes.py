@@ -13,7 +13,7 @@ from streammetrics.inputs.labels.codebook import MAX_LABELS, Codebook
 from streammetrics.inputs.labels.columns import Coded, Label, LabelColumn, as_label, why_not_a_label
 from streammetrics.inputs.selection import Selection, first_ignored, first_true, value_at
 
-_FAR = (1 << 63) - 1  # stands for a label that no tensor holds
+_UNMATCHABLE = (1 << 63) - 1  # stands for a label that no tensor holds
 
 
 class Classes:
@@ -86,7 +86,10 @@ class Classes:
             indices: Array = truth.clip(0, count - 1)
             return indices
         labels = np.array(
-            [x if isinstance(x, int) and abs(x) < _FAR else _FAR for x in self.declared]
+            [
+                x if isinstance(x, int) and abs(x) < _UNMATCHABLE else _UNMATCHABLE
+                for x in self.declared
+            ]
         )
         order = labels.argsort()
         return lookup(order, xp.searchsorted(xp.asarray(labels[order]), truth).clip(max=count - 1))

@@ -176,7 +176,10 @@ def _factorize_objects(items: list[Any]) -> Coded:
 
 
 def _group_by_hash(array: Array) -> tuple[Array, Array]:
-    """Indices into a few leading rows: each follows the last with its hash, if they are equal."""
+    """Codes, and the values that they stand for, in which a value may still repeat.
+
+    Each row takes the code of the last row with its hash, or keeps its own if the two differ.
+    """
     array = np.ascontiguousarray(array)
     words = array.view(np.uint32).reshape(len(array), -1)
     multipliers = np.full(words.shape[1], 0x9E3779B1, np.uint32).cumprod(dtype=np.uint32)

@@ -30,7 +30,8 @@ class IntegerCache:
         if column.dtype.kind != "i":
             return
         if not len(self._labels):
-            # An empty slot holds a label that hashes elsewhere: 0, or in the slot of 0, 1.
+            # An empty slot must match nothing, so it holds a label that hashes elsewhere.
+            # That is 0, except in the first slot, where 0 belongs.
             self._labels, self._codes = np.zeros((2, 1 << _BITS), np.int64)
             self._labels[0] = 1
         slots = _slots(column[:CHUNK])

@@ -65,7 +65,7 @@ def on_jax_device(values: Any) -> bool:
 
 
 class ClassScores:
-    """`count` classes. `truth` is each kept row's true column, and `marks` describe the columns."""
+    """One batch's scores for `count` classes, whose `marks` later batches must repeat."""
 
     def __init__(
         self, batch: Batch, name: str, given: Any, selection: Selection, classes: Classes, axis: int
@@ -82,6 +82,7 @@ class ClassScores:
             classes.admit(self.marks)
 
     def truth(self) -> Array:
+        """The column of each kept row's true class."""
         if not self._selection.count:
             return np.empty(0)
         kept = self._selection.take(self._batch.labels("y_true"))
@@ -150,7 +151,7 @@ class ClassScores:
         return None, *(column.reshape(-1) for column in ranking.winners_on_device(self._scores))
 
     def _reduce_all(self, reduction: Reduction) -> Results:
-        """It reads no value."""
+        """The reduction of every row, dropped or not. It never waits for the device."""
         scores, labels = self._scores, self._batch.labels("y_true")
         truth, start, pieces = self._classes.guess(labels, self.count).reshape(-1), 0, []
         for table in _tables(scores):

@@ -9,15 +9,15 @@ from streammetrics.accumulators.base import Accumulator
 from streammetrics.inputs.settings import whole_number
 from streammetrics.integrations.lightning_common import coverage, packages
 from streammetrics.integrations.lightning_common.loaders import Loaders
-from streammetrics.integrations.lightning_common.passes import Pass, Ranks, TrainingPass
+from streammetrics.integrations.lightning_common.passes import LoaderPass, Ranks, TrainingPass
 from streammetrics.integrations.lightning_common.publishing import Publisher, warn
 from streammetrics.integrations.lightning_common.repeats import cannot_tell
 from streammetrics.integrations.lightning_common.tasks import (
     Extract,
     Figures,
     ForLoaders,
-    Task,
-    Tasks,
+    LoaderTask,
+    LoaderTasks,
     no_predictions,
 )
 from streammetrics.integrations.templates import Scalars
@@ -86,7 +86,7 @@ class MetricsHooks(Generic[R]):
             ValueError: An argument is invalid.
         """
         self.results: dict[str, R] = {}
-        self._tasks = Tasks(
+        self._tasks = LoaderTasks(
             template, extract=extract, scalars=scalars, names=names, figures=figures
         )
         self._publisher = Publisher(self._tasks.all(), name, separator, prog_bar)
@@ -100,7 +100,7 @@ class MetricsHooks(Generic[R]):
         self._state_key = f"{type(self).__qualname__}{identity!r}"
         self._ranks = Ranks(0, 1)
         self._failed = False
-        self._evaluation: list[Pass[R] | None] = []
+        self._evaluation: list[LoaderPass[R] | None] = []
         self._evaluation_step = 0
         self._training: TrainingPass[R] | None = None
 
@@ -144,7 +144,9 @@ class MetricsHooks(Generic[R]):
         stage, loaders = _stage(trainer), Loaders(trainer)
         tasks = self._tasks.of_loaders(stage, [name for name, _ in loaders.streams])
         self._evaluation = [
-            None if task is None else Pass(task, (stage, name) if tasks[1:] else (stage,), loader)
+            None
+            if task is None
+            else LoaderPass(task, (stage, name) if tasks[1:] else (stage,), loader)
             for task, (name, loader) in zip(tasks, loaders.streams, strict=True)
         ]
         self._evaluation_step = trainer.global_step
@@ -195,10 +197,10 @@ class MetricsHooks(Generic[R]):
             else:
                 totals.append((finished.task, finished.place, total))
         # A sanity check may chance on batches that are all skipped.
-        is_part = (
+        is_partial_check = (
             trainer.sanity_checking and trainer.num_sanity_val_batches != trainer.num_val_batches
         )
-        if not totals and not any(self._ranks.gather(is_part)):
+        if not totals and not any(self._ranks.gather(is_partial_check)):
             raise no_predictions(_stage(trainer), "None")
         if not trainer.sanity_checking:
             self._publish(trainer, totals)
@@ -294,7 +296,7 @@ class MetricsHooks(Generic[R]):
         if progress:
             progress["current"] = dict.fromkeys(progress["current"], 0)
 
-    def _find_repeats(self, passes: Sequence[Pass[R]], *, are_combined: bool) -> None:
+    def _find_repeats(self, passes: Sequence[LoaderPass[R]], *, are_combined: bool) -> None:
         if self._ranks.size == 1:
             return
         if are_combined:
@@ -302,7 +304,9 @@ class MetricsHooks(Generic[R]):
         for each in passes:
             each.find_repeats(self._ranks)
 
-    def _training_pass(self, trainer: Trainer, task: Task[R], batch_idx: int) -> TrainingPass[R]:
+    def _training_pass(
+        self, trainer: Trainer, task: LoaderTask[R], batch_idx: int
+    ) -> TrainingPass[R]:
         """The pass that this batch continues. A resumed epoch has no `on_train_epoch_start`."""
         current = self._training
         if current is None or current.next_batch != batch_idx:
@@ -335,7 +339,9 @@ class MetricsHooks(Generic[R]):
         return self._training.total(self._ranks)
 
     def _publish(
-        self, trainer: Trainer, totals: Sequence[tuple[Task[R], tuple[str, ...], Accumulator[R]]]
+        self,
+        trainer: Trainer,
+        totals: Sequence[tuple[LoaderTask[R], tuple[str, ...], Accumulator[R]]],
     ) -> None:
         results, reports = {}, []
         with self._ranks.failing_together():

@@ -12,7 +12,7 @@ from streammetrics.integrations.lightning_common.reordering import (
     StepOrder,
     require_ordered_collate,
 )
-from streammetrics.integrations.lightning_common.tasks import Task
+from streammetrics.integrations.lightning_common.tasks import LoaderTask
 from streammetrics.integrations.torch import all_merge, from_each_rank
 from streammetrics.results.base import Result
 
@@ -41,10 +41,10 @@ class Ranks:
             raise ValueError(failure)
 
 
-class Pass(Generic[R]):
-    """`place` is the stage, and the loader's name if there are several."""
+class LoaderPass(Generic[R]):
+    """One rank's rows of one loader. `place` is the stage, and its name if there are several."""
 
-    def __init__(self, task: Task[R], place: tuple[str, ...], loader: Any = None) -> None:
+    def __init__(self, task: LoaderTask[R], place: tuple[str, ...], loader: Any = None) -> None:
         self.task = task
         self.accumulator = task.template.empty()
         self.place = place
@@ -97,10 +97,12 @@ class Pass(Generic[R]):
                 self._step_order.confirm()
 
 
-class TrainingPass(Pass[R]):
+class TrainingPass(LoaderPass[R]):
     """`earlier` has all ranks' rows from before a resume, or is None if they are lost."""
 
-    def __init__(self, task: Task[R], earlier: Accumulator[R] | None, next_batch: int) -> None:
+    def __init__(
+        self, task: LoaderTask[R], earlier: Accumulator[R] | None, next_batch: int
+    ) -> None:
         super().__init__(task, ("train",))
         self.earlier = earlier
         self.next_batch = next_batch

@@ -17,7 +17,7 @@ import torch
 from streammetrics.inputs import settings
 from streammetrics.integrations import templates
 from streammetrics.integrations.lightning_common import packages
-from streammetrics.integrations.lightning_common.tasks import Task
+from streammetrics.integrations.lightning_common.tasks import LoaderTask
 from streammetrics.results.base import Result
 from streammetrics.results.metrics.names import logger_key
 
@@ -27,10 +27,10 @@ if TYPE_CHECKING:
 _FIGURES = "streammetrics.integrations.lightning_common.figures"
 
 
-class Report(NamedTuple):
+class LoggedResult(NamedTuple):
     """One result as it is logged. Every key begins with `stem`."""
 
-    task: Task[Any]
+    task: LoaderTask[Any]
     result: Result
     stem: str
     scalars: dict[str, float]
@@ -39,15 +39,22 @@ class Report(NamedTuple):
 @dataclass
 class _Unsent:
     scalars: dict[str, float]
-    with_figures: list[Report]
+    with_figures: list[LoggedResult]
     step: int
 
 
 class Publisher:
-    """`step` is where the loggers' x axis stands in `fit`, once a training batch has begun."""
+    """Logs results under their keys.
+
+    `step` is where the loggers' x axis stands in `fit`, once a training batch has begun.
+    """
 
     def __init__(
-        self, tasks: Sequence[Task[Any]], name: str, separator: str, prog_bar: bool | Iterable[str]
+        self,
+        tasks: Sequence[LoaderTask[Any]],
+        name: str,
+        separator: str,
+        prog_bar: bool | Iterable[str],
     ) -> None:
         if not isinstance(name, str):
             raise ValueError(
@@ -62,11 +69,11 @@ class Publisher:
         self.step: int | None = None
         self._logged: dict[str, float] = {}
         self._unsent: list[_Unsent] = []
-        self._unseen: set[str] = set()
+        self._unmatched_bar_keys: set[str] = set()
 
     def start_run(self, trainer: "Trainer") -> None:
         self.step, self._logged, self._unsent = None, {}, []
-        self._unseen = set() if isinstance(self._bar, bool) else set(self._bar)
+        self._unmatched_bar_keys = set() if isinstance(self._bar, bool) else set(self._bar)
         is_trial = trainer.fast_dev_run  # type: ignore[attr-defined]
         if self._draws and not is_trial and not _tensorboards(trainer):
             warn(trainer, "figures are not drawn, as the Trainer has no TensorBoardLogger")
@@ -74,11 +81,13 @@ class Publisher:
     def start_training_batch(self, trainer: "Trainer") -> None:
         self.step = _logger_step(trainer)
 
-    def report(self, task: Task[Any], result: Result, place: Sequence[str]) -> Report:
+    def report(self, task: LoaderTask[Any], result: Result, place: Sequence[str]) -> LoggedResult:
         stem = "".join(part + self._separator for part in (*place, self.name) if part)
-        return Report(task, result, stem, templates.to_log(result, task.scalars, stem))
+        return LoggedResult(task, result, stem, templates.to_log(result, task.scalars, stem))
 
-    def require_own_keys(self, trainer: "Trainer", reports: Sequence[Report] | None = None) -> None:
+    def require_own_keys(
+        self, trainer: "Trainer", reports: Sequence[LoggedResult] | None = None
+    ) -> None:
         """Lightning lets two hooks log one key, and keeps whichever came last.
 
         Without `reports`, it checks all the keys logged so far.
@@ -96,7 +105,7 @@ class Publisher:
                 )
 
     def publish(
-        self, trainer: "Trainer", reports: Sequence[Report], *, on_bar: bool, is_running: bool
+        self, trainer: "Trainer", reports: Sequence[LoggedResult], *, on_bar: bool, is_running: bool
     ) -> None:
         """Monitors see the values at once. Loggers get an epoch's at the next `send`."""
         scalars = {key: value for report in reports for key, value in report.scalars.items()}
@@ -120,7 +129,7 @@ class Publisher:
         if is_running:
             self.send(trainer, may_take_users_step=False)
         elif trainer.evaluating:
-            self._warn_of_unseen(trainer, reports)
+            self._warn_of_unmatched(trainer, reports)
 
     def send(self, trainer: "Trainer", *, may_take_users_step: bool = True) -> None:
         """Hand over to the loggers. By now the module has logged its own "step", if it does."""
@@ -136,7 +145,7 @@ class Publisher:
                 for task, result, stem, _ in unsent.with_figures if writers else ():
                     import_module(_FIGURES).write(writers, result, task.figures, stem, step)
 
-    def _bar_of(self, report: Report) -> list[str]:
+    def _bar_of(self, report: LoggedResult) -> list[str]:
         if isinstance(self._bar, bool):
             if not self._bar:
                 return []
@@ -145,18 +154,20 @@ class Publisher:
         keys = []
         for name in _first_metrics(report.result) if self._bar is True else self._bar:
             for key in filter(report.scalars.__contains__, (logger_key(report.stem + name), name)):
-                self._unseen.discard(name)
+                self._unmatched_bar_keys.discard(name)
                 keys.append(key)
         return keys
 
-    def _warn_of_unseen(self, trainer: "Trainer", reports: Sequence[Report]) -> None:
+    def _warn_of_unmatched(self, trainer: "Trainer", reports: Sequence[LoggedResult]) -> None:
         """No error, as a class may yet occur, and a run is worth more than its progress bar."""
         others = {"train", "val", "test"} - {"test" if trainer.testing else "val"}
-        unseen = sorted(name for name in self._unseen if not name.startswith(tuple(others)))
-        if unseen and reports:
-            self._unseen -= set(unseen)
+        unmatched = sorted(
+            name for name in self._unmatched_bar_keys if not name.startswith(tuple(others))
+        )
+        if unmatched and reports:
+            self._unmatched_bar_keys -= set(unmatched)
             logged = settings.shown([key for report in reports for key in report.scalars])
-            warn(trainer, f"prog_bar has {unseen}, but the keys that are logged are {logged}")
+            warn(trainer, f"prog_bar has {unmatched}, but the keys that are logged are {logged}")
 
 
 def _logger_step(trainer: "Trainer") -> int:

@@ -21,7 +21,7 @@ def cannot_tell(cause: str) -> ValueError:
 
 @dataclass(frozen=True)
 class Padding:
-    """A padded sampler. It adds fewer samples than there are ranks, so a rank's last at most."""
+    """A padded sampler. It adds under one sample a rank, so only a rank's last may repeat."""
 
     batch_size: int
     length: int  # of this rank's share

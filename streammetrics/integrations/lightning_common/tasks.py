@@ -21,7 +21,7 @@ Figures: TypeAlias = bool | Callable[[R], Mapping[str, Any]]
 _STEPS = {"train": "training_step", "val": "validation_step", "test": "test_step"}
 
 
-class Task(Generic[R]):
+class LoaderTask(Generic[R]):
     """One template, with the callback's arguments that go with it."""
 
     def __init__(
@@ -60,13 +60,13 @@ class Task(Generic[R]):
         return with_margin(outputs, self._class_axis) if self._ranks_by_margin else outputs
 
 
-class Tasks(Generic[R]):
+class LoaderTasks(Generic[R]):
     """One task for all loaders, or one for each."""
 
     def __init__(self, template: ForLoaders[Accumulator[R]], **options: Any) -> None:
         self._is_listed = isinstance(template, list | tuple)
-        self._by_key: dict[str, Task[R] | None] = {}
-        self._for_all: Task[R] | None = None
+        self._by_key: dict[str, LoaderTask[R] | None] = {}
+        self._for_all: LoaderTask[R] | None = None
         by_key = _by_key(template)
         split = {name: _by_key(value) for name, value in options.items() if _is_split(value)}
         for name, values in split.items():
@@ -75,21 +75,21 @@ class Tasks(Generic[R]):
                     f"{name} has an entry for the loader {unknown[0]!r}, but template has none"
                 )
         if not by_key:
-            self._for_all = Task(template, **options)  # type: ignore[arg-type]
+            self._for_all = LoaderTask(template, **options)  # type: ignore[arg-type]
         for key, own in by_key.items():
             chosen = options | {name: values.get(key) for name, values in split.items()}
-            self._by_key[key] = None if own is None else Task(own, **chosen)
+            self._by_key[key] = None if own is None else LoaderTask(own, **chosen)
         if not self.all():
             raise ValueError("every template is None, so there is nothing to log")
 
-    def all(self) -> list[Task[R]]:
+    def all(self) -> list[LoaderTask[R]]:
         return [task for task in (self._for_all, *self._by_key.values()) if task is not None]
 
     def describe(self) -> str:
         """The same text for the same templates."""
         return ", ".join(repr(task.template) for task in self.all())
 
-    def of_training(self) -> Task[R]:
+    def of_training(self) -> LoaderTask[R]:
         task = self._for_all or self._by_key.get("train")
         if task is None:
             raise ValueError(
@@ -98,7 +98,7 @@ class Tasks(Generic[R]):
             )
         return task
 
-    def of_loaders(self, stage: str, names: Sequence[str]) -> list[Task[R] | None]:
+    def of_loaders(self, stage: str, names: Sequence[str]) -> list[LoaderTask[R] | None]:
         if self._for_all is not None:
             return [self._for_all] * len(names)
         if not self._is_listed:
@@ -111,7 +111,7 @@ class Tasks(Generic[R]):
             )
         return list(self._by_key.values())
 
-    def _named(self, stage: str, name: str, is_one_of_several: bool) -> Task[R] | None:
+    def _named(self, stage: str, name: str, is_one_of_several: bool) -> LoaderTask[R] | None:
         keys = [f"{stage}_{name}", name, stage]
         for key in keys if is_one_of_several or name != "0" else [stage, *keys]:
             if key in self._by_key:

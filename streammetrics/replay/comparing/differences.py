@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from streammetrics.comparing import Test, shared_level
+from streammetrics.comparing import DifferenceTest, shared_level
 from streammetrics.replay.comparing.likeness import Pairing
-from streammetrics.replay.comparing.questions import Question, Way
+from streammetrics.replay.comparing.questions import ComparedMetric, Way
 from streammetrics.results import CollectionResult, NoIntervalError
 from streammetrics.results.metrics import facts
 from streammetrics.results.records import UNDEFINED, Reading
@@ -40,7 +40,7 @@ class Place(NamedTuple):
 class Difference(NamedTuple):
     """One metric in one place. Its `verdict` allows for all that were looked at with it."""
 
-    question: Question
+    question: ComparedMetric
     place: Place
     readings: tuple[Reading, Reading]
     comparison: Comparison
@@ -75,7 +75,7 @@ class Difference(NamedTuple):
 class Estimated(NamedTuple):
     """All that a difference needs but its level, which depends on how many others there are."""
 
-    question: Question
+    question: ComparedMetric
     place: Place
     a: Estimate
     b: Estimate
@@ -85,7 +85,7 @@ class Estimated(NamedTuple):
         return not (self.a.reason or self.b.reason)
 
 
-def estimated(place: Place, questions: Iterable[Question]) -> list[Estimated]:
+def estimated(place: Place, questions: Iterable[ComparedMetric]) -> list[Estimated]:
     """A slice's results are made once and then let go, as their replicates take much room."""
     members = place.members()
     found = []
@@ -113,7 +113,7 @@ def together(family: Sequence[Estimated], pairing: Pairing) -> list[Difference]:
 
 def _difference(estimates: Estimated, pairing: Pairing, level: float) -> Difference:
     question, place, a, b = estimates
-    test = Test(question.path, None, None if pairing.by else False, None)
+    test = DifferenceTest(question.path, None, None if pairing.by else False, None)
     comparison = test.of(a, b, level)
     if a.reason and a.reason == b.reason:
         comparison = replace(comparison, reason=a.reason)

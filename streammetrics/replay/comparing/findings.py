@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from streammetrics.replay.comparing.differences import Difference, estimated, together
 from streammetrics.replay.comparing.likeness import Pairing
 from streammetrics.replay.comparing.places import Places
-from streammetrics.replay.comparing.questions import Question, Questions
+from streammetrics.replay.comparing.questions import ComparedMetric, Questions
 from streammetrics.results.caching import cached_property
 
 _FEW_SLICES = 30
@@ -43,7 +43,7 @@ class Findings:
         each = estimated(self.places.whole, self._all)
         return [self._judged(together([one], self.pairing)[0]) for one in each]
 
-    def in_slices(self, questions: Sequence[Question]) -> list[list[Difference]]:
+    def in_slices(self, questions: Sequence[ComparedMetric]) -> list[list[Difference]]:
         """For each metric, the slices of all the slicings, which make one family."""
         if new := [each for each in questions if each.path not in self._in_slices]:
             table = [estimated(place, new) for slicing in self.slicings for place in slicing.places]
@@ -65,8 +65,8 @@ class Findings:
         return difference if is_primary else difference.among(len(self._all) - 1)
 
 
-def _distinct(questions: Iterable[Question]) -> list[Question]:
-    found: dict[str, Question] = {}
+def _distinct(questions: Iterable[ComparedMetric]) -> list[ComparedMetric]:
+    found: dict[str, ComparedMetric] = {}
     for question in questions:
         found.setdefault(question.path, question)
     return list(found.values())

@@ -19,11 +19,11 @@ from streammetrics.replay.comparing.differences import (
 )
 from streammetrics.replay.comparing.findings import Findings
 from streammetrics.replay.comparing.places import PERIODS
-from streammetrics.replay.comparing.questions import Question
+from streammetrics.replay.comparing.questions import ComparedMetric
 from streammetrics.replay.reporting.gates import Numbers, Outcome
 from streammetrics.replay.reporting.gates.levels import GROUPS
 from streammetrics.replay.reporting.gates.mistakes import AbsentError
-from streammetrics.replay.reporting.gates.outcomes import Checked, GateState
+from streammetrics.replay.reporting.gates.outcomes import CheckedNumber, GateState
 from streammetrics.replay.reporting.points import MEMBER
 from streammetrics.results.uncertainty import student
 
@@ -116,7 +116,7 @@ def _matching(
 
 
 def _differences(found: Sequence[_Found], findings: Findings) -> list[Difference]:
-    places, questions = findings.places, dict[str, Question]()
+    places, questions = findings.places, dict[str, ComparedMetric]()
     family = []
     for prefix, metric, name, groups, (a, b) in found:
         if metric not in questions:
@@ -126,7 +126,7 @@ def _differences(found: Sequence[_Found], findings: Findings) -> list[Difference
     return together(family, findings.pairing)
 
 
-def _question(metric: str, findings: Findings) -> Question:
+def _question(metric: str, findings: Findings) -> ComparedMetric:
     if metric.startswith(f"{MEMBER}."):
         return findings.questions.named(metric)
     with suppress(KeyError):
@@ -213,6 +213,6 @@ def _may_hide_worse(difference: Difference) -> bool:
     return loss > critical * comparison.standard_error
 
 
-def _as_checked(difference: Difference) -> Checked:
+def _as_checked(difference: Difference) -> CheckedNumber:
     reading = verdicts.change_figure(difference).reading
-    return Checked(difference.path, reading, max(difference.place.rows))
+    return CheckedNumber(difference.path, reading, max(difference.place.rows))

@@ -1,9 +1,11 @@
 """Whether two sides measure the same thing, and whether their rows can be paired."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from streammetrics.accumulators.base import Accumulator
+from streammetrics.accumulators.class_roc import MulticlassROCAccumulator, MultilabelROCAccumulator
+from streammetrics.accumulators.multilabel_confusion import MultilabelConfusionAccumulator
+from streammetrics.accumulators.roc import ROCAccumulator
+from streammetrics.accumulators.support.nesting import leaves
 from streammetrics.describing.measures import members_of, plain
 from streammetrics.replay.comparing.sides import Side, Sides
 from streammetrics.replay.counting.plan import IMPLIED_UNITS, NO_ANSWER
@@ -11,6 +13,12 @@ from streammetrics.replay.counting.slices import Slices
 from streammetrics.replay.reading.columns import listing
 from streammetrics.results import ConfusionResult
 from streammetrics.results.uncertainty.jackknife.intervals import Design
+
+_WITH_CLASS_COLUMNS = (
+    MulticlassROCAccumulator,
+    MultilabelConfusionAccumulator,
+    MultilabelROCAccumulator,
+)
 
 
 class Pairing(NamedTuple):
@@ -59,27 +67,19 @@ def _settings(side: Side) -> dict[str, str]:
     accounts, found = side.state.accounts, {}
     if accounts.columns:
         found["only one has --weight"] = "weights" * ("weight" in accounts.columns)
-    for leaf in _leaves(side.state.accumulator):
+    for leaf in leaves(side.state.accumulator):
         own = leaf.settings
         if "ignore" in own:
             ignored = sorted(set(own["ignore"]) - {NO_ANSWER}, key=str)
             found["they ignore different labels"] = listing(ignored)
-        if leaf.kind == "roc":
+        if type(leaf) is ROCAccumulator:
             positive = 1 if own["pos_label"] is None else own["pos_label"]
             found["their positive labels differ"] = repr(positive)
             found["their scores are for different classes"] = "one score"
-        elif leaf.kind.startswith(("multiclass", "multilabel")) and own.get("labels"):
+        elif type(leaf) in _WITH_CLASS_COLUMNS and own.get("labels"):
             labels = listing(sorted(own["labels"], key=str))
             found["their scores are for different classes"] = labels
     return found
-
-
-def _leaves(accumulator: Accumulator[Any]) -> Iterator[Accumulator[Any]]:
-    inside = [x for x in accumulator.settings.values() if isinstance(x, Accumulator)]
-    for each in inside:
-        yield from _leaves(each)
-    if not inside:
-        yield accumulator
 
 
 def _class_warnings(sides: Sides, *matrices: ConfusionResult) -> list[str]:

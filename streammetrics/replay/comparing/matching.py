@@ -4,7 +4,7 @@ Sums of hashes show at no cost that they do, which is usual. Otherwise the ids a
 shared rows are counted again from a temporary file, so that no log is read twice.
 """
 
-from collections import Counter as Tally
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streammetrics.inputs.arrays import Array
-from streammetrics.replay.counting.counter import Checked, Counter
+from streammetrics.replay.counting.counter import CheckedChunk, RowCounter
 from streammetrics.replay.counting.sieve import taken
 from streammetrics.replay.query.joining.spill import Shelf, Spill
 from streammetrics.replay.query.parsed import Parsed
@@ -20,15 +20,15 @@ from streammetrics.replay.query.parsed import Parsed
 _ASPECTS = {"truth": ("true", "true label"), "weight": ("weight", "weight"), "of": ("unit", "unit")}
 
 
-class KeepingCounter(Counter):
+class KeepingCounter(RowCounter):
     """Keeps the rows that it counts, with hashes of each one's id and of what goes with that."""
 
     def __init__(self, spill: Spill, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.sums = Tally[str]()
+        self.sums = Counter[str]()
         self._chunks, self._hashed = Shelf(spill), Shelf(spill)
 
-    def count(self, parsed: Parsed, checked: Checked) -> None:
+    def count(self, parsed: Parsed, checked: CheckedChunk) -> None:
         super().count(parsed, checked)
         kept = checked.sifted.kept
         kept = np.arange(parsed.rows) if kept is None else kept

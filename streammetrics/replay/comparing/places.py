@@ -10,14 +10,14 @@ from streammetrics.replay.comparing.differences import Place
 from streammetrics.replay.counting.accounts import Accounts
 from streammetrics.replay.counting.slices import Slices
 from streammetrics.results import CollectionResult, GroupedResult
-from streammetrics.results.containers.keys import key_parts, key_text
+from streammetrics.results.containers.keys import key_parts, key_text, keys_title
 from streammetrics.results.containers.times import time_order
 
 MOST_SLICES = 1_000  # of one slicing
 PERIODS = "periods."  # where groups have periods, this starts the paths of those of all the rows
 
 
-class Slicing(NamedTuple):
+class ComparedSlicing(NamedTuple):
     """`places` are those that are compared, of `total`. Periods come in order of time."""
 
     title: str
@@ -68,11 +68,11 @@ class Places:
         """For each side, the members of the group at an index, if it has that group."""
         return [x and self.members_of(side, x[0].result_at(x[1])) for side, x in enumerate(groups)]
 
-    def slicings(self, min_rows: int) -> list[Slicing]:
+    def slicings(self, min_rows: int) -> list[ComparedSlicing]:
         """A slice is left out if it has fewer rows on both sides, or is not among the largest."""
         return [self._slicing(a, b, min_rows) for a, b in self._levels]
 
-    def _slicing(self, a: _Level, b: _Level, min_rows: int) -> Slicing:
+    def _slicing(self, a: _Level, b: _Level, min_rows: int) -> ComparedSlicing:
         indices = [dict(zip(x.grouped, range(len(x.grouped)), strict=True)) for x in (a, b)]
         keys = list(indices[0] | indices[1])
         if b.over_time:
@@ -90,7 +90,7 @@ class Places:
             counts = int(rows[0, place]), int(rows[1, place])
             name, members = key_text(keys[place]), partial(self.in_groups, groups)
             places.append(Place(prefix, name, f"{b.title} {name}", counts, members))
-        return Slicing(b.title, places, len(keys), len(keys) - len(large), b.over_time)
+        return ComparedSlicing(b.title, places, len(keys), len(keys) - len(large), b.over_time)
 
 
 def _levels(slices: Slices, accounts: Accounts) -> Iterator[tuple[object, _Level]]:
@@ -100,7 +100,7 @@ def _levels(slices: Slices, accounts: Accounts) -> Iterator[tuple[object, _Level
     if "time" not in columns or "by" in columns:
         for name, grouped in slices.slicings.items():
             title = name.replace(",", ", ") or columns.get("by")
-            title = title or ", ".join("group" if x == "by" else x for x in grouped.names)
+            title = title or keys_title(grouped.names)
             prefix = f"groups.{name}." if name else "groups."
             yield title.casefold(), _Level(title, prefix, grouped, over_time=False)
         periods = getattr(periods, "overall", None)

@@ -20,7 +20,7 @@ from streammetrics.results.base import Reader
 from streammetrics.results.metrics import facts
 from streammetrics.results.metrics.lookup import Metric
 from streammetrics.results.records import UNDEFINED, Reading, UndefinedError
-from streammetrics.results.roc.points import POINT_RATES
+from streammetrics.results.roc.operating.points import POINT_RATES
 from streammetrics.results.uncertainty.estimating import reader_for
 
 _RATES_AT_A_POINT = ("recall", "precision", "fpr")
@@ -33,7 +33,7 @@ class Way(NamedTuple):
     reader: Reader
 
 
-class Question(NamedTuple):
+class ComparedMetric(NamedTuple):
     """A metric, with the ways of A and B to read it over all rows and in a slice."""
 
     path: str
@@ -71,43 +71,43 @@ class Questions:
             rocs = [task[self._task.roc] for task in self.tasks]
             self.thresholds = [self._rule.threshold(roc)[0] for roc in rocs]
 
-    def named(self, name: str) -> Question:
+    def named(self, name: str) -> ComparedMetric:
         """By a path, or by any name that --metrics takes. ValueError if there is no such metric."""
         member, _, rate = name.replace(f"{MEMBER}_", f"{MEMBER}.", 1).partition(".")
         if member == MEMBER and rate in POINT_RATES:
             return self._at_point(rate)
         return self._of(self._task.named(name))
 
-    def at_path(self, path: str, name: str | None = None) -> Question:
+    def at_path(self, path: str, name: str | None = None) -> ComparedMetric:
         """A class that only one side has is undefined for the other."""
         ways = [Way(path, reader_for(path, self._wholes))] * 2
-        return Question(path, name or name_of(path), ways, ways)
+        return ComparedMetric(path, name or name_of(path), ways, ways)
 
-    def _of(self, measure: Measure) -> Question:
+    def _of(self, measure: Measure) -> ComparedMetric:
         return self.at_path(measure.path, measure.name)
 
-    def _at_point(self, rate: str) -> Question:
+    def _at_point(self, rate: str) -> ComparedMetric:
         """Over all rows each resample chooses anew. A slice gets the threshold of all the rows."""
         if self._rule is None or self._task.roc is None:
             raise ValueError(f"{MEMBER}.{rate} needs an operating point, such as --at max_fpr=0.01")
         way = partial(_way_at, self._task.roc, rate)
         fixed = [way(partial(_at_threshold, threshold)) for threshold in self.thresholds]
         name = f"{name_of(rate)} at {self._rule.text}"
-        return Question(f"{MEMBER}.{rate}", name, [way(self._rule.choose)] * 2, fixed)
+        return ComparedMetric(f"{MEMBER}.{rate}", name, [way(self._rule.choose)] * 2, fixed)
 
-    def chosen(self, names: Sequence[str], *, with_point: bool) -> list[Question]:
+    def chosen(self, names: Sequence[str], *, with_point: bool) -> list[ComparedMetric]:
         """Those that slices show. The first is the primary one."""
         if names:
             return list(map(self.named, names))
         points = [self._at_point("recall")] if self._rule and with_point else []
         return [self._of(self._primary()), *points]
 
-    def headline(self) -> list[Question]:
+    def headline(self) -> list[ComparedMetric]:
         task = self._task
         points = [self._at_point(rate) for rate in _RATES_AT_A_POINT if self._rule]
         return [*points, *(self._of(x) for member in task.members for x in task.headline(member))]
 
-    def others(self) -> list[Question]:
+    def others(self) -> list[ComparedMetric]:
         task = self._task
         keys = [(member, key) for member in task.members for key in task[member].headline()]
         return [self._of(task.measure(*pair)) for pair in keys]

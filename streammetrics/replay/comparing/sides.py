@@ -11,19 +11,19 @@ from typing import Any, NamedTuple
 from streammetrics.replay import state as states
 from streammetrics.replay.comparing.matching import KeepingCounter, Overlap, keep_shared_rows
 from streammetrics.replay.comparing.two_models import TwoModels
-from streammetrics.replay.counting.counter import Counter
+from streammetrics.replay.counting.counter import RowCounter
 from streammetrics.replay.options import Options
 from streammetrics.replay.query.joining.spill import Spill
 from streammetrics.replay.run import Progress, Run, as_logs
 from streammetrics.replay.sources import folders, paths
-from streammetrics.replay.state import State
+from streammetrics.replay.state import ReplayState
 
 
 class Side(NamedTuple):
     """`name` is short, and has no absolute path. `files` are its saved states, if it has any."""
 
     name: str
-    state: State
+    state: ReplayState
     files: Sequence[str] = ()
 
 
@@ -37,7 +37,7 @@ class Sides(NamedTuple):
 
 
 @dataclass
-class Reader:
+class SideReader:
     """Reads the sides of one comparison."""
 
     options: Options
@@ -79,14 +79,14 @@ class Reader:
         are_saved = found and all(map(folders.is_saved_state, found))
         return paths.expand(given, exclude, states=True) if are_saved else []
 
-    def _alone(self, logs: list[Any], saved: list[str], model: str) -> State:
+    def _alone(self, logs: list[Any], saved: list[str], model: str) -> ReplayState:
         if saved:
             return states.merged(saved, allow_repeats=self.options.allow_repeats)
-        return self._replayed(logs, self.options.of_model(model), Counter)[0]
+        return self._replayed(logs, self.options.of_model(model), RowCounter)[0]
 
     def _replayed(
         self, logs: list[Any], options: Options, counting: Callable[..., Any]
-    ) -> tuple[State, Any]:
+    ) -> tuple[ReplayState, Any]:
         """The state, and the counter of the pass that it is from."""
         counters = []
 
@@ -106,7 +106,7 @@ class Reader:
         )
         return state, next(used)
 
-    def _by_id(self, both: list[list[Any]]) -> tuple[list[State], Overlap]:
+    def _by_id(self, both: list[list[Any]]) -> tuple[list[ReplayState], Overlap]:
         with ExitStack() as stack:
             keeping = partial(KeepingCounter, stack.enter_context(closing(Spill())))
             options = map(self.options.of_model, "ab")
@@ -146,7 +146,7 @@ def _are_same(first: list[Any], second: list[Any]) -> bool:
     return a == b
 
 
-def _require_no_flags(options: Options, *saved: State) -> None:
+def _require_no_flags(options: Options, *saved: ReplayState) -> None:
     """One that only repeats how both were saved does no harm."""
     for flag in options.flags():
         role = flag.removeprefix("--")
@@ -159,7 +159,7 @@ def _require_no_flags(options: Options, *saved: State) -> None:
             )
 
 
-def _model_name(options: Options, state: State) -> str:
+def _model_name(options: Options, state: ReplayState) -> str:
     """A pattern stays one, as its columns may be many."""
     role = "score" if "score" in state.accounts.columns else "pred"
     given = getattr(options, role)

@@ -16,7 +16,7 @@ from streammetrics.describing.names import in_a_sentence
 from streammetrics.replay.comparing import verdicts
 from streammetrics.replay.comparing.differences import Difference
 from streammetrics.replay.comparing.findings import Findings
-from streammetrics.replay.comparing.places import MOST_SLICES, Slicing
+from streammetrics.replay.comparing.places import MOST_SLICES, ComparedSlicing
 from streammetrics.replay.comparing.sides import Sides
 from streammetrics.replay.reading.columns import OF_B
 from streammetrics.replay.reporting.notes import counted
@@ -189,7 +189,7 @@ def _slice_sections(findings: Findings, view: View) -> Iterator[Section]:
 
 
 def _of_slices(
-    slicing: Slicing,
+    slicing: ComparedSlicing,
     differences: Sequence[Difference],
     family: Sequence[Difference],
     view: View,

@@ -8,24 +8,24 @@ import numpy as np
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.accumulators.collection import Collection
 from streammetrics.replay.counting.accounts import Accounts
-from streammetrics.replay.counting.counter import Counter
+from streammetrics.replay.counting.counter import RowCounter
 from streammetrics.replay.options import Options
 from streammetrics.replay.query.parsed import Fault, Parsed
 from streammetrics.replay.reading.columns import OF_B, Columns
-from streammetrics.replay.state import State
+from streammetrics.replay.state import ReplayState
 
 _GONE = "already refused, or left out"
 
 
-class _SecondCounter(Counter):
+class _SecondCounter(RowCounter):
     suffix = OF_B
 
 
 class TwoModels:
-    """Stands in for a pass's `Counter`. A row that is bad for either model counts for neither."""
+    """Stands in for a `RowCounter`. A row that is bad for either model counts for neither."""
 
     def __init__(self, options: Options, *_: Any) -> None:
-        self._a = Counter(options.of_model("a"), Accounts())
+        self._a = RowCounter(options.of_model("a"), Accounts())
         self._b = _SecondCounter(options.of_model("b"), Accounts())
 
     @property
@@ -66,7 +66,7 @@ class TwoModels:
         self._a.require_sense(**conditions)
         self._b.require_sense(**conditions)
 
-    def states(self, both: State) -> list[State]:
+    def states(self, both: ReplayState) -> list[ReplayState]:
         """Each model's own, with the sources of the run."""
         return [
             replace(both, accumulator=counter.accumulator, accounts=counter.accounts)

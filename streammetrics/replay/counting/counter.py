@@ -1,7 +1,7 @@
 """Parsed chunks into one accumulator, with every row accounted for."""
 
 import re
-from collections import Counter as Tally
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from streammetrics.replay.counting import sense
 from streammetrics.replay.counting.accounts import Accounts
 from streammetrics.replay.counting.checksums import checksums, row_hashes
 from streammetrics.replay.counting.labels import LabelInterpreter, quickest, rows_with
-from streammetrics.replay.counting.plan import NO_ANSWER, Plan
+from streammetrics.replay.counting.plan import NO_ANSWER, CountingPlan
 from streammetrics.replay.counting.sieve import Refusal, Sieve, Sifted, taken
 from streammetrics.replay.counting.slices import Slices
 from streammetrics.replay.counting.wording import NOT_A_NUMBER
@@ -43,7 +43,7 @@ class BadRowError(ValueError):
     """
 
 
-class Checked(NamedTuple):
+class CheckedChunk(NamedTuple):
     """All the rows of a chunk, as the library takes them and as labels, and which of them count."""
 
     batch: dict[str, Any]
@@ -51,7 +51,7 @@ class Checked(NamedTuple):
     sifted: Sifted
 
 
-class Counter:
+class RowCounter:
     """Adds to `accounts`, and to `accumulator`, which exists once a log has been admitted.
 
     Between any two calls, both hold exactly the chunks that were added.
@@ -69,7 +69,7 @@ class Counter:
 
     def admit(self, name: str, columns: Columns, truth: Columns | None = None) -> None:
         """Take up a log; ValueError unless its columns give the metrics counted so far."""
-        plan, accounts = Plan(self._options, columns, truth), self.accounts
+        plan, accounts = CountingPlan(self._options, columns, truth), self.accounts
         if self.accumulator is None:
             self.accumulator = plan.accumulator()
             accounts.columns, accounts.meaning = plan.columns(), plan.meaning()
@@ -83,7 +83,7 @@ class Counter:
             self._sieve = Sieve(plan, accounts.negative)
         self._logs[name] = None
 
-    def _fits(self, plan: Plan) -> bool:
+    def _fits(self, plan: CountingPlan) -> bool:
         """Building an accumulator for each of many small logs would take longer than their rows."""
         assert self.accumulator is not None
         return (bool(self._logs) and plan.is_like(self._plan)) or plan.fits(self.accumulator)
@@ -99,7 +99,7 @@ class Counter:
         else:  # a join with no labels at all gives no column for them
             self.account(parsed)
 
-    def check(self, parsed: Parsed, faults: Sequence[Fault] = ()) -> Checked:
+    def check(self, parsed: Parsed, faults: Sequence[Fault] = ()) -> CheckedChunk:
         """Which rows can be counted. `faults` come before any that the chunk has."""
         plan = self._plan
         labels = {
@@ -112,12 +112,12 @@ class Counter:
         faults = [*faults, *parsed.faults, *self._doubtful_negatives(labels["y_true"])]
         kept, left_out, refusals = self._sieve.sift(batch, parsed.rows, faults)
         refusals = [each._replace(role=each.role and self._own(each.role)) for each in refusals]
-        return Checked(batch, labels, Sifted(kept, left_out, refusals))
+        return CheckedChunk(batch, labels, Sifted(kept, left_out, refusals))
 
     def _own(self, role: str) -> str:
         return role + self.suffix if role in ("pred", "score") else role
 
-    def count(self, parsed: Parsed, checked: Checked) -> None:
+    def count(self, parsed: Parsed, checked: CheckedChunk) -> None:
         """The rest of `add`."""
         assert self.accumulator is not None
         plan, (batch, labels, (kept, left_out, refusals)) = self._plan, checked
@@ -172,7 +172,7 @@ class Counter:
                 raise ValueError(f"{parsed.describe_reject(reject)}: {OTHER_HEADER}")
         if (refusals or parsed.rejects) and not self._options.skip_bad_rows:
             raise _first_bad_row(parsed, refusals)
-        skipped = Tally(reject.reason for reject in parsed.rejects)
+        skipped = Counter(reject.reason for reject in parsed.rejects)
         for _, rows, reason, role, _ in refusals:
             skipped[f"{role}: {reason}" if role else reason] += rows
         return Accounts(skipped=skipped, taken_out=parsed.taken_out)

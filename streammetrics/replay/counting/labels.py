@@ -10,7 +10,7 @@ import numpy as np
 
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels.columns import Coded, Label, LabelColumn
-from streammetrics.replay.counting.plan import NO_ANSWER, Plan
+from streammetrics.replay.counting.plan import NO_ANSWER, CountingPlan
 from streammetrics.replay.spelling import is_fraction, is_missing, label_named
 
 MAX_LABELS = 250_000
@@ -22,7 +22,7 @@ _MAYBE_MISSING = frozenset(["none", "\\n", "nil", "nat", "undefined", "(null)", 
 class LabelInterpreter:
     """Gives each cell its label; or None if it is missing, or a float if it is a fraction."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: CountingPlan) -> None:
         self._plan = plan
         listed = [*(plan.options.labels or ()), *(plan.classes or ()), plan.pos_label]
         self._listed = frozenset(() if plan.multilabel else listed)
@@ -99,7 +99,7 @@ def rows_with(column: Coded, test: Callable[[Any], Any]) -> Array:
     return passes.take(column.codes) if count else np.zeros(column.shape, bool)
 
 
-def quickest(column: Coded, plan: Plan) -> LabelColumn:
+def quickest(column: Coded, plan: CountingPlan) -> LabelColumn:
     """Small integer labels as a plain array. The first value is the empty cell's."""
     labels = column.values[1:]
     small = all(type(label) is int and -128 <= label < 1 << 14 for label in labels)

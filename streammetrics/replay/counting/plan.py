@@ -12,6 +12,7 @@ from streammetrics.accumulators.confusion import ConfusionAccumulator
 from streammetrics.accumulators.grouped import Grouped
 from streammetrics.accumulators.multilabel_confusion import MultilabelConfusionAccumulator
 from streammetrics.accumulators.roc import ROCAccumulator
+from streammetrics.accumulators.support.nesting import wrapped_in
 from streammetrics.accumulators.top_k import TopKAccumulator
 from streammetrics.accumulators.window import Window
 from streammetrics.inputs.labels.columns import Label
@@ -27,7 +28,7 @@ _DEFAULT_RANKS = (1, 2, 3, 5)
 _TOP_K = "top_k"
 
 
-class Plan:
+class CountingPlan:
     """What to count. Options that do not suit the columns are a ValueError.
 
     Attributes:
@@ -171,7 +172,7 @@ class Plan:
             )
         return members
 
-    def is_like(self, other: "Plan") -> bool:
+    def is_like(self, other: "CountingPlan") -> bool:
         """Whether another plan of the same options counts the same things."""
         mine, theirs = ((x.classes, x.multilabel, x.has_pred, x.has_score) for x in (self, other))
         return mine == theirs
@@ -235,9 +236,8 @@ def has_units(accumulator: Accumulator[Any]) -> bool:
 
 
 def _has_top_k(accumulator: Accumulator[Any]) -> bool:
-    settings = accumulator.settings
-    inside = [value for value in settings.values() if isinstance(value, Accumulator)]
-    return {"confusion", "roc", _TOP_K} <= settings.keys() or any(map(_has_top_k, inside))
+    has_own = {"confusion", "roc", _TOP_K} <= accumulator.settings.keys()
+    return has_own or any(map(_has_top_k, wrapped_in(accumulator)))
 
 
 def _without_top_k(accumulator: Accumulator[Any]) -> Accumulator[Any]:

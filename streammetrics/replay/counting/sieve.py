@@ -18,7 +18,7 @@ from streammetrics.inputs.rows import mapped
 from streammetrics.inputs.scores.checks import checked_scores
 from streammetrics.inputs.scores.multilabel import LabelTable
 from streammetrics.inputs.selection import Selection
-from streammetrics.replay.counting.plan import Plan
+from streammetrics.replay.counting.plan import CountingPlan
 from streammetrics.replay.counting.wording import ROLES, reason_for
 from streammetrics.replay.query.parsed import Fault
 
@@ -47,7 +47,7 @@ class Sieve:
     many are bad. A row goes by the first check that it fails, whatever its neighbours are.
     """
 
-    def __init__(self, plan: Plan, negative: int | None) -> None:
+    def __init__(self, plan: CountingPlan, negative: int | None) -> None:
         self._plan = plan
         metrics = plan.metrics()
         self._checks: list[Callable[[Batch], object]] = []
@@ -103,7 +103,7 @@ def _check_of(accumulator: Accumulator[Any]) -> Callable[[Batch], object]:
 class _Remaining:
     """The rows that are still to count. `kept` has their places in the chunk, once any has gone."""
 
-    def __init__(self, columns: dict[str, Any], count: int, plan: Plan) -> None:
+    def __init__(self, columns: dict[str, Any], count: int, plan: CountingPlan) -> None:
         self._batch = Batch(columns)
         self._plan = plan
         self.count = count

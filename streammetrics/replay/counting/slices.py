@@ -5,6 +5,8 @@ from copy import copy
 from typing import Any
 
 from streammetrics.accumulators.base import Accumulator
+from streammetrics.accumulators.class_roc import MulticlassROCAccumulator
+from streammetrics.accumulators.collection import Collection
 from streammetrics.replay.counting.accounts import Accounts
 from streammetrics.replay.counting.one_class import with_undefined_averages
 from streammetrics.replay.counting.plan import IMPLIED_UNITS, has_units
@@ -42,9 +44,8 @@ class Slices:
             self.result = CollectionResult(self.result.n, dict(self.slicings))
         elif isinstance(self.result, GroupedResult):
             self.result = self.slicings[""] = with_undefined_averages(self.result)
-        while "template" in accumulator.settings and accumulator.kind != "collection":
-            accumulator = accumulator.settings["template"]
-        self._lone_name = "roc" if accumulator.kind == "multiclass_roc" else accumulator.kind
+        lone = innermost_template(accumulator)
+        self._lone_name = "roc" if type(lone) is MulticlassROCAccumulator else lone.kind
 
     @property
     def first(self) -> Result:
@@ -57,11 +58,25 @@ class Slices:
 
     def members(self, result: Any) -> dict[str, Any]:
         """The metrics of a slicing or a group, by name and in reading order."""
-        while isinstance(result, GroupedResult):
-            result = result.overall
+        result = without_groups(result)
         if not isinstance(result, CollectionResult):
             return {self._lone_name: result}
         return {name: result[name] for name in sorted(result, key=rank)}
+
+
+def innermost_template(accumulator: Accumulator[Any]) -> Accumulator[Any]:
+    """What is counted for each group, step or unit: a collection, or a lone accumulator."""
+    # A collection's settings are its members, of which one may be called "template".
+    while "template" in accumulator.settings and not isinstance(accumulator, Collection):
+        accumulator = accumulator.settings["template"]
+    return accumulator
+
+
+def without_groups(result: Any) -> Any:
+    """The result of all the rows of a group or a slicing."""
+    while isinstance(result, GroupedResult):
+        result = result.overall
+    return result
 
 
 def _without_units(part: Any, _: object) -> Result:

@@ -3,7 +3,7 @@
 import re
 
 from streammetrics.inputs.errors import BadValueError
-from streammetrics.replay.counting.plan import Plan
+from streammetrics.replay.counting.plan import CountingPlan
 from streammetrics.replay.reading.columns import listing
 
 ROLES = {"y_true": "true", "y_pred": "pred", "y_score": "score", "sample_weight": "weight"}
@@ -26,7 +26,7 @@ _REWORDED = {
 }
 
 
-def reason_for(error: BadValueError, plan: Plan) -> str:
+def reason_for(error: BadValueError, plan: CountingPlan) -> str:
     """Why the rows of a refusal are bad, and which flag would take them."""
     is_label = error.argument in ("y_true", "y_pred") and not plan.multilabel
     if is_label and error.value is None:

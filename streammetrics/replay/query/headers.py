@@ -11,7 +11,7 @@ from streammetrics.inputs.arrays import Array
 from streammetrics.replay.options import Options
 from streammetrics.replay.query.parsed import Parsed
 from streammetrics.replay.reading.numbers import looks_like_number
-from streammetrics.replay.reading.table import OTHER_HEADER, Reject, Table
+from streammetrics.replay.reading.table import OTHER_HEADER, LogTable, Reject
 from streammetrics.replay.reading.text.delimited import Delimited
 from streammetrics.replay.reading.text.header import names_in
 from streammetrics.replay.spelling import is_missing, label_named
@@ -40,7 +40,7 @@ class HeaderWatch:
     - the first rows use each label throughout, and these two occur once among many rows.
     """
 
-    def __init__(self, table: Table, options: Options) -> None:
+    def __init__(self, table: LogTable, options: Options) -> None:
         truth, predictions = table.columns.of("true"), table.columns.of("pred")
         self._table = table
         self._is_needed = isinstance(table, Delimited) and not options.no_header

@@ -14,10 +14,10 @@ from streammetrics.replay.query.ids import ID_PROBLEMS, Ids
 from streammetrics.replay.query.joining.lines import likely_id_of
 from streammetrics.replay.query.joining.supply import Supply
 from streammetrics.replay.query.parsed import Cell, Columns, Origin, Parsed, Refused, take
-from streammetrics.replay.query.selection import Selection
+from streammetrics.replay.query.selection import SelectedColumns
 from streammetrics.replay.query.statement import NeedsCareError, Statement, only
 from streammetrics.replay.reading.scans import Scan
-from streammetrics.replay.reading.table import Table
+from streammetrics.replay.reading.table import LogTable
 from streammetrics.replay.spelling import is_missing, label_named
 
 if TYPE_CHECKING:
@@ -72,13 +72,13 @@ class Parser:
 
     def __init__(
         self,
-        table: Table,
+        table: LogTable,
         database: duckdb.DuckDBPyConnection,
         options: Options,
         supply: Supply | None = None,
     ) -> None:
         self._table, self._options = table, options
-        self._selection = Selection(table, database, options, supply)
+        self._selection = SelectedColumns(table, database, options, supply)
         self._titles = self._selection.titles()
         self._headers = HeaderWatch(table, options)
 

@@ -16,7 +16,7 @@ from streammetrics.replay.query.parsed import Cell, Columns
 from streammetrics.replay.query.statement import Arrays, Finish, Statement, filled
 from streammetrics.replay.query.units import UnitReader
 from streammetrics.replay.reading.columns import NUMBER_ROLES, Column
-from streammetrics.replay.reading.table import Table
+from streammetrics.replay.reading.table import LogTable
 
 # Asks a statement for some columns, and says how to make them from its arrays.
 Select = Callable[[Statement], Finish[Columns]]
@@ -24,8 +24,10 @@ Select = Callable[[Statement], Finish[Columns]]
 _LIKE_AN_ID = re.compile(r"(?i:(.*[ ._-])?(id|uuid)|file_?(name)?|image|path)|.*[a-z](Id|ID)")
 
 
-class Selection:
-    """A truth file is read only for what the logs do not `supply`.
+class SelectedColumns:
+    """The columns that a statement reads from a log, and how it reads each.
+
+    A truth file is read only for what the logs do not `supply`.
 
     Attributes:
         readers: By role; each group column has its own.
@@ -36,7 +38,7 @@ class Selection:
 
     def __init__(
         self,
-        table: Table,
+        table: LogTable,
         database: duckdb.DuckDBPyConnection,
         options: Options,
         supply: Supply | None,

@@ -57,7 +57,7 @@ Fetch = Callable[[Cursor, Scan], tuple[T, int]]
 FetchCells = Callable[[Cursor, str, Sequence[Cell]], tuple[T, int]]
 
 
-class Table(ABC):
+class LogTable(ABC):
     """The layout of one log, as its start shows it. Any thread may read its chunks."""
 
     found: Sequence[Column]
@@ -197,7 +197,7 @@ class Table(ABC):
         return self._scan(self._first_chunk(), columns, fetch).result
 
 
-class TextTable(Table):
+class TextTable(LogTable):
     """A format whose chunks are bytes."""
 
     start: int  # the bytes before the first row
@@ -211,7 +211,7 @@ class TextTable(Table):
         """How many bytes of the data are whole rows, whatever may follow."""
 
 
-class RowTable(Table):
+class RowTable(LogTable):
     """A format that cuts its own chunks. The length of a chunk is its number of lines."""
 
     rows: int | None = None

@@ -10,7 +10,7 @@ from streammetrics.replay.counting.plan import NO_ANSWER
 from streammetrics.replay.counting.slices import Slices
 from streammetrics.replay.reading.columns import ROLES, listing
 from streammetrics.replay.sources.paths import shown
-from streammetrics.replay.state import State
+from streammetrics.replay.state import ReplayState
 from streammetrics.results import Result
 from streammetrics.results.roc.applied import AppliedPoints
 
@@ -28,7 +28,7 @@ _TAKEN_OUT = {
 }
 
 
-def all_notes(state: State, slices: Slices, doubts: dict[str, str]) -> list[Note]:
+def all_notes(state: ReplayState, slices: Slices, doubts: dict[str, str]) -> list[Note]:
     accounts, rows = state.accounts, slices.result.n
     source, *read = how_read(state)
     return [
@@ -41,7 +41,7 @@ def all_notes(state: State, slices: Slices, doubts: dict[str, str]) -> list[Note
     ]
 
 
-def how_read(state: State, named: Naming = shown) -> list[Note]:
+def how_read(state: ReplayState, named: Naming = shown) -> list[Note]:
     return [
         ("source", _some([named(source.name) for source in state.sources])),
         *((role, shorten(name)) for role, name in columns_of(state.accounts).items()),
@@ -93,7 +93,7 @@ def _has_classes(accounts: Accounts) -> bool:
     return accounts.meaning.keys().isdisjoint(("pos_label", "multilabel"))
 
 
-def doubts_about(state: State, slices: Slices) -> dict[str, str]:
+def doubts_about(state: ReplayState, slices: Slices) -> dict[str, str]:
     """What a reader should know before trusting the numbers."""
     accounts, doubts = state.accounts, {}
     if state.focus:
@@ -149,7 +149,7 @@ def not_counted(accounts: Accounts, rows: int) -> Iterator[Note]:
         yield "expired", f"{counted(count, 'row')} (older than --last)"
 
 
-def not_read(state: State, named: Naming = shown) -> Iterator[Note]:
+def not_read(state: ReplayState, named: Naming = shown) -> Iterator[Note]:
     if state.copies:
         pairs = [f"{named(copy)} (as {named(log)})" for copy, log in state.copies.items()]
         yield "copies", f"{_some(pairs)}, whose rows count once"

@@ -5,12 +5,14 @@ applied to each group, as it would be in service.
 """
 
 import math
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from streammetrics.accumulators.base import Accumulator
+from streammetrics.accumulators.class_roc import MultilabelROCAccumulator
+from streammetrics.accumulators.confusion import ConfusionAccumulator
 from streammetrics.accumulators.roc import ROCAccumulator
+from streammetrics.accumulators.support.nesting import leaves
 from streammetrics.describing.measures import plain
 from streammetrics.describing.names import name_of
 from streammetrics.inputs import settings
@@ -20,7 +22,7 @@ from streammetrics.replay.reporting.reshaping import Members, with_members
 from streammetrics.results import ClassROCResult, ROCResult
 from streammetrics.results.records import UndefinedError
 from streammetrics.results.roc.applied import AppliedPoint, AppliedPoints, confusion_at
-from streammetrics.results.roc.points import OperatingPoint
+from streammetrics.results.roc.operating.points import OperatingPoint
 
 MEMBER = "at"
 _LIMITS = {
@@ -134,9 +136,9 @@ def with_threshold(slices: Slices, accumulator: Accumulator[Any], threshold: flo
     """With the confusion of that threshold. Several labels have the member "at" in its place."""
     threshold = settings.threshold(threshold)
     name, roc = _scores(slices, "--threshold")
-    inside = list(_inside(accumulator))
+    inside = leaves(accumulator)
     if isinstance(roc, ClassROCResult):
-        if not any(each.kind == "multilabel_roc" for each in inside):
+        if not any(type(each) is MultilabelROCAccumulator for each in inside):
             raise ValueError(
                 "--threshold needs one score for each row, and this state has one for each class, "
                 "of which the highest wins; --at threshold=T applies a threshold to each class"
@@ -166,15 +168,8 @@ def _scores(slices: Slices, flag: str) -> tuple[str, Any]:
 def _binary_labels(inside: list[Accumulator[Any]]) -> tuple[Label, Label]:
     """The negative and the positive, as a replay with a threshold names them."""
     for each in inside:
-        if each.kind == "confusion" and each.settings["threshold"] is not None:
+        if type(each) is ConfusionAccumulator and each.settings["threshold"] is not None:
             negative, positive = each.settings["labels"]
             return negative, positive
-    positive = next(each.settings["pos_label"] for each in inside if each.kind == "roc")
+    positive = next(each.settings["pos_label"] for each in inside if type(each) is ROCAccumulator)
     return (0, 1) if positive is None else (f"not {positive}", positive)
-
-
-def _inside(accumulator: Accumulator[Any]) -> Iterator[Accumulator[Any]]:
-    yield accumulator
-    for setting in accumulator.settings.values():
-        if isinstance(setting, Accumulator):
-            yield from _inside(setting)

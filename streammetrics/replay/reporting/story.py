@@ -11,7 +11,7 @@ from streammetrics.replay.counting.accounts import Accounts
 from streammetrics.replay.counting.slices import Slices
 from streammetrics.replay.reporting import notes
 from streammetrics.replay.sources.paths import shown
-from streammetrics.replay.state import State
+from streammetrics.replay.state import ReplayState
 from streammetrics.results import GroupedResult
 
 _UNITS = {"week": 7 * 86400, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
@@ -24,7 +24,7 @@ _MIDNIGHT = "T00:00:00"
 
 
 def describe_replay(
-    state: State, slices: Slices, view: View, doubts: Mapping[str, str], point: str
+    state: ReplayState, slices: Slices, view: View, doubts: Mapping[str, str], point: str
 ) -> Description:
     """`point` says how --at chose its threshold. No path in it is absolute."""
     accounts, logs = state.accounts, [os.path.basename(x.name) for x in state.sources]

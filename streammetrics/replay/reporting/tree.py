@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.parts import State
 from streammetrics.replay.counting.slices import Slices
-from streammetrics.replay.reporting.blocks.levels import Level
+from streammetrics.replay.reporting.blocks.levels import StateLevel
 from streammetrics.replay.reporting.reshaping import period_order
 from streammetrics.results import ConfusionResult, GroupedResult
 from streammetrics.results.base import MOST_LISTED
@@ -59,11 +59,11 @@ def _slicing(
         return _keyed(slices, without_jackknife(grouped))
     confusion = slices.overall().get("confusion")
     is_binary = isinstance(confusion, ConfusionResult) and len({*confusion.cells()[0]}) == 2
-    level = counted and Level.of(*counted, name, is_binary=is_binary, pooled=pooled)
+    level = counted and StateLevel.of(*counted, name, is_binary=is_binary, pooled=pooled)
     return _in_blocks(level, 0) if level else _keyed(slices, grouped)
 
 
-def _in_blocks(level: Level, parent: int) -> Entries:
+def _in_blocks(level: StateLevel, parent: int) -> Entries:
     slots: Iterator[tuple[Any, int]] = level.slots_in(parent)
     if level.is_time:
         pairs = list(slots)

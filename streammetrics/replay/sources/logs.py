@@ -15,7 +15,7 @@ from streammetrics import state_format
 from streammetrics.replay.reading import opening
 from streammetrics.replay.reading.columns import ColumnError
 from streammetrics.replay.reading.request import Request
-from streammetrics.replay.reading.table import RowTable, Table, TextTable
+from streammetrics.replay.reading.table import LogTable, RowTable, TextTable
 from streammetrics.replay.reading.text.lines import (
     BYTE_ORDER_MARK,
     CHUNK_BYTES,
@@ -27,7 +27,7 @@ from streammetrics.replay.reading.text.lines import (
 from streammetrics.replay.sources.folders import partition_of
 from streammetrics.replay.sources.identity import landmarks, samples
 from streammetrics.replay.sources.identity.fingerprints import LONG_BYTES, Excerpt, Source
-from streammetrics.replay.sources.identity.samples import RowHashes, Samples, Values
+from streammetrics.replay.sources.identity.samples import RowHashes, RowSamples, Values
 from streammetrics.replay.sources.paths import STANDARD_INPUT, stamp_of
 from streammetrics.replay.sources.streams import BLOCK_BYTES, CutShortError, Stream
 
@@ -37,7 +37,7 @@ _ROWS_BEYOND_CHANCE = 64  # with as many, two equal files are one
 class Log(ABC):
     """Hands out chunks of whole rows, and is told by `advance` when each has been counted."""
 
-    table: Table
+    table: LogTable
     source: Source
     name: str
     rereadable: bool
@@ -174,7 +174,7 @@ class TextLog(FileLog):
         self.inspect: Callable[[bytes], None] | None = None
         self._path = path
         self._pending = b""  # read, and not yet in a chunk
-        self._previewed = b"", Samples()  # all of a short log, which need not be sampled twice
+        self._previewed = b"", RowSamples()  # all of a short log, which need not be sampled twice
         stream.decode_as(request.options.encoding)
 
     def read_layout(self, request: Request) -> bool:
@@ -244,12 +244,12 @@ class TextLog(FileLog):
             self.inspect(chunk)
         return chunk
 
-    def _sample_text(self, chunk: bytes) -> Samples:
+    def _sample_text(self, chunk: bytes) -> RowSamples:
         previewed, found = self._previewed
         return found if chunk == previewed else samples.of_text(chunk, self.source)
 
-    def _add_text(self, chunk: bytes, sampled: Samples | None) -> None:
-        self.excerpt.add_rows(self.source, chunk, sampled or Samples())
+    def _add_text(self, chunk: bytes, sampled: RowSamples | None) -> None:
+        self.excerpt.add_rows(self.source, chunk, sampled or RowSamples())
 
     def skip(self, counted: Source) -> bool:
         source = self.source

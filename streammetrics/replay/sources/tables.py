@@ -10,7 +10,7 @@ from streammetrics.replay.reading.request import Request
 from streammetrics.replay.reading.table import RowTable
 from streammetrics.replay.sources.identity import landmarks, samples
 from streammetrics.replay.sources.identity.fingerprints import Excerpt, Source
-from streammetrics.replay.sources.identity.samples import Samples
+from streammetrics.replay.sources.identity.samples import RowSamples
 from streammetrics.replay.sources.logs import Log, blamed
 
 
@@ -35,13 +35,13 @@ class TableLog(Log):
         with blamed(self.name):
             yield from self.table.chunks(0)
 
-    def _sample_text(self, chunk: Any) -> tuple[bytes, Samples]:
+    def _sample_text(self, chunk: Any) -> tuple[bytes, RowSamples]:
         hashes = np.zeros(len(chunk), "<u8")
         for column in self.table.content(chunk):
             hashes = hashes * landmarks.MIXER + np.frombuffer(column, np.uint64)
         text = (hashes.tobytes().hex("\n", 8) + "\n" * bool(len(chunk))).encode()
         return text, samples.of_text(text, self.source)
 
-    def _add_text(self, chunk: Any, sampled: tuple[bytes, Samples] | None) -> None:
+    def _add_text(self, chunk: Any, sampled: tuple[bytes, RowSamples] | None) -> None:
         if sampled is not None:
             self._excerpt.add_rows(self.source, *sampled)

@@ -8,11 +8,11 @@ import numpy as np
 
 from streammetrics.inputs.arrays import Array
 from streammetrics.results.base import Result
-from streammetrics.results.containers.summaries import Column
+from streammetrics.results.containers.summaries import BoundedColumn
 from streammetrics.results.metrics.names import logger_key
 from streammetrics.results.records import LongTable, Record
 
-FastColumn: TypeAlias = Callable[[str], Column | None]
+FastColumn: TypeAlias = Callable[[str], BoundedColumn | None]
 
 
 def of_all(
@@ -28,7 +28,7 @@ def of_all(
     return tables, np.array([len(table) for table in tables], np.intp)
 
 
-def _fast_columns(records: list[Record], fast_column: FastColumn) -> list[Column] | None:
+def _fast_columns(records: list[Record], fast_column: FastColumn) -> list[BoundedColumn] | None:
     keys = [logger_key(record.name) for record in records]
     if len(set(keys)) < len(keys):  # they would not tell the records apart
         return None
@@ -40,7 +40,9 @@ def _fast_columns(records: list[Record], fast_column: FastColumn) -> list[Column
     return columns
 
 
-def _from_columns(records: list[Record], columns: list[Column]) -> tuple[list[LongTable], Array]:
+def _from_columns(
+    records: list[Record], columns: list[BoundedColumn]
+) -> tuple[list[LongTable], Array]:
     numbers: Array = np.array(columns).transpose(2, 0, 1)  # by group, then by record
     places_of_class = defaultdict(list)
     for place, record in enumerate(records):

@@ -15,7 +15,7 @@ from streammetrics.results.base import MOST_LISTED, Reader, Result, UnknownKeyEr
 from streammetrics.results.caching import cached_property
 from streammetrics.results.containers import group_records, prefixes, summaries
 from streammetrics.results.containers.keys import GroupKeys, Key, key_parts, key_prefix
-from streammetrics.results.containers.summaries import Column
+from streammetrics.results.containers.summaries import BoundedColumn
 from streammetrics.results.containers.table import GroupTable
 from streammetrics.results.crowding import Remedy
 from streammetrics.results.metrics import facts, lookup
@@ -188,7 +188,7 @@ class GroupedResult(Result, Mapping[Any, R]):
             warnings.warn(doubt, stacklevel=2)
         return self.group_keys.take([indices[place]])[0]
 
-    def _defined(self, metric: Metric, min_rows: int) -> tuple[Array, Column]:
+    def _defined(self, metric: Metric, min_rows: int) -> tuple[Array, BoundedColumn]:
         min_rows = settings.whole_number("min_rows", min_rows, 0, 1 << 62)
         [column] = self.bounded_columns([metric])
         indices = np.flatnonzero(~np.isnan(column.value) & (self.column("n") >= min_rows))
@@ -205,14 +205,14 @@ class GroupedResult(Result, Mapping[Any, R]):
         yield self.overall
         yield from islice(self.values(), MOST_LISTED)
 
-    def bounded_columns(self, metrics: Sequence[Metric]) -> list[Column]:
+    def bounded_columns(self, metrics: Sequence[Metric]) -> list[BoundedColumn]:
         """Internal: each metric with its bounds. The slow ones share one read of the groups."""
         fast = [self._fast_bounded_column(metric) for metric in metrics]
         slow = [metric for metric, column in zip(metrics, fast, strict=True) if column is None]
         read = iter(self.read_groups(slow, range(len(self))) if slow else ())
         return [next(read) if column is None else column for column in fast]
 
-    def _fast_bounded_column(self, metric: Metric) -> Column | None:
+    def _fast_bounded_column(self, metric: Metric) -> BoundedColumn | None:
         if not isinstance(metric, str) or (values := self._fast_column(metric)) is None:
             return None
         low, high = np.full((2, len(self)), np.nan)
@@ -223,16 +223,16 @@ class GroupedResult(Result, Mapping[Any, R]):
                 low, high = lows, highs
             elif facts.can_have_bounds(lookup.reader(metric, self.representatives()).quantity):
                 _, low[crowded], high[crowded] = self.read_groups([metric], crowded.tolist())[0]
-        return Column(np.asarray(values, np.float64), low, high)
+        return BoundedColumn(np.asarray(values, np.float64), low, high)
 
-    def read_groups(self, metrics: Sequence[Metric], indices: Sequence[int]) -> list[Column]:
+    def read_groups(self, metrics: Sequence[Metric], indices: Sequence[int]) -> list[BoundedColumn]:
         """Internal: each metric with its bounds, from the results of the groups at the indices."""
         numbers = np.empty((len(metrics), 3, len(indices)))
         if len(indices):
             readers = [lookup.reader(metric, self.representatives()) for metric in metrics]
             for place, part in enumerate(map(self.result_at, indices)):
                 numbers[:, :, place] = [reader.read(part) for reader in readers]
-        return [Column(*column) for column in numbers]
+        return [BoundedColumn(*column) for column in numbers]
 
     @cached_property
     def _crowded_bins(self) -> Array | None:

@@ -1,6 +1,6 @@
 """The keys of groups, kept as columns because there may be millions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -80,6 +80,11 @@ def key_text(key: Any) -> str:
     return ", ".join(map(str, key_parts(key)))
 
 
+def keys_title(names: Iterable[str]) -> str:
+    """The names of the key columns as a heading. A key without a name is called "by"."""
+    return ", ".join("group" if name == "by" else name for name in names)
+
+
 def key_prefix(key: Any) -> str:
-    """For `scalars()`."""
+    """What a group's keys in `scalars()` begin with."""
     return "".join(f"{part}_" for part in key_parts(key))

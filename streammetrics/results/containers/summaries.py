@@ -10,7 +10,7 @@ from streammetrics.results.rates import weighted_mean
 from streammetrics.results.records import UNDEFINED, Reading
 
 
-class Column(NamedTuple):
+class BoundedColumn(NamedTuple):
     """A Reading for each group, as arrays: `low` and `high` are NaN unless it is crowded."""
 
     value: Array
@@ -18,11 +18,11 @@ class Column(NamedTuple):
     high: Array
 
     @classmethod
-    def of(cls, readings: list[Reading]) -> "Column":
+    def of(cls, readings: list[Reading]) -> "BoundedColumn":
         return cls(*np.array(readings, np.float64).reshape(-1, 3).T.copy())
 
-    def take(self, indices: Array) -> "Column":
-        return Column(*(numbers[indices] for numbers in self))
+    def take(self, indices: Array) -> "BoundedColumn":
+        return BoundedColumn(*(numbers[indices] for numbers in self))
 
     def readings(self) -> list[Reading]:
         return list(map(Reading, *(numbers.tolist() for numbers in self)))
@@ -36,7 +36,7 @@ class Column(NamedTuple):
         return np.where(bare, self.value, self.low), np.where(bare, self.value, self.high)
 
 
-def mean(column: Column, weights: Array) -> Reading:
+def mean(column: BoundedColumn, weights: Array) -> Reading:
     if (weights < 0).any() or np.isinf(weights).any():
         raise ValueError("the weights of groups must be finite and not negative")
     counted = ~np.isnan(column.value) & (weights > 0)
@@ -45,7 +45,7 @@ def mean(column: Column, weights: Array) -> Reading:
     return Reading(*(weighted_mean(values, weights) for values in (column.value, *ends)))
 
 
-def gap(column: Column) -> Reading:
+def gap(column: BoundedColumn) -> Reading:
     """The highest value less the lowest. All must be defined."""
     if not len(column.value):
         return UNDEFINED
@@ -57,10 +57,10 @@ def gap(column: Column) -> Reading:
     return Reading(value, least, most) if least < most else Reading(value)
 
 
-def worst(column: Column, higher_is_better: bool) -> tuple[int, bool]:
+def worst(column: BoundedColumn, higher_is_better: bool) -> tuple[int, bool]:
     """The index of the worst value, and whether the bounds leave no doubt. All must be defined."""
     if not higher_is_better:
-        column = Column(-column.value, -column.high, -column.low)
+        column = BoundedColumn(-column.value, -column.high, -column.low)
     index = int(column.value.argmin())
     if not column.has_ranges():
         return index, True

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from streammetrics.results import text
 from streammetrics.results.base import MOST_LISTED, Result
-from streammetrics.results.containers.keys import key_text
+from streammetrics.results.containers.keys import key_text, keys_title
 from streammetrics.results.records import Member, Reading
 
 # Which metric a column of the table holds.
@@ -38,7 +38,9 @@ class GroupTable:
     @classmethod
     def of(cls, grouped: Any) -> "GroupTable":
         """The first groups of a GroupedResult, and the groups inside them."""
-        overall = _part("overall", grouped.overall, (), 0, _room(MOST_LISTED, len(grouped)))
+        overall = _part(
+            "overall", grouped.overall, (), 0, _inner_group_limit(MOST_LISTED, len(grouped))
+        )
         return cls(_title(grouped), list(_groups(grouped, (), 0, MOST_LISTED)), list(overall))
 
     @property
@@ -63,7 +65,7 @@ def _groups(grouped: Any, member: Member, depth: int, most: int) -> Iterator[Lin
     listed = min(len(grouped), most)
     prefix = f"{'.'.join(member)}: " if member else ""
     for index, key in enumerate(grouped.group_keys.take(slice(listed))):
-        name, room = prefix + key_text(key), _room(most, listed)
+        name, room = prefix + key_text(key), _inner_group_limit(most, listed)
         yield from _part(name, grouped.result_at(index), member, depth, room)
     if listed < len(grouped):
         yield Line(f"({len(grouped) - listed:,} more)", depth, None, {})
@@ -76,12 +78,12 @@ def _part(name: str, part: Result, member: Member, depth: int, room: int) -> Ite
         yield from _groups(grouped, member + inner_member, depth + 1, room)
 
 
-def _room(most: int, groups: int) -> int:
+def _inner_group_limit(most: int, groups: int) -> int:
     """How many inner groups each of these groups may show."""
     return max(most // max(groups, 1), _FEWEST_INNER_GROUPS)
 
 
 def _title(grouped: Any) -> str:
-    own = ", ".join("group" if name == "by" else name for name in grouped.names)
+    own = keys_title(grouped.names)
     inner = dict.fromkeys(_title(part) for _, part in grouped.overall._groupings())
     return f"{own} / {' or '.join(inner)}" if inner else own

@@ -36,7 +36,7 @@ def without(result: R, given: Sequence[Any]) -> R:
     for label in labels if result.n else ():
         if not any(label in part or label in part._names for part in _labelled(result)):
             parts = _labelled(result, with_groups=False)
-            # Not as a "label", which would make a function of a group NaN where it has a value.
+            # A missing "label" would be taken for one that a group lacks, and quietly give NaN.
             raise UnknownKeyError(label, "class", dict.fromkeys(x for p in parts for x in p))
     changed: R = _changed(LeavingOut(labels), result)
     return changed
@@ -72,25 +72,25 @@ def _changed(change: Change, result: Any) -> Any:
             result.n,
             result.names,
             result.group_keys.columns,
-            partial(_made, change, result.result_at),
-            partial(_made, change, getattr, result, "overall"),
-            _Columns(change, result, result._fast_column),
+            partial(_make_and_change, change, result.result_at),
+            partial(_make_and_change, change, getattr, result, "overall"),
+            _ChangedColumns(change, result, result._fast_column),
         )
     if not isinstance(result, JackknifeResult):
         return result
     if (replicates := result._replicates) is None:
         return JackknifeResult.around(_changed(change, result.inside))
-    make = partial(_made, change, replicates.result)
-    columns = _Columns(change, result.overall, replicates._column)
+    make = partial(_make_and_change, change, replicates.result)
+    columns = _ChangedColumns(change, result.overall, replicates._column)
     overall = _changed(change, result.overall)
     return JackknifeResult(overall, Replicates(replicates.buckets, make, columns))
 
 
-def _made(change: Change, make: Callable[..., Result], *arguments: Any) -> Any:
+def _make_and_change(change: Change, make: Callable[..., Result], *arguments: Any) -> Any:
     return _changed(change, make(*arguments))
 
 
-class _Columns:
+class _ChangedColumns:
     """The fast columns of a changed result, from those of the `result` that it was made from."""
 
     def __init__(self, change: Change, result: Result, column: Callable[..., Array | None]) -> None:

@@ -76,7 +76,11 @@ class Naming(Change):
             self._require_name_for_each(result)
         ignore = self._named([label for label in result._ignore if label in result])
         return _copy(
-            result, labels=labels, _ignore=ignore, _unnamed=result.labels, _names=self._labels
+            result,
+            labels=labels,
+            _ignore=ignore,
+            _counted_labels=result.labels,
+            _names=self._labels,
         )
 
     def _require_name_for_each(self, result: Labelled) -> None:

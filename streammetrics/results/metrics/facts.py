@@ -30,7 +30,7 @@ _UNBOUNDED_BELOW = ("r2", "variance_weighted_r2", "explained_variance")
 
 def known_direction(quantity: str) -> bool | None:
     """Whether higher is better for a quantity such as "macro_f1"; None if that is not known."""
-    return _HIGHER_IS_BETTER.get(_plain(re.sub(r"_(low|high|bounds)$", "", quantity)))
+    return _HIGHER_IS_BETTER.get(_without_average(re.sub(r"_(low|high|bounds)$", "", quantity)))
 
 
 def direction(known: bool | None, given: bool | None, metric: object) -> bool:
@@ -47,7 +47,7 @@ def direction(known: bool | None, given: bool | None, metric: object) -> bool:
 
 def natural_range(quantity: str) -> tuple[float, float]:
     """The lowest and highest value that a quantity can take."""
-    plain = _plain(quantity)
+    plain = _without_average(quantity)
     if plain in _UNBOUNDED_ABOVE or (is_total(plain) and plain != "sum"):
         return 0.0, math.inf
     if plain in _UNBOUNDED_BELOW:
@@ -58,7 +58,7 @@ def natural_range(quantity: str) -> tuple[float, float]:
 
 
 def can_have_bounds(quantity: str) -> bool:
-    return _plain(quantity) in _FROM_BINS
+    return _without_average(quantity) in _FROM_BINS
 
 
 def is_total(quantity: str) -> bool:
@@ -66,7 +66,7 @@ def is_total(quantity: str) -> bool:
     return quantity in _TOTALS
 
 
-def _plain(quantity: str) -> str:
+def _without_average(quantity: str) -> str:
     return re.sub(
         r"^top_\d+$", "top_k", re.sub(r"^(ovo_)?(macro|weighted|micro|samples)_", "", quantity)
     )

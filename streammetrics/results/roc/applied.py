@@ -23,7 +23,7 @@ from streammetrics.results.confusion.one_class import OneClassConfusionResult
 from streammetrics.results.crowding import Bounds, with_bounds
 from streammetrics.results.rates import Formula, Outcomes
 from streammetrics.results.records import Reading
-from streammetrics.results.roc.points import POINT_RATES, OperatingPoint
+from streammetrics.results.roc.operating.points import POINT_RATES, OperatingPoint
 from streammetrics.results.roc.result import ROCResult
 
 _MAIN = ("precision", "recall", "fpr")
@@ -31,7 +31,10 @@ _SCALARS = (*_MAIN, "f1", "accuracy", "selection_rate")
 
 
 def _matrices(roc: ROCResult, threshold: float) -> list[Tally]:
-    """Each has tn, fp, fn and tp. The first is the nearest that is known, and corners follow."""
+    """The tn, fp, fn and tp at a threshold.
+
+    If it lies inside a bin, they are those of the bin's nearer end, and the four corners follow.
+    """
     bins = roc._bins
     below = int(bins.low.searchsorted(threshold))
 
@@ -49,7 +52,7 @@ def _matrices(roc: ROCResult, threshold: float) -> list[Tally]:
     return [cut(nearest, nearest), *(cut(first, second) for first in ends for second in ends)]
 
 
-def _spanning(value: float, corners: Sequence[float]) -> Reading:
+def _with_range_of(value: float, corners: Sequence[float]) -> Reading:
     defined = [each for each in corners if not math.isnan(each)]
     return Reading(value, min(defined), max(defined)) if len(set(defined)) > 1 else Reading(value)
 
@@ -65,33 +68,33 @@ def _with_bound_fields(fields: dict[str, Any], corners: Sequence[Any]) -> dict[s
             found[name] = list(map(_with_bound_fields, value, zip(*own, strict=True)))
         elif isinstance(value, np.ndarray):
             found[f"{name}_bounds"] = np.min(own, 0), np.max(own, 0)
-        elif isinstance(value, int | float) and (reading := _spanning(value, own)).is_range:
+        elif isinstance(value, int | float) and (reading := _with_range_of(value, own)).is_range:
             found[f"{name}_bounds"] = reading[1:]
     return found
 
 
-class _Cornered(Result):
+class _WithCorners(Result):
     """A result whose readings span those of its `corners`, which are results of the same rows."""
 
     corners: Sequence[Any] = ()
 
     def _reader(self, name: str) -> Reader | None:
         found = super()._reader(name)
-        return found and found._replace(read=partial(_read_all, found.read))
+        return found and found._replace(read=partial(_read_with_corners, found.read))
 
     def bounds(self) -> dict[str, Bounds]:
         each = [corner.scalars() for corner in self.corners]
         keys = each[0] if each else ()
-        readings = {key: _spanning(math.nan, [own[key] for own in each]) for key in keys}
+        readings = {key: _with_range_of(math.nan, [own[key] for own in each]) for key in keys}
         return {key: (x.low, x.high) for key, x in readings.items() if x.is_range}
 
 
-def _read_all(read: Callable[[Any], Reading], result: Result) -> Reading:
+def _read_with_corners(read: Callable[[Any], Reading], result: Result) -> Reading:
     corners = getattr(result, "corners", ())  # a resample has none
-    return _spanning(read(result).value, [read(corner).value for corner in corners])
+    return _with_range_of(read(result).value, [read(corner).value for corner in corners])
 
 
-class AppliedConfusion(_Cornered, ConfusionResult):
+class AppliedConfusion(_WithCorners, ConfusionResult):
     """The confusion of a threshold. If it has `corners`, its own counts are only the nearest."""
 
     in_units: "AppliedPoint | None" = None  # the same point of a Jackknife, for its intervals
@@ -100,7 +103,9 @@ class AppliedConfusion(_Cornered, ConfusionResult):
         return with_bounds(super().scalars(), self.bounds())
 
     def _label_reading(self, label: Label, metric: str) -> Reading:
-        return _read_all(lambda each: ConfusionResult._label_reading(each, label, metric), self)
+        return _read_with_corners(
+            lambda each: ConfusionResult._label_reading(each, label, metric), self
+        )
 
     def _fields(self) -> dict[str, Any]:
         fields = _with_bound_fields(super()._fields(), [each._fields() for each in self.corners])
@@ -117,7 +122,10 @@ class AppliedOneClass(AppliedConfusion, OneClassConfusionResult):
 def confusion_at(
     roc: ROCResult, threshold: float, labels: tuple[Label, Label], *, of_both_classes: bool
 ) -> AppliedConfusion:
-    """`labels` are the negative and the positive, and all groups together may have both."""
+    """The confusion of a threshold, for the negative and the positive of `labels`.
+
+    With `of_both_classes`, all groups together have both, so a group with one has undefined means.
+    """
 
     def confusion(matrix: Tally) -> AppliedConfusion:
         keys = np.flatnonzero(matrix.values())
@@ -138,7 +146,7 @@ class _NoPoint(OperatingPoint):
         return math.nan
 
 
-class AppliedPoint(_Cornered):
+class AppliedPoint(_WithCorners):
     """An operating point as a result, with the rates of predicting positive from `threshold` up.
 
     Attributes:
@@ -182,7 +190,7 @@ class AppliedPoint(_Cornered):
         return Reader(name, lambda result: result.reading(name))
 
     def reading(self, rate: str) -> Reading:
-        return _read_all(lambda each: Reading(getattr(each.point, rate)), self)
+        return _read_with_corners(lambda each: Reading(getattr(each.point, rate)), self)
 
     def _fields(self) -> dict[str, Any]:
         own = {name: value for name, value in self.point.fields().items() if name != "crowded"}
@@ -206,7 +214,7 @@ class AppliedPoints(Result):
             if reading.is_range or not math.isnan(value):
                 rows.append((value, low, high) if reading.is_range else (value,) * 3)
         value, *ends = np.mean(rows, 0).tolist() if rows else [math.nan]
-        return _spanning(value, ends)
+        return _with_range_of(value, ends)
 
     def headline(self) -> dict[str, float]:
         return {f"macro_{name}": self._means[name].value for name in _MAIN}

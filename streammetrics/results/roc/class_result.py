@@ -16,11 +16,11 @@ from streammetrics.results.intervals import Weighting
 from streammetrics.results.metrics.names import split_label_key
 from streammetrics.results.rates import AVERAGES
 from streammetrics.results.records import UndefinedError
-from streammetrics.results.roc.class_ranking import PAIR_AVERAGES, ClassRanking, Scalar
-from streammetrics.results.roc.merit import PointMetric
-from streammetrics.results.roc.pair_ranking import PairRanking
-from streammetrics.results.roc.points import OperatingPoint
-from streammetrics.results.roc.ranking import METRICS, require_finite
+from streammetrics.results.roc.areas.class_ranking import PAIR_AVERAGES, ClassRanking, Scalar
+from streammetrics.results.roc.areas.pair_ranking import PairRanking
+from streammetrics.results.roc.areas.ranking import METRICS, require_finite
+from streammetrics.results.roc.operating.merit import PointMetric
+from streammetrics.results.roc.operating.points import OperatingPoint
 from streammetrics.results.roc.result import ESTIMATE_FIELDS, ROCResult, bounds_text
 
 

@@ -20,7 +20,7 @@ MAX_QUANTILES = 10_000
 _NOTICEABLE = 0.01
 
 
-class _Columns(NamedTuple):
+class _BandColumns(NamedTuple):
     top: Array
     threshold: Array
     rows: Array
@@ -89,7 +89,7 @@ class QuantileTable(Frozen):
             low, high = (np.add.reduceat(shares * x[::-1], starts) for x in ends)
             mean = np.where(low == high, low, low / 2 + high / 2)
         rate, all_rows, all_positives = positives / rows, rows_so_far[-1:], positives_so_far[-1:]
-        columns = _Columns(
+        columns = _BandColumns(
             top=rows_so_far / all_rows,
             threshold=bins.low[len(bins.low) - edges],
             rows=rows,
@@ -121,12 +121,12 @@ class QuantileTable(Frozen):
         return weighted_mean(abs(self.mean_score - self.positive_rate), self.rows)
 
     def _columns(self) -> dict[str, Array]:
-        return {name: getattr(self, name) for name in _Columns._fields}
+        return {name: getattr(self, name) for name in _BandColumns._fields}
 
     def records(self) -> list[dict[str, float]]:
         """Return a dict of plain numbers for each band."""
         rows = zip(*(column.tolist() for column in self._columns().values()), strict=True)
-        return [dict(zip(_Columns._fields, row, strict=True)) for row in rows]
+        return [dict(zip(_BandColumns._fields, row, strict=True)) for row in rows]
 
     def to_frame(self) -> Any:
         """Return `records()` as a pandas DataFrame. It raises ImportError without pandas."""
@@ -134,7 +134,7 @@ class QuantileTable(Frozen):
 
     def cells(self) -> list[list[str]]:
         """Internal: the printout's headings, and then each band's numbers as text."""
-        headings = [name.replace("_", " ") for name in _Columns._fields[:-2]]
+        headings = [name.replace("_", " ") for name in _BandColumns._fields[:-2]]
         return [headings, *map(_cells, self.records())]
 
     def __repr__(self) -> str:

@@ -17,13 +17,13 @@ from streammetrics.results.caching import cached_property
 from streammetrics.results.crowding import Bounds, Remedy
 from streammetrics.results.intervals import Weighting, delong
 from streammetrics.results.records import Reading
-from streammetrics.results.roc import ranking
-from streammetrics.results.roc.curve import Curve
-from streammetrics.results.roc.merit import PointMetric
-from streammetrics.results.roc.points import OperatingPoint
+from streammetrics.results.roc.areas import ranking
+from streammetrics.results.roc.areas.curve import Curve
+from streammetrics.results.roc.areas.segments import Segments
+from streammetrics.results.roc.operating.merit import PointMetric
+from streammetrics.results.roc.operating.points import OperatingPoint
+from streammetrics.results.roc.operating.thresholds import Thresholds
 from streammetrics.results.roc.quantiles import QuantileTable, band_edges, checked_shares
-from streammetrics.results.roc.segments import Segments
-from streammetrics.results.roc.thresholds import Thresholds
 
 ESTIMATE_FIELDS = ("auc", "auc_bounds", "average_precision", "average_precision_bounds")
 

@@ -1,6 +1,7 @@
 """How much noise alone may have added to a metric that picks a best value or adds up gaps.
 
-Such a metric leans one way in every sample, so its interval must reach further the other way.
+Noise pushes such a metric the same way in every sample, so its interval must reach further the
+other way. Its *lean* is how far it moves, on average, when more noise is added to the sample.
 """
 
 import math
@@ -23,7 +24,7 @@ _SLIGHT_LEAN = 0.12
 
 
 def from_lean(lean: float, variance: float = 1.0) -> float:
-    """From how far the metric moves, on average, with this much more of the sample's own noise.
+    """The bias, from the lean under added noise that has `variance` times the sample's own.
 
     At worst the bias is in proportion to the noise, as when all the candidates are equally good.
     """
@@ -31,7 +32,7 @@ def from_lean(lean: float, variance: float = 1.0) -> float:
 
 
 def of_choice(lean: float, standard_error: float) -> float:
-    """For a function, which shows only by its lean whether it picks among classes or groups."""
+    """The bias of a function. Only its lean shows whether it picks among classes or groups."""
     return from_lean(lean) if abs(lean) > _SLIGHT_LEAN * standard_error else 0.0
 
 
@@ -43,9 +44,9 @@ def of_halves(values: Sequence[float], whole: float, standard_error: float) -> f
 
 
 def of_ks(estimate: Estimate, counts: Counts, unit_weights: Array | float = 1.0) -> float:
-    """A peak that noise has raised leans little, so the bias has a floor.
+    """The bias of `ks`, which has a floor, since a peak that noise has raised leans little.
 
-    That is all of a `ks` that chance explains, and fades as it outgrows that.
+    If chance alone could explain `ks`, the floor is all of it. Past that, it shrinks as `ks` grows.
     """
     ks, totals = estimate.reading.value, np.bincount(counts.classes, counts.totals)
     noise = math.sqrt((unit_weights / totals).sum())

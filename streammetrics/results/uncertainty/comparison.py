@@ -9,7 +9,7 @@ import numpy as np
 
 from streammetrics.results import text
 from streammetrics.results.base import MOST_LISTED, UnknownKeyError
-from streammetrics.results.containers.keys import key_text
+from streammetrics.results.containers.keys import key_text, keys_title
 from streammetrics.results.uncertainty import student
 from streammetrics.results.uncertainty.estimate import (
     NO_VARIATION,
@@ -21,7 +21,7 @@ from streammetrics.results.uncertainty.estimate import (
 )
 from streammetrics.results.uncertainty.jackknife.intervals import Jackknifed
 
-_USUAL_LEVEL = 0.95  # at which the lean of each side's interval is measured
+_USUAL_LEVEL = 0.95  # at which each side's interval is read, to see how lopsided it is
 _FEW_UNITS = 50
 
 
@@ -119,8 +119,8 @@ def p_text(p_value: float, equals: str = "") -> str:
     return "< 0.0001" if p_value < 1e-4 else f"{equals}{p_value:.2g}"
 
 
-class _Error(NamedTuple):
-    """The standard error of a difference, and the same as it leans to each side."""
+class _StandardErrors(NamedTuple):
+    """The standard error of a difference, and its lopsided forms for the lower and upper end."""
 
     usual: float
     down: float
@@ -141,7 +141,7 @@ def why_unpaired(a: Estimate, b: Estimate, *, same_units: bool = True) -> str | 
 
 
 def compared(a: Estimate, b: Estimate, blank: Comparison) -> Comparison:
-    """`blank` has all that needs no resampling."""
+    """Adds the interval and p-value to `blank`, a comparison that has only the two values."""
     for side, estimate in (("A", a), ("B", b)):
         reason = estimate.reason if blank.paired else estimate.interval(_USUAL_LEVEL).reason
         if reason:
@@ -155,8 +155,8 @@ def compared(a: Estimate, b: Estimate, blank: Comparison) -> Comparison:
     if not error.down + error.up > 0:
         return replace(blank, reason=NO_VARIATION, degrees_of_freedom=error.degrees)
     # Binning leaves the difference itself within these.
-    least = blank.difference - b.doubt[0] - a.doubt[1]
-    most = blank.difference + b.doubt[1] + a.doubt[0]
+    least = blank.difference - b.allowance[0] - a.allowance[1]
+    most = blank.difference + b.allowance[1] + a.allowance[0]
     gap, toward_zero = (least, error.down) if least > 0 else (max(-most, 0), error.up)
     t = gap / toward_zero if toward_zero else math.inf if gap else 0.0
     critical = student.critical(blank.level, error.degrees)
@@ -180,40 +180,40 @@ def _degrees_of_few(a: Jackknifed, b: Jackknifed, paired: bool) -> float:
     return float(round(degrees)) if degrees < _FEW_UNITS else math.inf
 
 
-def _paired(a: Jackknifed, b: Jackknifed) -> _Error:
+def _paired(a: Jackknifed, b: Jackknifed) -> _StandardErrors:
     degrees = min(len(np.union1d(a.design.numbers, b.design.numbers)), len(a.deviations)) - 1
     error = math.hypot(a.hidden_error, b.hidden_error, *(b.deviations - a.deviations).tolist())
     if error > ROUNDING * (abs(a.reading.value) + abs(b.reading.value)):
-        return _Error(error, error, error, degrees)
+        return _StandardErrors(error, error, error, degrees)
     # The two differ alike on every unit, but might not on a few that the sample missed.
     z = student.critical(_USUAL_LEVEL)
     unseen = max(*a.unseen(_USUAL_LEVEL), *b.unseen(_USUAL_LEVEL))
     lean = unseen / z or z * max(a.standard_error, b.standard_error) / math.sqrt(degrees + 1)
-    return _Error(error, lean, lean, degrees)
+    return _StandardErrors(error, lean, lean, degrees)
 
 
-def _unpaired(a: Estimate, b: Estimate) -> _Error:
-    """Newcombe's way to join two intervals that may lean, with Welch's degrees of freedom."""
-    (a_down, a_up), (b_down, b_up) = _leaning(a), _leaning(b)
+def _unpaired(a: Estimate, b: Estimate) -> _StandardErrors:
+    """Newcombe's way to join two lopsided intervals, with Welch's degrees of freedom."""
+    (a_down, a_up), (b_down, b_up) = _errors_down_and_up(a), _errors_down_and_up(b)
     sizes = np.array([a_down + a_up, b_down + b_up])
     shares = np.square(sizes / math.hypot(*sizes))
     inverse = float(np.square(shares) @ [1 / a.degrees, 1 / b.degrees])
     usual = math.hypot(a.standard_error, b.standard_error)
     down, up = math.hypot(b_down, a_up), math.hypot(b_up, a_down)
-    return _Error(usual, down, up, 1 / inverse if inverse else math.inf)
+    return _StandardErrors(usual, down, up, 1 / inverse if inverse else math.inf)
 
 
-def _leaning(estimate: Estimate) -> tuple[float, float]:
+def _errors_down_and_up(estimate: Estimate) -> tuple[float, float]:
     down, up = map(max, estimate.spread(_USUAL_LEVEL), estimate.unseen(_USUAL_LEVEL))
     critical = student.critical(_USUAL_LEVEL, estimate.degrees)
     return down / critical, up / critical
 
 
 class Comparisons(Mapping[Any, Comparison]):
-    """`comparisons[key]` is the Comparison of one group. Print it for a table, worst first.
+    """The result of `compare_groups`: a mapping from each key to that group's `Comparison`.
 
-    The groups' intervals hold together at `level`, so each has a higher level of its own. Their
-    p-values are not adjusted.
+    Print it for a table, worst first. The groups' intervals hold together at `level`, so each has
+    a higher level of its own. Their p-values are not adjusted.
 
     Attributes:
         overall: The Comparison of all rows, at `level`.
@@ -254,7 +254,7 @@ class Comparisons(Mapping[Any, Comparison]):
         return {"names": list(self.names), "overall": self.overall.to_dict(), "groups": groups}
 
     def __str__(self) -> str:
-        title = ", ".join("group" if name == "by" else name for name in self.names)
+        title = keys_title(self.names)
         lines = [[text.printable(title), "B is", "A", "B", "B - A", "interval", "p"]]
         shown = sorted(self.items(), key=lambda item: _urgency(item[1]))[:MOST_LISTED]
         for key, each in shown:

@@ -116,7 +116,9 @@ class Estimate:
     reason: str | None = None
     standard_error: float = math.nan
     degrees: float = math.nan
-    slack: float = 0.0  # how far the metric moves on the coarser bins that were resampled
+    coarse_bin_error: float = (
+        0.0  # how far the metric moves on the coarser bins that were resampled
+    )
     bias: float = 0.0  # how much noise alone may have added to it; negative if that lowers it
     # Given a number of units, how far that many more could make the metric fall and rise.
     reach: Callable[[float], tuple[float, float]] | None = None
@@ -128,19 +130,19 @@ class Estimate:
         return (low, high) if low <= self.reading.value <= high else (-math.inf, math.inf)
 
     @property
-    def doubt(self) -> tuple[float, float]:
+    def allowance(self) -> tuple[float, float]:
         """How far below and above the value the interval should start, for binning and bias."""
         value, low, high = self.reading
         down, up = (value - low, high - value) if self.reading.is_range else (0.0, 0.0)
         down, up = max(down, 0.0) + max(self.bias, 0.0), max(up, 0.0) + max(-self.bias, 0.0)
-        return down + self.slack, up + self.slack
+        return down + self.coarse_bin_error, up + self.coarse_bin_error
 
     def spread(self, level: float) -> tuple[float, float]:
         """How far below and above the value the resamples put the ends."""
         raise NotImplementedError
 
     def unseen(self, level: float) -> tuple[float, float]:
-        """The same for units that the sample may have missed. They are as many as in Wilson's."""
+        """How far z**2 more units could move it down and up, as many as Wilson's interval adds."""
         return self.reach(critical(level) ** 2) if self.reach else (0.0, 0.0)
 
     def interval(self, level: float) -> Interval:
@@ -152,7 +154,7 @@ class Estimate:
         if not down + up > ROUNDING * abs(value):
             return Interval(reason=NO_VARIATION, **known)
         low, high = np.clip(
-            [value - down - self.doubt[0], value + up + self.doubt[1]], *self.limits
+            [value - down - self.allowance[0], value + up + self.allowance[1]], *self.limits
         )
         return Interval(low, high, standard_error=self.standard_error, **known)
 

@@ -91,7 +91,7 @@ def _of_container(result: Result, reader: Reader, weights: str | None) -> Estima
     def noted_column(grouped: GroupedResult[Any], path: Path, metric: str) -> Array | None:
         column = grouped._fast_column(metric)
         if column is not None and metric not in ("n", "crowded"):
-            _visit(view(grouped.overall, partial(noted, pooled), path=(*path, None)))
+            _read_every_part(view(grouped.overall, partial(noted, pooled), path=(*path, None)))
         return column
 
     reading = reader.read(view(result, partial(noted, parts), noted_column))
@@ -165,12 +165,13 @@ def _mean_with_noise(container: Result, question: Question, design: Design) -> f
     return float(np.mean([question.of(view(container, unwrapped, x)) for x in columns]))
 
 
-def _visit(result: Result) -> None:
+def _read_every_part(result: Result) -> None:
+    """A view is lazy, so it notes a part only when that is read."""
     if isinstance(result, GroupedResult):
-        _visit(result.overall)
+        _read_every_part(result.overall)
     elif isinstance(result, CollectionResult):
         for member in result.values():
-            _visit(member)
+            _read_every_part(member)
 
 
 def _read_with(reader: Reader, container: Result, path: Path, variant: Result) -> Reading:

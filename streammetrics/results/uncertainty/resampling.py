@@ -60,7 +60,7 @@ def resampled(result: Result, question: Question, weights: str | None) -> Estima
     if undefined := np.count_nonzero(~np.isfinite(values)):
         known.reason = f"the metric is undefined in {undefined:,} of {RESAMPLES:,} resamples"
         return known
-    known.slack = counts.error(question, reading.value) if jumps else 0.0
+    known.coarse_bin_error = counts.error(question, reading.value) if jumps else 0.0
     known.standard_error = float(values.std(ddof=1))
     if leans:
         known.bias = bias.from_lean(float(values.mean()) - counts.value(question))

@@ -20,6 +20,8 @@ def named_label(name: str, metric: str, labels: Sequence[Label]) -> int | None:
 
 
 class Samples(NamedTuple):
+    """Variants of one result, such as its resamples or its jackknife replicates."""
+
     size: int
     column: Callable[[str], Array | None]  # a metric of them all, or None if there is no fast way
     result_at: Callable[[int], Result]

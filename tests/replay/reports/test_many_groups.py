@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from streammetrics.accumulators import grouped
-from streammetrics.describing.slices import Groups
+from streammetrics.describing.slices import SlicedRows
 from streammetrics.replay import replay
 from streammetrics.replay.reporting import tree
 from streammetrics.replay.reporting.blocks import levels
@@ -80,7 +80,7 @@ def test_a_table_read_by_columns_is_that_of_the_groups_results(monkeypatch, opti
     frame = FRAUD.drop(columns=[] if "weight" in options else "weight")
     report = replay(frame[:600], by=by, **options).with_options(metrics=metrics)
     quick = str(report)
-    monkeypatch.setattr(Groups, "_rows_from_columns", lambda *given: None)
+    monkeypatch.setattr(SlicedRows, "_rows_from_columns", lambda *given: None)
     assert str(report.with_options()) == quick
 
 

@@ -14,7 +14,7 @@ from streammetrics.replay.query.joining.supply import Supply
 from streammetrics.replay.query.statement import Arrays, Finish, Statement, filled
 from streammetrics.replay.reading.choosing.names import MissingColumnError, named
 from streammetrics.replay.reading.columns import Column
-from streammetrics.replay.reading.table import Table
+from streammetrics.replay.reading.table import LogTable
 
 _FALSE, _TRUE = 0, 2  # NULL is between them, so that AND is the least and OR the greatest
 _SAMPLED = 500
@@ -42,7 +42,7 @@ class Condition:
 
     def __init__(
         self,
-        table: Table,
+        table: LogTable,
         database: duckdb.DuckDBPyConnection,
         options: Options,
         logs: Supply | None,

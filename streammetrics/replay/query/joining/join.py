@@ -17,7 +17,7 @@ from streammetrics.replay.options import Options
 from streammetrics.replay.query.joining import records
 from streammetrics.replay.query.joining.lines import require_same_likely_ids
 from streammetrics.replay.query.joining.side import BUCKETS, NONE, JoinSide
-from streammetrics.replay.query.joining.spill import Buckets, Spill, take
+from streammetrics.replay.query.joining.spill import Spill, SpilledRecords, take
 from streammetrics.replay.query.joining.supply import Supply
 from streammetrics.replay.query.parsed import THREADS, Parsed
 
@@ -54,7 +54,7 @@ class Join:
             if truth.cargo
             else []
         )
-        matches = Buckets(self._spill, len(log.chunks), [("row", np.int32), *fields])
+        matches = SpilledRecords(self._spill, len(log.chunks), [("row", np.int32), *fields])
         size = sum(part.size for side in (log, truth) for part in (side.rows, side.filtered))
         step = max(BUCKETS * BYTES_AT_ONCE // max(size, 1), 1)
         spans = [range(at, min(at + step, BUCKETS)) for at in range(0, BUCKETS, step)]
@@ -79,7 +79,7 @@ class Join:
             parsed.taken_out, tally = +tally, Counter()
             yield parsed
 
-    def _match(self, matches: Buckets, span: range) -> Counter[str]:
+    def _match(self, matches: SpilledRecords, span: range) -> Counter[str]:
         sides = (self._log, self._truth)
         rows, labels = (side.rows.read(span) for side in sides)
         filtered = [side.filtered.read(span) for side in sides]

@@ -12,7 +12,7 @@ from streammetrics.replay.options import Options
 from streammetrics.replay.query import ids
 from streammetrics.replay.query.joining import records
 from streammetrics.replay.query.joining.lines import Positions
-from streammetrics.replay.query.joining.spill import Buckets, Shelf, Spill, take
+from streammetrics.replay.query.joining.spill import Shelf, Spill, SpilledRecords, take
 from streammetrics.replay.query.parsed import Parsed
 from streammetrics.replay.query.parsed import take as take_columns
 
@@ -32,8 +32,8 @@ class JoinSide:
     def __init__(self, spill: Spill, options: Options, *, is_truth: bool) -> None:
         self._spill, self._options, self._is_truth = spill, options, is_truth
         self.chunks = Shelf(spill)
-        self.rows = Buckets(spill, BUCKETS, records.ROW)
-        self.filtered = Buckets(spill, BUCKETS, records.KEY)
+        self.rows = SpilledRecords(spill, BUCKETS, records.ROW)
+        self.filtered = SpilledRecords(spill, BUCKETS, records.KEY)
         self.positions = Positions()
         self.cargo: records.Cargo | None = None
         self.count = 0
@@ -45,7 +45,7 @@ class JoinSide:
         found = parsed.ids or ids.of_numbers(self.positions.of(parsed))
         if self._is_truth and self.cargo is None:
             self.cargo = records.Cargo(parsed.columns)
-            self.rows = Buckets(self._spill, BUCKETS, records.ROW + self.cargo.fields)
+            self.rows = SpilledRecords(self._spill, BUCKETS, records.ROW + self.cargo.fields)
         rows = _keyed(found, parsed.scanned_rows, self.rows.dtype)
         rows["chunk"], rows["row"] = len(self.chunks), np.arange(len(rows), dtype=np.int32)
         must_agree = self._options.id and not self._options.keep
@@ -62,7 +62,7 @@ class JoinSide:
             usable = parsed.filtered_rows[found.problems[parsed.filtered_rows] == 0]
             self._store(self.filtered, _keyed(found, usable, self.filtered.dtype))
 
-    def _store(self, buckets: Buckets, rows: Array) -> None:
+    def _store(self, buckets: SpilledRecords, rows: Array) -> None:
         places = (rows["high"] >> _BUCKET_SHIFT).view(np.int64)
         # An id that is on a great many rows would fill its bucket past what memory holds.
         if np.bincount(places, minlength=1).max() > max(len(rows) // 128, 64):

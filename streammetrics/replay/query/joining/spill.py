@@ -74,7 +74,7 @@ class Shelf:
         return pickle.loads(data.data)
 
 
-class Buckets:
+class SpilledRecords:
     """Records, written in any order and read back by bucket, in the order of their writing."""
 
     def __init__(self, spill: Spill, count: int, dtype: Any) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from streammetrics.replay.options import Options
 from streammetrics.replay.query.parsed import Cell
 from streammetrics.replay.reading.columns import Column, listing
-from streammetrics.replay.reading.table import Table
+from streammetrics.replay.reading.table import LogTable
 
 
 class Supply:
@@ -20,7 +20,7 @@ class Supply:
             if name := getattr(options, role):
                 self._flags[role, 0] = f"--{role} {name!r}"
 
-    def admit(self, table: Table, roles: set[Cell], parts: set[int]) -> None:
+    def admit(self, table: LogTable, roles: set[Cell], parts: set[int]) -> None:
         """ValueError unless each column comes from every log, or else from every truth file."""
         if table.columns.side == "truth":
             if lacking := self._flags.keys() - self.roles - roles:
@@ -32,7 +32,7 @@ class Supply:
             flag = min(flags, default="--where")
             raise ValueError(f"only some of the logs have the columns for {flag}")
 
-    def in_neither(self, what: str, truth: Table) -> ValueError:
+    def in_neither(self, what: str, truth: LogTable) -> ValueError:
         own, logs = (listing(c.name for c in each) for each in (truth.found, self.columns))
         return ValueError(
             f"{what} is a column neither of this file, which has {own}, nor of the log, "

@@ -6,6 +6,15 @@ from typing import Any
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
+from streammetrics.accumulators.calibration import CalibrationAccumulator
+from streammetrics.accumulators.class_roc import MulticlassROCAccumulator, MultilabelROCAccumulator
+from streammetrics.accumulators.collection import Collection
+from streammetrics.accumulators.confusion import ConfusionAccumulator
+from streammetrics.accumulators.grouped import Grouped
+from streammetrics.accumulators.multilabel_confusion import MultilabelConfusionAccumulator
+from streammetrics.accumulators.roc import ROCAccumulator
+from streammetrics.accumulators.top_k import TopKAccumulator
+from streammetrics.accumulators.window import Window
 from streammetrics.parts import State
 from streammetrics.replay.counting.slices import rank
 from streammetrics.replay.reporting.blocks.confusion import MOST_CLASSES, confusion_dicts
@@ -13,10 +22,16 @@ from streammetrics.replay.reporting.blocks.scores import calibration_dicts, roc_
 from streammetrics.results.containers.keys import GroupKeys, Key
 
 _BLOCK_SLOTS = 512
-_USUAL_MEMBERS = ("confusion", "top_k", "roc", "calibration")
+# Types are matched exactly, since a subclass may have another state or other metrics.
+_USUAL_MEMBERS: dict[str, tuple[type, ...]] = {
+    "confusion": (ConfusionAccumulator, MultilabelConfusionAccumulator),
+    "top_k": (TopKAccumulator,),
+    "roc": (ROCAccumulator, MulticlassROCAccumulator, MultilabelROCAccumulator),
+    "calibration": (CalibrationAccumulator,),
+}
 
 
-class Level:
+class StateLevel:
     """The groups that a `Grouped` has in all the slots of its state.
 
     Attributes:
@@ -31,9 +46,9 @@ class Level:
         self._template, self._state = grouped.settings["template"], self._groups.inner
         self.key_count = len(self._groups.keys)
         self.is_time = grouped.settings["key"] == "time"
-        self.inner: Level | None = None
-        if self._template.kind == "grouped":
-            self.inner = Level(self._template, self._state, is_binary=is_binary)
+        self.inner: StateLevel | None = None
+        if type(self._template) is Grouped:
+            self.inner = StateLevel(self._template, self._state, is_binary=is_binary)
             self._template = self._template.settings["template"]
             self._state = self._state["groups"].whole()
         self._block: tuple[int, list[dict[str, Any]]] = -1, []
@@ -47,16 +62,16 @@ class Level:
         *,
         is_binary: bool,
         pooled: bool,
-    ) -> "Level | None":
+    ) -> "StateLevel | None":
         """A slicing's outermost level, if its groups hold only a replay's usual members.
 
         If it is `pooled`, that is the next level, over all the rows.
         """
-        if accumulator.kind == "window":
+        if type(accumulator) is Window:
             accumulator, state = accumulator.settings["template"], state["steps"].pooled()
-        if slicing and accumulator.kind == "collection":
+        if slicing and type(accumulator) is Collection:
             accumulator, state = accumulator.settings[slicing], state[slicing]
-        if accumulator.kind != "grouped":
+        if type(accumulator) is not Grouped:
             return None
         if pooled:
             accumulator, state = accumulator.settings["template"], state["groups"].whole()
@@ -65,14 +80,14 @@ class Level:
 
     def _is_usual(self) -> bool:
         members, state = self._template.settings, self._state
-        if self._template.kind != "collection" or not members.keys() <= {*_USUAL_MEMBERS}:
+        if type(self._template) is not Collection or not members.keys() <= {*_USUAL_MEMBERS}:
             return False
         return all(
-            member.kind.endswith(name) and np.array_equal(state[name].rows, state.rows)
+            type(member) in _USUAL_MEMBERS[name] and np.array_equal(state[name].rows, state.rows)
             for name, member in members.items()
         ) and (
             "confusion" not in members
-            or members["confusion"].kind != "confusion"
+            or type(members["confusion"]) is not ConfusionAccumulator
             or (
                 len(state["confusion"]["pairs"].labels) <= MOST_CLASSES
                 and not state["confusion"]["columns"].marked
@@ -101,11 +116,11 @@ class Level:
         return self._block[1][place]
 
     def _dicts(self, member: Accumulator[Any], state: State) -> list[Any]:
-        if member.kind == "confusion":
+        if type(member) is ConfusionAccumulator:
             return confusion_dicts(state, member.settings["ignore"], is_binary=self._is_binary)
-        if member.kind == "calibration":
+        if type(member) is CalibrationAccumulator:
             return calibration_dicts(member, state)
-        found = roc_dicts(state) if member.kind == "roc" else [None] * len(state.rows)
+        found = roc_dicts(state) if type(member) is ROCAccumulator else [None] * len(state.rows)
         return [
             ready or member.result(state.take(np.array([slot])), 0.0).to_dict()
             for slot, ready in enumerate(found)

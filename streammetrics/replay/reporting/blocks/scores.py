@@ -11,8 +11,8 @@ from streammetrics.inputs.arrays import Array
 from streammetrics.parts import State
 from streammetrics.replay.reporting.blocks.columns import as_rows, listed
 from streammetrics.results.base import ratio
-from streammetrics.results.roc.ranking import Ranking
-from streammetrics.results.roc.segments import Segments
+from streammetrics.results.roc.areas.ranking import Ranking
+from streammetrics.results.roc.areas.segments import Segments
 
 
 def roc_dicts(state: State) -> list[Any]:

@@ -12,13 +12,13 @@ from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.errors import shorten
 from streammetrics.replay.reporting.gates.metrics import quantity_of
 from streammetrics.replay.reporting.gates.mistakes import AbsentError
-from streammetrics.replay.reporting.gates.outcomes import Checked, GateState, Outcome
+from streammetrics.replay.reporting.gates.outcomes import CheckedNumber, GateState, Outcome
 from streammetrics.replay.reporting.gates.paths import Matches, Numbers
 from streammetrics.results import text
-from streammetrics.results.containers.summaries import Column
+from streammetrics.results.containers.summaries import BoundedColumn
 from streammetrics.results.metrics.facts import known_direction, natural_range
 from streammetrics.results.records import Reading
-from streammetrics.results.roc.ranking import ROUNDING
+from streammetrics.results.roc.areas.ranking import ROUNDING
 
 _MOST_NAMED = 5
 _MOST_KEPT = 20
@@ -104,7 +104,7 @@ class _Judgement:
         self._gate, self._numbers, self._found = gate, numbers, found
         self._is_pattern = found[0].is_pattern
         self._starts = np.cumsum([0, *(len(each.rows) for each in found)])
-        self._column = Column(*np.concatenate([each.column for each in found], 1))
+        self._column = BoundedColumn(*np.concatenate([each.column for each in found], 1))
         self._rows = np.concatenate([each.rows for each in found])
         self._small = self._rows < gate.min_rows * self._is_pattern
         self._undefined = np.isnan(self._column.value) & ~self._small
@@ -145,7 +145,9 @@ class _Judgement:
         wording = self._of_many if self._is_pattern else self._of_one
         masks = (self._checked, self._failing, self._small, self._undefined)
         checked, failing, too_small, undefined = (int(mask.sum()) for mask in masks)
-        kept = tuple(Checked(self._path(x), self._reading(x), int(self._rows[x])) for x in worst)
+        kept = tuple(
+            CheckedNumber(self._path(x), self._reading(x), int(self._rows[x])) for x in worst
+        )
         message = wording(state, worst)
         return Outcome(
             self._gate.name, state, message, checked, failing, too_small, undefined, kept

@@ -7,10 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streammetrics.accumulators.base import Accumulator
+from streammetrics.accumulators.collection import Collection
+from streammetrics.accumulators.grouped import Grouped
+from streammetrics.accumulators.support.nesting import Container
+from streammetrics.accumulators.window import Window
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels.columns import other_spelling
 from streammetrics.parts import State
 from streammetrics.replay.counting.one_class import with_undefined_averages
+from streammetrics.replay.counting.slices import innermost_template, without_groups
 from streammetrics.results import GroupedResult
 from streammetrics.results.containers.keys import key_parts
 
@@ -20,7 +25,7 @@ GROUPS = "groups."
 Keys = tuple[str, ...]
 
 
-class Level(NamedTuple):
+class PathLevel(NamedTuple):
     """The groups of one slicing at one depth. Those inside others have the outer keys too.
 
     Attributes:
@@ -82,7 +87,9 @@ def _leading_keys(path: str, count: int) -> Iterator[tuple[Keys, str]]:
             yield (path[:dot], *keys), rest
 
 
-def inner_levels(outer: Level, accumulator: Accumulator[Any], state: State) -> Iterator[Level]:
+def inner_levels(
+    outer: PathLevel, accumulator: Accumulator[Any], state: State
+) -> Iterator[PathLevel]:
     """The groups inside a slicing's groups, all side by side so that a column reads them all."""
     accumulator, state = _unwrapped(accumulator, state)
     if outer.slicing:
@@ -90,30 +97,32 @@ def inner_levels(outer: Level, accumulator: Accumulator[Any], state: State) -> I
         accumulator, state = _unwrapped(member, state[outer.slicing])
     while True:
         accumulator, state = _unwrapped(accumulator.settings["template"], state["groups"].inner)
-        if accumulator.kind != "grouped":
+        if not isinstance(accumulator, Grouped):
             return
-        innermost = accumulator
-        while "template" in innermost.settings and innermost.kind != "collection":
-            innermost = innermost.settings["template"]
+        is_collection = isinstance(innermost_template(accumulator), Collection)
         inner, parents = accumulator.result(state, 0.0), state["groups"].parents
-        outer = _crossed(outer, inner, parents, innermost.kind == "collection")
+        outer = _crossed(outer, inner, parents, is_collection)
         yield outer
 
 
 def _unwrapped(accumulator: Any, state: State) -> tuple[Accumulator[Any], State]:
     """Past the containers that add nothing to a path."""
-    if accumulator.kind == "window":
+    if isinstance(accumulator, Window):
         return _unwrapped(accumulator.settings["template"], state["steps"].pooled())
-    if accumulator.kind == "jackknife" and accumulator._inside is not None:
-        return _unwrapped(accumulator._inside, state)
+    # Only a Jackknife around other containers has this. Its class is slow to import.
+    inside = getattr(accumulator, "_inside", None)
+    if inside is not None and isinstance(accumulator, Container):
+        return _unwrapped(inside, state)
     return accumulator, state
 
 
-def _crossed(outer: Level, inner: GroupedResult[Any], parents: Array, is_collection: bool) -> Level:
+def _crossed(
+    outer: PathLevel, inner: GroupedResult[Any], parents: Array, is_collection: bool
+) -> PathLevel:
     """`inner` is as it was counted. `outer` may have gained members, or had some replaced."""
     around = outer.grouped
     outer_at = lru_cache(1)(around.result_at)
-    lone = None if is_collection else next(iter(members_of(around)))
+    lone = None if is_collection else next(iter(without_groups(around)))
 
     def column(metric: str) -> Array | None:
         if around._fast_column(metric) is None:
@@ -129,11 +138,4 @@ def _crossed(outer: Level, inner: GroupedResult[Any], parents: Array, is_collect
         column,
     )
     widths = (*outer.widths, len(inner.names))
-    return Level(outer.slicing, with_undefined_averages(grouped), widths)
-
-
-def members_of(result: Any) -> Any:
-    """The result of all the rows of a group or a slicing."""
-    while isinstance(result, GroupedResult):
-        result = result.overall
-    return result
+    return PathLevel(outer.slicing, with_undefined_averages(grouped), widths)

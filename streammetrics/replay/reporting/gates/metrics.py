@@ -9,17 +9,18 @@ import numpy as np
 
 from streammetrics.inputs.arrays import Array
 from streammetrics.inputs.labels.columns import Label
-from streammetrics.replay.reporting.gates.levels import ANY, Level, members_of
+from streammetrics.replay.counting.slices import without_groups
+from streammetrics.replay.reporting.gates.levels import ANY, PathLevel
 from streammetrics.results import CollectionResult
 from streammetrics.results.base import PerLabel, Reader
 from streammetrics.results.confusion.columns import OF_ONE_CLASS
-from streammetrics.results.containers.summaries import Column
+from streammetrics.results.containers.summaries import BoundedColumn
 from streammetrics.results.metrics import facts
 from streammetrics.results.metrics.names import dotted_paths, logger_key, split_label_key
 from streammetrics.results.rates import Outcomes, evaluate
 from streammetrics.results.records import UNDEFINED
 from streammetrics.results.roc.applied import AppliedPoint, AppliedPoints
-from streammetrics.results.roc.points import POINT_RATES
+from streammetrics.results.roc.operating.points import POINT_RATES
 from streammetrics.results.roc.result import ROCResult, outcome_from
 from streammetrics.results.uncertainty.views import without_jackknife
 
@@ -70,19 +71,21 @@ def _classes(member: Any) -> list[Label]:
     return list(member.points) if isinstance(member, AppliedPoints) else []
 
 
-class Metrics:
+class MetricFinder:
     """Finds and reads the numbers of groups, or those of all rows where `level` is None."""
 
     def __init__(self, overall: CollectionResult, extras: Extras) -> None:
         self._overall = overall
         self._extras = extras
 
-    def _parts(self, level: Level | None, indices: Array) -> Iterable[CollectionResult]:
+    def _parts(self, level: PathLevel | None, indices: Array) -> Iterable[CollectionResult]:
         if level is None:
             return [self._overall]
-        return map(members_of, map(level.grouped.result_at, indices.tolist()))
+        return map(without_groups, map(level.grouped.result_at, indices.tolist()))
 
-    def named(self, name: str, level: Level | None, indices: Array, *, wild: bool) -> list[Metric]:
+    def named(
+        self, name: str, level: PathLevel | None, indices: Array, *, wild: bool
+    ) -> list[Metric]:
         """Those that a name stands for in these groups: none, one, or each class's."""
         if name == "rows":
             return [Metric(name, name)]
@@ -125,24 +128,24 @@ class Metrics:
         return ""
 
     def columns(
-        self, metrics: Sequence[Metric], level: Level | None, indices: Array
-    ) -> list[Column]:
+        self, metrics: Sequence[Metric], level: PathLevel | None, indices: Array
+    ) -> list[BoundedColumn]:
         """With bounds even where they are too narrow to make a result crowded."""
         names = [metric.name for metric in metrics]
         if metrics[0].is_extra:
             [name], extras = names, self._extras(names[0])
             ends = (re.sub(r"\.value$|$", f".bounds.{end}", name, count=1) for end in (0, 1))
             numbers = [dotted_paths(extras, x).get(x, math.nan) for x in (name, *ends)]
-            return [Column(*np.array(numbers)[:, None])]
+            return [BoundedColumn(*np.array(numbers)[:, None])]
         from_bins = facts.can_have_bounds(metrics[0].quantity) and ".intervals." not in names[0]
-        return [Column(*each) for each in self._read(names, level, indices, from_bins)]
+        return [BoundedColumn(*each) for each in self._read(names, level, indices, from_bins)]
 
-    def values(self, names: Sequence[str], level: Level | None, indices: Array) -> Array:
+    def values(self, names: Sequence[str], level: PathLevel | None, indices: Array) -> Array:
         """A row for each name, with a value for each group."""
         return self._read(names, level, indices, from_bins=False)[:, 0]
 
     def _read(
-        self, names: Sequence[str], level: Level | None, indices: Array, from_bins: bool
+        self, names: Sequence[str], level: PathLevel | None, indices: Array, from_bins: bool
     ) -> Array:
         """By name; then by value, low and high; then by group."""
         numbers = np.full((len(names), len(_ENDS), len(indices)), np.nan)
@@ -165,7 +168,7 @@ class Metrics:
             numbers[:, :, place] = read(part)
         return numbers
 
-    def _at_point(self, names: Sequence[str], level: Level, indices: Array) -> Outcomes | None:
+    def _at_point(self, names: Sequence[str], level: PathLevel, indices: Array) -> Outcomes | None:
         """If these are numbers of --at for one score. NaN where its threshold is inside a bin."""
         point = self._overall.get("at")
         if not (isinstance(point, AppliedPoint) and len(indices) > 1):
@@ -191,7 +194,7 @@ class Metrics:
 
         return read
 
-    def lack_a_class(self, metric: Metric, level: Level | None, indices: Array) -> Array:
+    def lack_a_class(self, metric: Metric, level: PathLevel | None, indices: Array) -> Array:
         """For groups where a metric is undefined: whether their truth is why, and not the model.
 
         A group with no positives has no recall. One whose positives are never predicted has no

@@ -13,7 +13,7 @@ from streammetrics.accumulators.confusion import ConfusionAccumulator
 from streammetrics.accumulators.multilabel_confusion import MultilabelConfusionAccumulator
 from streammetrics.accumulators.roc import ROCAccumulator
 from streammetrics.inputs.errors import shorten
-from streammetrics.replay.reporting.gates.levels import ANY, GROUPS, Keys, Level
+from streammetrics.replay.reporting.gates.levels import ANY, GROUPS, Keys, PathLevel
 from streammetrics.replay.reporting.gates.metrics import leaves
 from streammetrics.results import CollectionResult
 from streammetrics.results.base import PerLabel
@@ -99,7 +99,9 @@ def unknown(path: str, prefix: str, name: str, known: list[str]) -> ValueError:
     return ValueError(_message(path, [prefix + each for each in _nearest_paths(name, known)]))
 
 
-def absent(path: str, level: Level | None, keys: Keys, name: str, known: list[str]) -> AbsentError:
+def absent(
+    path: str, level: PathLevel | None, keys: Keys, name: str, known: list[str]
+) -> AbsentError:
     """For a sound path whose group, or else whose class, has no rows."""
     prefix = path.removesuffix(name)
     if level is not None and not len(level.grouped):
@@ -113,7 +115,9 @@ def absent(path: str, level: Level | None, keys: Keys, name: str, known: list[st
     return AbsentError(_message(path, [level.prefix(groups[key]) + name for key in near]))
 
 
-def misplaced(path: str, levels: list[Level], known_in: Callable[[Level], list[str]]) -> ValueError:
+def misplaced(
+    path: str, levels: list[PathLevel], known_in: Callable[[PathLevel], list[str]]
+) -> ValueError:
     """For a path into groups that has the wrong keys for any slicing, or no metric after them."""
     if not levels:
         return ValueError(f"the report has no groups for {shorten(path)!r}; pass --by or --every")

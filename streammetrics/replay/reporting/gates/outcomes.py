@@ -12,7 +12,7 @@ GateState: TypeAlias = Literal["passed", "failed", "undecided"]
 STATES: tuple[GateState, ...] = ("passed", "failed", "undecided")
 
 
-class Checked(NamedTuple):
+class CheckedNumber(NamedTuple):
     """A number that a gate looked at: its path with no star, and the rows behind it."""
 
     path: str
@@ -55,7 +55,7 @@ class Outcome:
     failing: int = 0
     too_small: int = 0
     undefined: int = 0
-    worst: tuple[Checked, ...] = ()
+    worst: tuple[CheckedNumber, ...] = ()
 
     def __bool__(self) -> bool:
         return self.state == "passed"

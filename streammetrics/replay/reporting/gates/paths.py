@@ -8,15 +8,15 @@ import numpy as np
 from streammetrics.accumulators.base import Accumulator
 from streammetrics.inputs.arrays import Array
 from streammetrics.parts import State
-from streammetrics.replay.counting.slices import Slices
+from streammetrics.replay.counting.slices import Slices, without_groups
 from streammetrics.replay.reporting import tree
 from streammetrics.replay.reporting.gates import mistakes
-from streammetrics.replay.reporting.gates.levels import ANY, GROUPS, Level, inner_levels, members_of
-from streammetrics.replay.reporting.gates.metrics import Extras, Metric, Metrics
+from streammetrics.replay.reporting.gates.levels import ANY, GROUPS, PathLevel, inner_levels
+from streammetrics.replay.reporting.gates.metrics import Extras, Metric, MetricFinder
 from streammetrics.replay.reporting.notes import remedy_flags
 from streammetrics.replay.reporting.reshaping import collected
 from streammetrics.results.caching import cached_property
-from streammetrics.results.containers.summaries import Column
+from streammetrics.results.containers.summaries import BoundedColumn
 from streammetrics.results.metrics.facts import can_have_bounds, known_direction
 from streammetrics.results.metrics.names import dotted_paths
 from streammetrics.results.records import Reading
@@ -32,9 +32,9 @@ class Matches(NamedTuple):
     """
 
     metric: Metric
-    level: Level | None
+    level: PathLevel | None
     indices: Array
-    column: Column
+    column: BoundedColumn
     rows: Array
     any_group: bool
 
@@ -74,18 +74,20 @@ class Numbers:
         weighted: bool,
     ) -> None:
         self._slices = slices = collected(slices)
-        self._overall = members_of(slices.first)
+        self._overall = without_groups(slices.first)
         self._extras = extras
         self._counted = counted
         self._weighted = weighted
-        self._outer = [Level(x, each, (len(each.names),)) for x, each in slices.slicings.items()]
-        self.metrics = Metrics(self._overall, extras)
+        self._outer = [
+            PathLevel(x, each, (len(each.names),)) for x, each in slices.slicings.items()
+        ]
+        self.metrics = MetricFinder(self._overall, extras)
 
     @cached_property
-    def _inner(self) -> list[Level]:
+    def _inner(self) -> list[PathLevel]:
         return [level for outer in self._outer for level in inner_levels(outer, *self._counted)]
 
-    def _levels(self, path: str) -> list[Level]:
+    def _levels(self, path: str) -> list[PathLevel]:
         return self._outer + (self._inner if f".{GROUPS}" in path else [])
 
     def reading(self, path: str) -> Reading:
@@ -120,7 +122,7 @@ class Numbers:
         return found
 
     def _matches(
-        self, level: Level | None, indices: Array, name: str, wild: bool, any_group: bool
+        self, level: PathLevel | None, indices: Array, name: str, wild: bool, any_group: bool
     ) -> Iterator[Matches]:
         if not (metrics := self.metrics.named(name, level, indices, wild=wild)):
             return
@@ -138,7 +140,7 @@ class Numbers:
         if not any(self._could_have(rest, level) for level, _, rest in self._readings(path)):
             raise self._mistake(path)
 
-    def _readings(self, path: str) -> Iterator[tuple[Level | None, tuple[str, ...], str]]:
+    def _readings(self, path: str) -> Iterator[tuple[PathLevel | None, tuple[str, ...], str]]:
         yield None, (), path
         for level in self._levels(path):
             for keys, rest in level.readings(path):
@@ -146,10 +148,10 @@ class Numbers:
                 if not any({ANY, "groups"} & {*key.split(".")} for key in keys if "." in key):
                     yield level, keys, rest
 
-    def _could_have(self, name: str, level: Level | None) -> bool:
+    def _could_have(self, name: str, level: PathLevel | None) -> bool:
         return mistakes.could_have(name, self._overall, {} if level else self._extras(name))
 
-    def _known(self, level: Level | None, name: str = "") -> list[str]:
+    def _known(self, level: PathLevel | None, name: str = "") -> list[str]:
         members = tree.metrics(self._slices, self._slices.first)
         return list(dotted_paths({"rows": 0, **members, **({} if level else self._extras(name))}))
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from isal.isal_zlib import crc32
 
 from streammetrics.replay.sources.identity import landmarks
-from streammetrics.replay.sources.identity.samples import SAMPLE_LIMIT, Samples, Values
+from streammetrics.replay.sources.identity.samples import SAMPLE_LIMIT, RowSamples, Values
 from streammetrics.replay.sources.paths import shown
 
 
@@ -25,7 +25,7 @@ _MANY_LINES = 24
 
 
 @dataclass(eq=False)
-class Source(Samples):
+class Source(RowSamples):
     """The part of a log that has been counted: its first `size` bytes, once decompressed.
 
     Attributes:
@@ -135,7 +135,7 @@ class Excerpt:
         self.head += data[: most - len(self.head)]
         self.tail = (self.tail + data[-most:])[-most:]
 
-    def add_rows(self, source: Source, rows: bytes, samples: Samples) -> None:
+    def add_rows(self, source: Source, rows: bytes, samples: RowSamples) -> None:
         """Add rows both to this excerpt and to its log's source."""
         source.extend(rows)
         source.add_samples(samples)

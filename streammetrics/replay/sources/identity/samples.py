@@ -31,7 +31,7 @@ Checksum = Callable[[int, int], int | None]
 
 
 @dataclass(eq=False, kw_only=True)
-class Samples:
+class RowSamples:
     """Of consecutive rows, such as a chunk or all that has been counted of a log.
 
     Where one log ends as another starts, the lowest rank of the shared rows is lower than all that
@@ -50,7 +50,7 @@ class Samples:
     heads: list[int] = field(default_factory=list)
     tails: list[int] = field(default_factory=list)
 
-    def add_samples(self, later: "Samples", most: int = MOST_SAMPLES) -> None:
+    def add_samples(self, later: "RowSamples", most: int = MOST_SAMPLES) -> None:
         """Take in those of the next rows. Lists are replaced, as other threads may be reading."""
         samples, heads, tails = (
             [sample + self.rows for sample in each]
@@ -67,7 +67,7 @@ class Samples:
     def all_samples(self) -> list[int]:
         return [*self.samples, *self.heads, *self.tails]
 
-    def shares_a_run(self, other: "Samples", *, has_scores: bool) -> bool:
+    def shares_a_run(self, other: "RowSamples", *, has_scores: bool) -> bool:
         """Whether a run that both have shows that they share rows.
 
         Two good models give the same labels to long runs of one test set. So without scores, a run
@@ -78,11 +78,11 @@ class Samples:
             return any(digests(mine) & digests(theirs) for mine, theirs in pairs)
         return any(starmap(_share_a_moved_run, pairs)) or self.is_nearly(other)
 
-    def is_nearly(self, other: "Samples") -> bool:
+    def is_nearly(self, other: "RowSamples") -> bool:
         """Whether one is the other, or a part of it, but for a few edits."""
         return self._is_mostly_in(other) or other._is_mostly_in(self)
 
-    def _is_mostly_in(self, other: "Samples") -> bool:
+    def _is_mostly_in(self, other: "RowSamples") -> bool:
         shared = digests(self.samples) & digests(other.samples)
         comparable = digests([x for x in self.samples if other.samples and x <= other.samples[-1]])
         # An edit spoils every run that it is in, which is a large share of those of a short log.
@@ -98,7 +98,7 @@ class RowHashes(NamedTuple):
 
 
 @dataclass(eq=False, kw_only=True)
-class Values(Samples):
+class Values(RowSamples):
     """Samples of what rows were read as, for logs whose bytes cannot be compared.
 
     Attributes:
@@ -157,12 +157,12 @@ class Values(Samples):
         return self.shares_a_run(other, has_scores=has_scores)
 
 
-def of_text(data: bytes, known: Samples) -> Samples:
+def of_text(data: bytes, known: RowSamples) -> RowSamples:
     """Of the lines after the first, which may be cut. None is made that `known` would push out."""
     values = np.frombuffer(data, np.uint8)
     ends = np.flatnonzero(values == ord("\n"))
     if len(ends) <= _RANKED_ROWS:
-        return Samples(rows=len(ends))
+        return RowSamples(rows=len(ends))
 
     def checksum(place: int, length: int) -> int | None:
         run = data[ends[place] + 1 : ends[place + length]]
@@ -173,10 +173,10 @@ def of_text(data: bytes, known: Samples) -> Samples:
     return replace(_sampled(sums, checksum, known, MOST_SAMPLES), rows=len(ends))
 
 
-def _sampled(row_bytes: Array, checksum: Checksum, known: Samples, most: int) -> Samples:
+def _sampled(row_bytes: Array, checksum: Checksum, known: RowSamples, most: int) -> RowSamples:
     """Given a byte that stands for each row."""
     if len(row_bytes) < _RANKED_ROWS:
-        return Samples(rows=len(row_bytes))
+        return RowSamples(rows=len(row_bytes))
     ranks = np.ndarray(len(row_bytes) - 7, "<u8", row_bytes, strides=(1,)) * MIXER  # of 8 rows each
     for rows in (8, 16):
         ranks = (ranks[:-rows] ^ (ranks[:-rows] >> np.uint64(29))) * MIXER + ranks[rows:]
@@ -195,7 +195,7 @@ def _sampled(row_bytes: Array, checksum: Checksum, known: Samples, most: int) ->
     low, firsts, counts = np.unique(ranks[places], return_index=True, return_counts=True)
     wanted = _worth_keeping([_on_sample_scale(x) for x in low[counts == 1].tolist()], most)
     picked = places[firsts[counts == 1][:wanted]].tolist()
-    found = Samples(rows=len(row_bytes), samples=samples_at(picked, _SAMPLE_ROWS))
+    found = RowSamples(rows=len(row_bytes), samples=samples_at(picked, _SAMPLE_ROWS))
     lowest_at = int(ranks.argmin())
     if np.count_nonzero(ranks == ranks[lowest_at]) == 1:
         if not known.heads or _on_sample_scale(int(ranks[lowest_at])) < known.heads[-1]:

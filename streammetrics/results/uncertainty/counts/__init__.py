@@ -17,7 +17,10 @@ __all__ = ["Counts", "ScoreCounts", "counts_of", "curve_use"]
 
 
 def counts_of(result: Result, *, fine: bool) -> Counts | None:
-    """For a result with rows. A subclass may have metrics that its parent cannot give."""
+    """The counts of a result that has rows, or None. With `fine`, histograms keep more bins.
+
+    Types are matched exactly, since a subclass may have metrics that its parent cannot give.
+    """
     if type(result) is ROCResult or type(result) is ClassROCResult:
         return ScoreCounts(result, fine=fine)
     if type(result) is ConfusionResult or type(result) is OneClassConfusionResult:

@@ -16,6 +16,11 @@ _MOST_PROBED_CLASSES = 32
 
 
 class Counts(ABC):
+    """A result's counts as one flat line of cells, from which variants of it are made.
+
+    To *probe* a cell is to add a few rows to it, and see how far the metric moves.
+    """
+
     part: str  # its name in a state
     totals: Array  # of each cell, as floats
     classes: Array  # the true class of each cell's rows

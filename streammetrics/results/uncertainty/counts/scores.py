@@ -15,10 +15,10 @@ from streammetrics.inputs.labels.columns import Label
 from streammetrics.parts import State
 from streammetrics.results.base import Result
 from streammetrics.results.roc import ClassROCResult, ROCResult, class_roc_column, roc_column
-from streammetrics.results.roc.points import OperatingPoint
+from streammetrics.results.roc.areas.ranking import METRICS, likely_precision
+from streammetrics.results.roc.areas.segments import Segments
+from streammetrics.results.roc.operating.points import OperatingPoint
 from streammetrics.results.roc.quantiles import QuantileTable
-from streammetrics.results.roc.ranking import METRICS, likely_precision
-from streammetrics.results.roc.segments import Segments
 from streammetrics.results.uncertainty.counts.base import Counts, classes_to_probe, tally_of
 from streammetrics.results.uncertainty.samples import Question, Samples
 
@@ -34,7 +34,7 @@ class CurveUse(NamedTuple):
     leans: bool = False  # it picks the best of many points, or adds up gaps, so noise biases it
 
 
-class _Watched(ROCResult):
+class _WatchedROC(ROCResult):
     """Notes the methods that a metric calls."""
 
     leans = False
@@ -49,9 +49,10 @@ class _Watched(ROCResult):
 
 
 def curve_use(result: Result, question: Question) -> CurveUse:
+    """Reads the metric from a fresh result, whose cached attributes then show what it used."""
     if type(result) is not ROCResult or question.name in METRICS:
         return CurveUse()
-    question.of(watched := _Watched(result._bins))
+    question.of(watched := _WatchedROC(result._bins))
     cached = vars(watched) | vars(getattr(watched, "table", watched))
     return CurveUse("_thresholds" in cached, watched.leans or "ks" in cached or "ece" in cached)
 
@@ -75,7 +76,7 @@ class ScoreCounts(Counts):
         totals = bins.tally.floats().reshape(-1, 2)
         spans = pairwise(bins.starts.tolist())
         firsts = np.concatenate(
-            [start + _firsts(totals[start:stop], steps) for start, stop in spans]
+            [start + _joined_bin_starts(totals[start:stop], steps) for start, stop in spans]
         )
         high = bins.high.take(np.append(firsts[1:], len(totals)) - 1)
         starts = firsts.searchsorted(bins.starts)
@@ -208,7 +209,7 @@ def _average_precision(negatives: Array, positives: Array, bins: Bins) -> Array:
     return mean
 
 
-def _firsts(totals: Array, steps: int) -> Array:
+def _joined_bin_starts(totals: Array, steps: int) -> Array:
     """Where the joined bins start. On an arcsine scale, each step is as wide in standard errors."""
     if len(totals) <= 2 * steps:
         return np.arange(len(totals))

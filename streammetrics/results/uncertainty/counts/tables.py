@@ -44,7 +44,7 @@ class MatrixCounts(Counts):
 
     def __init__(self, result: ConfusionResult) -> None:
         self._n, self._labels = result.n, result.labels
-        self._unnamed = result._unnamed or result.labels
+        self._counted_labels = result._counted_labels or result.labels
         self._settings = result._ignore, result._zero_division
         if len(self._labels) == 1:  # a mistake needs another label
             self._labels += (f"not {self._labels[0]}",)
@@ -80,7 +80,7 @@ class MatrixCounts(Counts):
     def class_totals(self, state: State) -> Array:
         pairs, side = state[self.part], len(self._labels)
         slots, rows, _ = pairs.coordinates()
-        place = {label: index for index, label in enumerate(self._unnamed)}
+        place = {label: index for index, label in enumerate(self._counted_labels)}
         cells = slots * side + np.array([place[label] for label in pairs.labels]).take(rows)
         totals = np.bincount(cells, pairs.totals.tally.floats(), len(state.rows) * side)
         return totals.reshape(-1, side)

@@ -117,7 +117,9 @@ def jackknifed(overall: Result, replicates: Replicates, question: Question) -> J
         estimate.rarest_units = units
     if buckets.has_histograms:
         # Where one bin holds all scores, this is the variance of the AUC of a random order.
-        estimate.hidden_error = math.sqrt(_unordered(replicates.coarse, question) / (3 * units))
+        estimate.hidden_error = math.sqrt(
+            _half_width_of_bounds(replicates.coarse, question) / (3 * units)
+        )
     if (lowered := bias.without_noise_in_ece(overall, buckets)) is not overall:
         estimate.bias = reading.value - question.of(lowered)
     estimate.leave_out(lambda: question.of_all(replicates.blocks()))
@@ -128,7 +130,7 @@ def jackknifed(overall: Result, replicates: Replicates, question: Question) -> J
     if counts is not None and not estimate.reason:
         estimate.reach = cache(lambda more: counts.reach(question, more * unit_weights))
         if jumps:
-            estimate.slack = counts.error(question, reading.value)
+            estimate.coarse_bin_error = counts.error(question, reading.value)
             deviations, possible_bias = balanced(counts, replicates, question)
             estimate.balance(deviations)
             estimate.bias = possible_bias if leans else 0.0
@@ -160,7 +162,7 @@ def _units_of(overall: Result, buckets: Buckets, fine: bool) -> tuple[Counts | N
     return found
 
 
-def _unordered(coarse: Result, question: Question) -> float:
+def _half_width_of_bounds(coarse: Result, question: Question) -> float:
     """Half the width of the metric's bounds on the buckets' bins, if those are crowded."""
     if not coarse.crowded:
         return 0.0

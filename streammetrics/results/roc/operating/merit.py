@@ -13,7 +13,7 @@ from streammetrics.results.base import read_only
 from streammetrics.results.intervals import Weighting
 from streammetrics.results.metrics.facts import direction, known_direction
 from streammetrics.results.rates import Formula, Outcomes, evaluate
-from streammetrics.results.roc.points import POINT_RATES, OperatingPoint
+from streammetrics.results.roc.operating.points import POINT_RATES, OperatingPoint
 
 PointMetric: TypeAlias = str | Callable[[OperatingPoint], float]
 
@@ -48,7 +48,7 @@ class Candidates:
 
     def _at_once(self, function: Callable[[OperatingPoint], float]) -> Array | None:
         try:
-            values = np.asarray(function(_View(self, slice(None))), np.float64)
+            values = np.asarray(function(_CandidatePoint(self, slice(None))), np.float64)
         except Exception:  # as from `if` or `min`; a real mistake is raised again for one point
             return None
         if values.shape != self.thresholds.shape:
@@ -60,14 +60,14 @@ class Candidates:
         return values if np.allclose(values[spots], alone, _ROUNDING, 0, equal_nan=True) else None
 
     def _each(self, function: Callable[[OperatingPoint], float], indices: Iterable[int]) -> Array:
-        values = [function(_View(self, index)) for index in indices]
+        values = [function(_CandidatePoint(self, index)) for index in indices]
         for kind, value in dict(zip(map(type, values), values, strict=True)).items():
             if not isinstance(np.asarray(value)[()], Real | np.bool):
                 raise TypeError(f"a function of a point must return a number, got {kind.__name__}")
         return np.array(values, np.float64)
 
 
-class _View(OperatingPoint):
+class _CandidatePoint(OperatingPoint):
     """One candidate, or all at once. Its numbers are NumPy's, so 0/0 is NaN in both cases."""
 
     _candidates: Candidates

@@ -9,9 +9,9 @@ from streammetrics.counting.runs import offsets
 from streammetrics.counting.tally import LIMB_BITS
 from streammetrics.inputs.arrays import Array
 from streammetrics.results.caching import cached_property
-from streammetrics.results.roc.segments import Segments
+from streammetrics.results.roc.areas.segments import Segments
 
-_TAME_PLACES = range(-4, 5)  # products of such totals stay far inside float64's range
+_UNSCALED_PLACES = range(-4, 5)  # products of such totals stay far inside float64's range
 
 
 class Hits:
@@ -90,7 +90,7 @@ class Hits:
 
         Their products then stay in range, and ratios of products do not change by a bit.
         """
-        if self._limbs[0][0] in _TAME_PLACES and self._limbs[-1][0] in _TAME_PLACES:
+        if self._limbs[0][0] in _UNSCALED_PLACES and self._limbs[-1][0] in _UNSCALED_PLACES:
             return totals
         scaled: Array = np.ldexp(totals, self.histograms.spread(-np.frexp(wholes)[1]))
         return scaled

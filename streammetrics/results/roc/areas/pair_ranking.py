@@ -11,8 +11,8 @@ from streammetrics.inputs.arrays import Array
 from streammetrics.parts import Histograms, Layout
 from streammetrics.parts.histograms import MAX_BINS
 from streammetrics.results.caching import cached_property
-from streammetrics.results.roc.ranking import Ranking
-from streammetrics.results.roc.segments import Segments
+from streammetrics.results.roc.areas.ranking import Ranking
+from streammetrics.results.roc.areas.segments import Segments
 
 _BINS_AT_A_TIME = 1 << 17
 _OF_EXACT_BINS = ("auc", "auc_bounds")

@@ -12,9 +12,9 @@ from streammetrics.results import crowding
 from streammetrics.results.base import MOST_LISTED, ratio
 from streammetrics.results.caching import cached_property
 from streammetrics.results.metrics.names import logger_keys, split_unaveraged
-from streammetrics.results.roc import ranking
-from streammetrics.results.roc.pair_ranking import PairRanking
-from streammetrics.results.roc.segments import Segments
+from streammetrics.results.roc.areas import ranking
+from streammetrics.results.roc.areas.pair_ranking import PairRanking
+from streammetrics.results.roc.areas.segments import Segments
 
 PAIR_AVERAGES = ("ovo_macro", "ovo_weighted")
 

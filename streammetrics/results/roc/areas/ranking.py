@@ -10,8 +10,8 @@ from streammetrics.counting.threads import side_by_side
 from streammetrics.inputs.arrays import Array
 from streammetrics.parts.histograms import BINS_PER_REACH
 from streammetrics.results.caching import cached_property
-from streammetrics.results.roc.hits import Hits
-from streammetrics.results.roc.segments import Segments
+from streammetrics.results.roc.areas.hits import Hits
+from streammetrics.results.roc.areas.segments import Segments
 
 METRICS = ("auc", "average_precision")
 # More than the rounding error of these sums, or of another library's.
@@ -30,7 +30,7 @@ _BLOCK_BINS = 1 << 17
 
 
 class Ranking:
-    """Arrays with a value for each histogram, which does not depend on the other histograms.
+    """The ranking metrics of some histograms, as arrays. No histogram affects another's value.
 
     Bounds have two rows, low and high. Temporaries are as long as the bins; see `blockwise`.
     """
@@ -145,7 +145,7 @@ class Ranking:
         return bool((histograms.sum(widths) <= WIDEST_PRECISION_BOUNDS * positives).all())
 
     def _auc_of_counts(self) -> Array | None:
-        """The same value in four passes over the bins, if whole numbers make every step exact."""
+        """A quicker AUC, in four passes over the bins; None unless whole counts keep it exact."""
         if self._bins.tally.limbs.keys() != {0}:
             return None
         counts, histograms = self._bins.tally.limbs[0], Segments(self._bins.starts)
@@ -245,8 +245,9 @@ class Ranking:
 def likely_precision(
     tp: Array, positives: Array, negatives: Array, fp_before: Array, one_row: Array, contrast: Array
 ) -> Array:
-    """In random order, half of a bin's other rows come before each positive.
+    """An estimate of the precision at the positives of a bin that holds several scores.
 
+    In random order, half of the bin's other rows come before each positive.
     But weight far beyond a neighbour's is most likely a tie or one heavy row: it comes at once.
     `contrast` is the lighter neighbour's weight over the bin's own. The rest are shares of the
     rows from this bin up, because a part of a tiny weight would underflow.

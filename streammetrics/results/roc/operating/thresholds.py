@@ -13,9 +13,9 @@ from streammetrics.results.intervals import Weighting
 from streammetrics.results.metrics.facts import direction
 from streammetrics.results.rates import Outcomes, evaluate
 from streammetrics.results.records import UndefinedError
-from streammetrics.results.roc import merit
-from streammetrics.results.roc.points import POINT_RATES, OperatingPoint
-from streammetrics.results.roc.ranking import Ranking
+from streammetrics.results.roc.areas.ranking import Ranking
+from streammetrics.results.roc.operating import merit
+from streammetrics.results.roc.operating.points import POINT_RATES, OperatingPoint
 
 _POINTS_ON_A_SIDE = 32
 _ROUNDING = 2.0**-50  # so that 3 rows of 10, each of weight 0.1, are within 0.3
@@ -118,7 +118,7 @@ class Thresholds:
         if share and not index:
             raise UndefinedError(
                 f"no threshold meets top={share}; the smallest share that one selects is "
-                f"{self.rate('selection_rate')[1]:.6g}{self._hidden(in_next_bin)}"
+                f"{self.rate('selection_rate')[1]:.6g}{self._crowding_hint(in_next_bin)}"
             )
         return self._point(index, in_next_bin)
 
@@ -154,9 +154,9 @@ class Thresholds:
         message = "no threshold meets " + " and ".join(f"{k}={v}" for k, v in limits.items())
         if "min_precision" in limits:
             message += f"; the highest precision is {self.rate('precision')[1:].max():.6g}"
-        return message + self._hidden(met_in_crowded)
+        return message + self._crowding_hint(met_in_crowded)
 
-    def _hidden(self, in_crowded: Array) -> str:
+    def _crowding_hint(self, in_crowded: Array) -> str:
         if not in_crowded.any():
             return ""
         ranges = self._ranking.crowded_ranges[:, in_crowded]

@@ -9,7 +9,7 @@ from streammetrics.results.rates import RATES, ClassRates, Outcomes, Proportion,
 
 
 def _shares(c: Outcomes) -> Outcomes:
-    """Their products cannot overflow."""
+    """The outcomes as shares of their total, so that their products cannot overflow."""
     total = c.tp + c.fp + c.fn + c.tn
     return Outcomes(*(totals / total for totals in c))
 
@@ -54,7 +54,7 @@ class OperatingPoint(ClassRates):
 
     threshold: float
     crowded: tuple[float, ...] = ()
-    _asked: float | None = None  # a threshold that lay inside a shared bin
+    _asked: float | None = None  # the threshold asked for, if it lay in a shared bin and was moved
 
     accuracy = Proportion(lambda c: (c.tp + c.tn, c.fp + c.fn), "The share of right predictions.")
     balanced_accuracy: Rate = Rate(_balanced_accuracy, "The mean of recall and specificity.")

@@ -1,0 +1,1 @@
+"""Operating points: the counts at each threshold, and choosing among them."""
