@@ -1,12 +1,12 @@
 """Independent tasks side by side. NumPy lets go of the interpreter's lock while it works."""
 
 import os
-from _thread import start_new_thread
+from _thread import allocate_lock, start_new_thread
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from contextvars import copy_context
-from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -24,28 +24,44 @@ def side_by_side(tasks: Iterable[Callable[[], T]], size: int) -> Iterator[T]:
     if threads == 1:
         yield from (task() for task in tasks)
         return
-    running: deque[SimpleQueue[Any]] = deque()
+    running: deque[_Job[T]] = deque()
     for task in tasks:
-        running.append(SimpleQueue())
-        try:
-            start_new_thread(copy_context().run, (_run, task, running[-1]))
-        except RuntimeError:  # as while Python exits, when a state may still be saved
-            _run(task, running[-1])
+        running.append(_Job(task))
+        with suppress(RuntimeError):  # as while Python exits, when a state may still be saved
+            start_new_thread(copy_context().run, (running[-1].run,))
         if len(running) > threads:
-            yield _result(running.popleft())
+            yield running.popleft().result()
     while running:
-        yield _result(running.popleft())
+        yield running.popleft().result()
 
 
-def _run(task: Callable[[], Any], answer: SimpleQueue[Any]) -> None:
-    try:
-        answer.put((task(), None))
-    except Exception as error:
-        answer.put((None, error))
+class _Job(Generic[T]):
+    """A task for whichever thread comes first. Out of memory, a new one may die before it does."""
 
+    __slots__ = ("_done", "_error", "_unclaimed", "_value")
+    _value: T
 
-def _result(answer: SimpleQueue[Any]) -> Any:
-    result, error = answer.get()
-    if error is not None:
-        raise error
-    return result
+    def __init__(self, task: Callable[[], T]) -> None:
+        self._unclaimed = [task]
+        self._error: Exception | None = None
+        self._done = allocate_lock()
+        self._done.acquire()
+
+    def run(self) -> None:
+        try:
+            task = self._unclaimed.pop()
+        except IndexError:
+            return
+        try:
+            self._value = task()
+        except Exception as error:
+            self._error = error
+        finally:
+            self._done.release()
+
+    def result(self) -> T:
+        self.run()
+        self._done.acquire()
+        if self._error is not None:
+            raise self._error
+        return self._value

@@ -1,10 +1,12 @@
 import sys
 import threading
+from functools import partial
 
 import numpy as np
 import pytest
 
 import streammetrics as sm
+from streammetrics.counting import threads
 
 
 @pytest.fixture(autouse=True)
@@ -83,3 +85,9 @@ def test_strict_floating_point_settings_do_not_stop_a_count():
     with np.errstate(all="raise"):
         accumulator = sm.CalibrationAccumulator(scale="logit").update([0, 1], [[0, -1e4], [1, 2]])
         assert accumulator.compute().n == 2
+
+
+def test_tasks_finish_even_if_their_threads_die_before_they_begin(monkeypatch):
+    monkeypatch.setattr(threads, "start_new_thread", lambda *_: None)
+    tasks = [partial(pow, 2, power) for power in range(9)]
+    assert list(threads.side_by_side(tasks, threads.WORTH_THREADS)) == [task() for task in tasks]
