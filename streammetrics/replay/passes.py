@@ -207,9 +207,11 @@ class Pass:
 
     def _count(self, parsed: Parsed) -> None:
         self.counter.add(parsed)
-        accumulator = self.counter.accumulator
-        if accumulator is not None and (self._options.by_columns or self._options.time):
-            self.backlog.note(parsed.rows, accumulator)
+        is_sliced = self._options.by_columns or self._options.time
+        # Two models' accumulator is put together on demand, which counts all that waits.
+        is_due = is_sliced and self.backlog.is_due_after(parsed.rows)
+        if is_due and (accumulator := self.counter.accumulator) is not None:
+            self.backlog.clear(accumulator)
 
     def _take(self, parsed: Parsed) -> None:
         if self._join is None:

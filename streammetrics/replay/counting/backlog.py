@@ -14,11 +14,10 @@ class Backlog:
     def __init__(self) -> None:
         self._rows = self._state_bytes = 0
 
-    def note(self, rows: int, accumulator: Accumulator[Any]) -> None:
-        """Count the waiting rows once they are worth it, as that rebuilds the whole state."""
+    def is_due_after(self, rows: int) -> bool:
+        """Note more waiting rows, and say if they are now worth rebuilding the whole state."""
         self._rows += rows
-        if self._rows >= max(_FEWEST_ROWS, self._state_bytes // _BYTES_PER_ROW):
-            self.clear(accumulator)
+        return self._rows >= max(_FEWEST_ROWS, self._state_bytes // _BYTES_PER_ROW)
 
     def clear(self, accumulator: Accumulator[Any]) -> None:
         """Count the waiting rows now, which asking for the state does."""

@@ -7,6 +7,7 @@ from pytest import approx
 from scipy import stats
 
 import streammetrics as sm
+from streammetrics.engine.folding import Fold
 from streammetrics.replay import BadRowError, compare, replay
 from tests.replay.comparing.helpers import BOTH, csv, frame, side, spoiled, two_logs
 from tests.uncertainty.helpers import apart, jackknife
@@ -182,3 +183,11 @@ def test_equal_models_are_seldom_called_different_in_many_small_slices():
         assert len(verdicts) == 51
         alarms += bool({"better", "worse"} & set(verdicts))
     assert alarms <= 2
+
+
+@pytest.mark.parametrize("slices", [{}, {"by": "region"}])
+def test_two_models_are_not_folded_after_each_chunk(slices, small_chunks, monkeypatch):
+    folds, fold = [], Fold.run
+    monkeypatch.setattr(Fold, "run", lambda *given: folds.append(fold(*given)))
+    assert compare(csv("log.csv", frame()), **BOTH, **slices).paired
+    assert len(folds) < 20  # of about 80 chunks
