@@ -4,6 +4,7 @@ Run `python -m benchmarks.gpu [PATTERN]`. With `--device cpu` it is a small dry 
 """
 
 import argparse
+import math
 import re
 import statistics
 import time
@@ -94,6 +95,9 @@ def compare(case, rounds):
             f"  {name:14}{seconds * 1e3:8.1f} ms{seconds / ours:6.2f}x"
             f"{waits:8.3f} waits{peak:7.0f} MB  {answers[name]:.6f}"
         )
+    # The peer takes its softmax in the logits' own type, which may have three digits.
+    agree = (math.isclose(x, answers["streammetrics"], rel_tol=5e-3) for x in answers.values())
+    assert all(agree), f"{case.title}: the answers differ"
 
 
 def whole_run(make, batches, read):
@@ -137,7 +141,8 @@ def binary_cases():
 
 
 def class_cases():
-    batches = partial(logits, (256, 1000), 1, 200, torch.bfloat16)
+    # Even a dry run needs a row of every class, as the peer gives an absent one an AUC of 0.
+    batches = partial(logits, (256, 1000), 1, max(200, 40 * SCALE), torch.bfloat16)
     members = {
         "matrix": (
             sm.ConfusionAccumulator,
@@ -207,11 +212,12 @@ def large_cases():
 
 def resnet():
     """ResNet-50 on batches of 128 images, with the matrix and top-5."""
-    from torchvision.models import resnet50
+    from transformers import ResNetConfig, ResNetForImageClassification
 
-    layout = torch.channels_last
-    images = torch.randn(128, 3, 224, 224, device=DEVICE).to(memory_format=layout)
-    model = resnet50().to(DEVICE, memory_format=layout)
+    layout, (count, side) = torch.channels_last, (128, 224) if SCALE == 1 else (8, 64)
+    images = torch.randn(count, 3, side, side, device=DEVICE).to(memory_format=layout)
+    model = ResNetForImageClassification(ResNetConfig(num_labels=1000))  # which has 50 layers
+    model.to(DEVICE, memory_format=layout).register_forward_hook(lambda *call: call[-1].logits)
     truth = torch.randint(1000, (len(images),), device=DEVICE)
 
     def ours():
@@ -222,7 +228,7 @@ def resnet():
         return MetricCollection([tm.MulticlassConfusionMatrix(1000, **options), top])
 
     step = training_step(model, images, truth, torch.nn.functional.cross_entropy, lambda x: x)
-    return step, 30, ours, theirs
+    return step, max(30 // SCALE, 2), ours, theirs
 
 
 def click_model():
