@@ -251,6 +251,8 @@ def test_a_read_that_runs_out_of_memory_changes_nothing():
         rows = {"y_true": rng.integers(2, size=10**6), "y_score": rng.random(10**6)}
         rows["by"] = rng.integers(1000, size=10**6)
         tried, spared = (sm.Grouped(sm.ROCAccumulator()).update(rows) for _ in range(2))
+        # NumPy crashes if a ufunc cannot get its small buffer, so the heap has holes for those.
+        between_holes = [bytearray(100_000) for _ in range(400)][::2]
         soft, hard = resource.getrlimit(resource.RLIMIT_AS)
         for failures in range(1000):
             used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
@@ -264,7 +266,9 @@ def test_a_read_that_runs_out_of_memory_changes_nothing():
                 resource.setrlimit(resource.RLIMIT_AS, (soft, hard))
         assert failures and tried == spared
     """
-    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
+    one_heap = os.environ | {"MALLOC_ARENA_MAX": "1"}  # for all threads
+    command = [sys.executable, "-c", code]
+    run = subprocess.run(command, capture_output=True, text=True, timeout=120, env=one_heap)
     assert run.returncode == 0, run.stderr
 
 
