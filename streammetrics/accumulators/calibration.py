@@ -204,7 +204,7 @@ class CalibrationAccumulator(TakesScores, Accumulator[CalibrationResult]):
 
 @np.errstate(all="ignore")
 def _class_losses(truth: Array, table: Array, logits: bool) -> tuple[Array, ...]:
-    parts = chunks(len(table), max(2 * CHUNK // table.shape[1], 16))  # which stay in cache
+    parts = chunks(len(table), max(4 * CHUNK // table.shape[1], 16))  # which stay in cache
     pieces = [losses.class_losses(truth[part], table[part], logits) for part in parts]
     found = pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
     return *found, *_second_of_two(table, logits)

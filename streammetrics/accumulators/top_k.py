@@ -1,6 +1,8 @@
 """TopKAccumulator: how often the true class is among the k highest scores."""
 
 from collections.abc import Iterable, Mapping
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from streammetrics.accumulators.support.call_forms import TakesScores
 from streammetrics.engine.screen import Screen
 from streammetrics.inputs import settings
 from streammetrics.inputs.arrays import Array
-from streammetrics.inputs.arrays.ops import lookup
+from streammetrics.inputs.arrays.ops import lookup, ops
 from streammetrics.inputs.batch import Batch
 from streammetrics.inputs.labels.classes import Classes, most_columns
 from streammetrics.inputs.labels.codebook import MAX_LABELS
@@ -21,6 +23,8 @@ from streammetrics.inputs.scores.class_scores import ClassScores
 from streammetrics.parts import Marks, Part, State, Totals
 from streammetrics.results import TopKResult
 from streammetrics.results.top_k import top_k_column
+
+_MOST_COMPARED = 8  # values of k; more are quicker to look up
 
 
 class TopKAccumulator(TakesScores, Accumulator[TopKResult]):
@@ -80,10 +84,18 @@ class TopKAccumulator(TakesScores, Accumulator[TopKResult]):
         return selection.keep(places=scores.places(scores.truth()), columns=scores.marks)
 
     def count(self, rows: Rows, state: Mapping[str, Any]) -> None:
-        first_k = np.searchsorted(self._k, np.arange(most_columns(rows["columns"])), "right")
-        first_k = first_k.astype(np.min_scalar_type(len(self._k)))  # narrow keys count faster
-        state["places"].add(rows, cells=lookup(first_k, rows["places"]))
+        cells = self._first_right(rows["places"], most_columns(rows["columns"]))
+        state["places"].add(rows, cells=cells)
         state["columns"].add(rows, *rows["columns"])
+
+    def _first_right(self, places: Array, classes: int) -> Array:
+        """For each row, the index of the first k that is above its place. Bytes count fastest."""
+        if len(self._k) <= _MOST_COMPARED:
+            passed = (places >= min(k, classes) for k in self._k)
+            first: Array = reduce(add, (mask.view(ops(mask).uint8) for mask in passed))
+            return first
+        first_k = np.searchsorted(self._k, np.arange(classes), "right")
+        return lookup(first_k.astype(np.min_scalar_type(len(self._k))), places)
 
     def result(self, state: State, zero_division: float) -> TopKResult:
         return TopKResult(

@@ -53,9 +53,10 @@ def binary_losses(positive: Array, scores: Array, logits: bool) -> tuple[Array, 
 def class_losses(truth: Array, table: Array, logits: bool) -> tuple[Array, ...]:
     """The same for class scores, where the outcome is whether the top class is right."""
     xp, columns = ops(table), ClassColumns(table, is_finite=not logits)
-    scores, flat, winners = columns.values, columns.flat, columns.winners()
-    own, top = columns.cells(truth), columns.cells(winners)
+    scores, flat, own = columns.values, columns.flat, columns.cells(truth)
     if logits:
+        winners = columns.winners()
+        top = columns.cells(winners)
         scores -= flat.take(top)
         log_loss = -flat.take(own)
         impossible = table[xp.arange(len(table)), truth] == -np.inf
@@ -63,11 +64,13 @@ def class_losses(truth: Array, table: Array, logits: bool) -> tuple[Array, ...]:
         sums = columns.sum(xp.exp(scores, out=scores))
         log_loss += xp.log(sums)
         scores /= sums
+        chance, confidence, is_right = flat.take(own), flat.take(top), winners == truth
     else:
-        log_loss = _clipped_loss(flat.take(own))
-    confidence = flat.take(top)
-    flat[own] -= 1
-    return winners == truth, confidence, log_loss, columns.sum(xp.square(scores, out=scores)) / 2
+        chance = flat.take(own)
+        confidence, is_right = columns.top_probabilities(truth, chance)
+        log_loss = _clipped_loss(chance)
+    flat[own] = chance - 1
+    return is_right, confidence, log_loss, columns.sum(xp.square(scores, out=scores)) / 2
 
 
 def class_losses_on_device(table: Any, truth: Any, *, logits: bool) -> tuple[Any, ...]:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from streammetrics.counting.runs import offsets, ranges
+from streammetrics.counting.threads import side_by_side, threads_for
 from streammetrics.inputs.arrays import Array, chunks, distinct, largest, run_starts, smallest
 
 _INDEX_TYPES = (np.dtype(np.int32), np.dtype(np.int64))
@@ -44,10 +45,20 @@ def sort_lines(scores: Array, marks: Array) -> tuple[Array, Array] | None:
     # The sign bit is free, which leaves room for the mark.
     keys = scores.view(f"u{scores.itemsize}") << 1
     keys |= marks
-    keys.sort()
+    _sort_in_place(keys)
     marks = (keys.astype(np.uint8) & 1).view(bool)
     keys >>= 1
     return keys.view(scores.dtype), marks
+
+
+def _sort_in_place(lines: Array) -> None:
+    """A lone long line is parted at its median, so that two threads can sort it."""
+    if len(lines) > 1 or threads_for(lines.size) == 1:
+        lines.sort()
+        return
+    line, middle = lines[0], lines.size // 2
+    line.partition(middle)
+    list(side_by_side([line[:middle].sort, line[middle:].sort], lines.size))
 
 
 def _rises(values: Array) -> bool:

@@ -14,6 +14,7 @@ from streammetrics.inputs.arrays.ops import to_host
 from streammetrics.state_format import read_array, require
 
 _MOST_DENSE = 1 << 23
+_MOST_COMPARED = 16  # cells; a pass over bytes for each is then faster than one scatter
 _ONE = np.uint32(1)
 
 
@@ -100,6 +101,9 @@ class KeyCounter:
             self._totals.add(keys, weights)
         elif weights is not None or self._rows >= 1 << 32:
             self._totals.add(keys.astype(np.intp, copy=False), weights)
+        elif keys.dtype == np.uint8 and self._size <= min(_MOST_COMPARED, len(keys) >> 11):
+            table = self._table()
+            table += np.array([np.count_nonzero(keys == x) for x in range(self._size)], np.uint32)
         elif keys.dtype == np.uint8 and len(keys) > 2 * CHUNK:
             self._add_in_twos(keys)
         else:

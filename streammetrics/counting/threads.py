@@ -14,14 +14,19 @@ WORTH_THREADS = 1 << 19  # values, in all the tasks together
 _MOST_THREADS = 4
 
 
+def threads_for(size: int) -> int:
+    if size < WORTH_THREADS:
+        return 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MOST_THREADS)
+
+
 def side_by_side(tasks: Iterable[Callable[[], T]], size: int) -> Iterator[T]:
-    """The tasks' results in order, with only a few under way. The tasks must change nothing.
+    """The tasks' results in order, with only a few under way. The tasks must change nothing shared.
 
     A thread pool's locks can be left held by Ctrl-C. These threads can simply be abandoned.
     """
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = min(cores or 1, _MOST_THREADS) if size >= WORTH_THREADS else 1
-    if threads == 1:
+    if (threads := threads_for(size)) == 1:
         yield from (task() for task in tasks)
         return
     running: deque[_Job[T]] = deque()

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -83,12 +84,9 @@ class ClassificationResult(PerLabel[ClassRates]):
     def _part(self, index: int) -> ClassRates:
         return ClassRates(self._outcomes.select(index), self._support[index], self._row_weighting)
 
-    @cached_property
-    def _total_support(self) -> float:
-        return self._sum(lambda tp, fp, fn, tn: (tp + fn).take(self._averaged))
-
     def _average(self, outcomes: Outcomes, weights: Array | None = None) -> AverageRates:
-        return AverageRates(outcomes, weights, self._total_support, self._zero_division)
+        support = partial(_total_support, self._tallies, self._averaged)
+        return AverageRates(outcomes, weights, support, self._zero_division)
 
     @cached_property
     def macro(self) -> AverageRates:
@@ -126,10 +124,10 @@ class ClassificationResult(PerLabel[ClassRates]):
         classes = zip(names, rates.T.tolist(), self._support[self._averaged].tolist(), strict=True)
         accuracy, averages = self._accuracy_line(), list[Any]()
         if accuracy is not None:
-            averages.append(("accuracy", (None, None, accuracy), self._total_support))
+            averages.append(("accuracy", (None, None, accuracy), self.macro.support))
         for name in self._report_averages()[accuracy is not None :]:
             values = [getattr(getattr(self, name), rate) for rate in MAIN_RATES]
-            averages.append((f"{name} avg", values, self._total_support))
+            averages.append((f"{name} avg", values, self.macro.support))
         return text.report([list(classes), averages], digits)
 
     def _reader(self, name: str) -> Reader | None:
@@ -165,3 +163,7 @@ class ClassificationResult(PerLabel[ClassRates]):
             **{name: getattr(self, name).fields() for name in AVERAGES},
             "classes": [dict(zip(columns, row, strict=True)) for row in rows],
         }
+
+
+def _total_support(tallies: Tally, classes: Array) -> float:
+    return tallies.sum_of(lambda limb: limb.reshape(4, -1)[::2].sum(0).take(classes))

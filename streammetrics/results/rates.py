@@ -10,6 +10,7 @@ import numpy as np
 
 from streammetrics.inputs.arrays import Array, largest
 from streammetrics.results.base import Frozen
+from streammetrics.results.caching import cached_property
 from streammetrics.results.intervals import Weighting, wilson
 
 AVERAGES = ("macro", "weighted", "micro")
@@ -243,9 +244,6 @@ class ClassRates(Rates):
 class AverageRates(Rates):
     """Each rate averaged over classes, where a NaN counts as `zero_division`.
 
-    Attributes:
-        support: The true rows of the averaged classes, or their weight.
-
     Examples:
         >>> import streammetrics as sm
         >>> result = sm.ConfusionAccumulator().update([0, 0, 0, 1], [0, 0, 0, 0]).compute()
@@ -256,14 +254,24 @@ class AverageRates(Rates):
     _outcomes: Outcomes
     _weights: Array | None  # if the classes do not count equally
     _zero_division: float
+    _support: Callable[[], float]
 
     def __init__(
-        self, outcomes: Outcomes, weights: Array | None, support: float, zero_division: float
+        self,
+        outcomes: Outcomes,
+        weights: Array | None,
+        support: Callable[[], float],
+        zero_division: float,
     ) -> None:
         """Internal: these come from a result."""
         self._set(
-            _outcomes=outcomes, _weights=weights, _zero_division=zero_division, support=support
+            _outcomes=outcomes, _weights=weights, _zero_division=zero_division, _support=support
         )
+
+    @cached_property
+    def support(self) -> float:  # type: ignore[override]
+        """The true rows of the averaged classes, or their weight."""
+        return self._support()
 
     def _evaluate(self, formula: Formula) -> float:
         values = evaluate(formula, self._outcomes)

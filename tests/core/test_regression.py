@@ -107,6 +107,7 @@ DRAWS = {
     "far": lambda rng, shape: rng.normal(size=shape) + 1e9,
     "counts": lambda rng, shape: rng.poisson(0.5, shape),
     "full": lambda rng, shape: np.full(shape, 2 - 2.0**-52),
+    "nearly full": lambda rng, shape: rng.uniform(1.99, 2, shape) * rng.choice([-1, 1], shape),
     "tiny": lambda rng, shape: rng.normal(size=shape) * 1e-160,
     "spread": lambda rng, shape: rng.normal(size=shape) * 10.0 ** rng.integers(-9, 9, shape),
     "wide": _wide,
@@ -114,7 +115,7 @@ DRAWS = {
 
 
 @pytest.mark.parametrize("draw", DRAWS.values(), ids=DRAWS)
-@pytest.mark.parametrize("shape", [(9000,), (300, 40)])
+@pytest.mark.parametrize("shape", [(9000,), (4200, 9), (8192, 3), (300, 40)])
 @pytest.mark.parametrize("weigh", [None, DRAWS["normal"], DRAWS["counts"], _wide])
 def test_whole_blocks_and_single_rows_give_the_same_bytes(draw, shape, weigh):
     rng = np.random.default_rng(0)

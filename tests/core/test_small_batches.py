@@ -86,6 +86,39 @@ def test_places_with_ties_and_infinities(classes, lead):
         assert (ranking.places(table, truth) < 0).nonzero()[0].tolist() == [700]
 
 
+@pytest.mark.parametrize("k", [[1], [2, 5, 70_000], range(1, 12)])
+@pytest.mark.parametrize("classes", [6, 30, 300])
+def test_top_k_of_a_long_batch(classes, k):
+    rng = np.random.default_rng(classes)
+    truth, table = rng.integers(classes, size=30_000), rng.integers(50, size=(30_000, classes))
+    places = ((-table).argsort(1, kind="stable") == truth[:, None]).argmax(1)
+    result = sm.TopKAccumulator(k).update(truth, table.astype(np.float32)).compute()
+    assert [result[each] for each in k] == [(places < each).mean() for each in k]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("steps", [3, 10**6])
+@pytest.mark.parametrize("classes", [2, 24, 25, 255, 256])
+def test_the_earlier_of_two_top_probabilities_is_the_forecast(classes, steps, dtype):
+    rng = np.random.default_rng(classes)
+    table = rng.integers(1, steps, size=(700, classes)) * np.ones(classes)
+    table[::2, -1] = -0.0
+    table = (table / table.sum(1, keepdims=True)).astype(dtype)
+    truth = np.where(rng.random(700) < 0.5, table.argmax(1), rng.integers(classes, size=700))
+    top = sm.CalibrationAccumulator().update(table.argmax(1) == truth, table.max(1)).compute()
+    for given in (table, np.asfortranarray(table)):
+        assert sm.CalibrationAccumulator().update(truth, given).compute().ece == top.ece
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "UInt8", "Float32", "boolean", "int64[pyarrow]"])
+def test_a_nullable_column_is_screened_unless_it_has_a_gap(dtype):
+    column = pd.Series([0, 1, 1, 0], dtype=dtype)
+    accumulator = sm.ConfusionAccumulator().update(column, column).update(column, column)
+    with pytest.raises(sm.BadValueError, match=r"y_true\[2\]"):
+        accumulator.update(column.where(column.index != 2), column)
+    assert accumulator.compute().matrix.tolist() == [[4, 0], [0, 4]]
+
+
 class Drift(sm.Accumulator):
     kind = "screened_drift"
 

@@ -1,6 +1,7 @@
 """The confusion matrix as it stands after each batch."""
 
 from dataclasses import dataclass
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +52,11 @@ class RunningMatrix(Running):
         if tuple(coded) == self.labels:
             return _Codes(codebook, len(coded), None)
         place = dict(zip(self.labels, range(len(self.labels)), strict=True))
-        return _Codes(codebook, len(coded), np.array([place.get(label, -1) for label in coded]))
+        return _Codes(
+            codebook,
+            len(coded),
+            np.fromiter(map(place.get, coded, repeat(-1)), np.intp, len(coded)),
+        )
 
     def result(self, zero_division: float) -> ConfusionResult:
         return ConfusionResult(self.n, self.labels, self.cells, self.ignore, zero_division)

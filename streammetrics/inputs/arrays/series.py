@@ -26,7 +26,7 @@ def as_plain_arrays(columns: tuple[Any, ...]) -> tuple[Any, ...]:
             return ()
         elif library == "pandas" and (index is None or index.equals(column.index)):
             index = column.index
-            arrays.append(column.values)
+            arrays.append(_pandas_values(column))
         elif library == "polars" and type(column.dtype).__name__ in _POLARS_TYPES:
             arrays.append(None if column.null_count() else column.to_numpy())
         elif library == "pyarrow":
@@ -34,3 +34,14 @@ def as_plain_arrays(columns: tuple[Any, ...]) -> tuple[Any, ...]:
         else:
             return ()
     return tuple(arrays)
+
+
+def _pandas_values(column: Any) -> Any:
+    dtype = column.dtype
+    plain = getattr(dtype, "numpy_dtype", dtype)  # of a type that may hold missing values
+    if getattr(plain, "kind", "O") not in "iufb":
+        return None
+    values = column.values
+    if plain is dtype:
+        return values
+    return None if np.count_nonzero(values.isna()) else values.to_numpy(plain)

@@ -157,18 +157,17 @@ class Codebook:
         return codes
 
     def _learn_small(self, unknown: Array) -> None:
-        """`_learn` for sorted new integers; in bulk if none can clash or be its own code."""
-        bulk = (
-            len(unknown)
-            if self._declared is not None or self._others
-            else unknown.searchsorted(_OWN_CODE_LIMIT)
-        )
-        self._learn(unknown[:bulk].tolist())
-        if fresh := unknown[bulk:].tolist():
-            self._lookup[unknown[bulk:]] = np.arange(len(fresh)) + len(self.labels)
-            self.labels += fresh
-            self._count += len(fresh)
-            self._extend_own_codes()
+        """`_learn` for sorted new integers; in bulk if none can clash."""
+        if self._declared is not None or self._others:
+            self._learn(unknown.tolist())
+            return
+        small, large = np.split(unknown, [unknown.searchsorted(_OWN_CODE_LIMIT)])
+        for label in small.tolist():
+            self._assign(label, self._free_code(label))
+        self._lookup[large] = np.arange(len(large)) + len(self.labels)
+        self.labels += large.tolist()
+        self._count += len(large)
+        self._extend_own_codes()
 
     def _objection(self, label: Label) -> str | None:
         if self._declared is not None:

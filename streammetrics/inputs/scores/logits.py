@@ -4,6 +4,7 @@ Each row's result depends on that row alone, which keeps state independent of ba
 """
 
 from functools import reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,12 @@ from streammetrics.inputs.arrays import (
     to_array,
 )
 from streammetrics.inputs.arrays.ops import ops, pass_length, scaled
-from streammetrics.inputs.scores.ranking import FEW_CLASSES, column_winners
+from streammetrics.inputs.scores.ranking import (
+    FEW_CLASSES,
+    MANY_CLASSES,
+    column_winners,
+    row_starts,
+)
 
 # Stands in for an infinite logit, so that differences stay defined.
 _HUGE = 1e300
@@ -53,19 +59,43 @@ class ClassColumns:
         found: Array = column_winners(self._narrow) if self._few else self._narrow.argmax(0)
         return found
 
+    def top_probabilities(self, truth: Array, own: Array) -> tuple[Array, Array]:
+        """Each row's highest, and whether its true class, which has `own`, is the winner."""
+        narrow, (classes, rows) = self._narrow, self.values.shape
+        if self.xp is np and classes < MANY_CLASSES:  # where finding winners is slow
+            if self._few:
+                top = np.maximum.reduce(narrow)
+                at_top = narrow == top
+            else:  # their bits have the same order, and short rows of integers are far quicker
+                flat = narrow.T.ravel()
+                bits = np.maximum.reduceat(
+                    flat.view(f"i{flat.itemsize}"), row_starts(rows, classes)
+                )
+                top = bits.view(flat.dtype)
+                at_top = flat == top.repeat(classes)
+            if np.count_nonzero(at_top) == rows:  # so there is no tie
+                top = top.astype(np.float64, copy=False)
+                return top, own == top
+        winners = self.winners()
+        return self.flat.take(self.cells(winners)), winners == truth
+
     def cells(self, classes: Array) -> Array:
         """Where in `flat` each row has the given class."""
         count, rows = self.values.shape
-        class_step, row_step = (rows, 1) if self._few else (1, count)
-        firsts = self.xp.arange(0, rows * row_step, row_step)
-        cells: Array = (scaled(classes, class_step) if self._few else classes) + firsts
+        if self.xp is not np:
+            on_device: Array = classes + self.xp.arange(0, rows * count, count)
+            return on_device
+        cells = scaled(classes, rows) if self._few else classes.astype(np.intp)
+        cells += row_starts(rows, 1 if self._few else count)
         return cells
 
     def sum(self, values: Array) -> Array:
         """Over the classes, in an order that does not depend on the number of rows."""
         if self.xp is not np:
             return _sum_by_halves(values)
-        total: Array = reduce(np.add, values) if self._few else values.sum(0)
+        total: Array = (
+            reduce(iadd, values[2:], values[0] + values[1]) if self._few else values.sum(0)
+        )
         return total
 
 

@@ -4,6 +4,7 @@ On a tie the earlier class comes first. On the host, a row with a NaN gets -1. A
 accelerator is reduced there, and only the integers move.
 """
 
+from functools import lru_cache
 from math import isnan
 from typing import Any
 
@@ -14,10 +15,10 @@ from streammetrics.inputs.arrays.ops import DEVICE_CHUNK, ops
 from streammetrics.inputs.arrays.precision import as_scores
 from streammetrics.inputs.scores.checks import faults
 
-_BLOCK = 1 << 17  # scores per pass
+_BLOCK, _SPAN = 1 << 17, 1 << 19  # scores per pass, and per call of several passes
 # NumPy's cost per row outweighs the work in a short row, so few classes are scanned as columns.
 FEW_CLASSES = 24
-_MANY_CLASSES = 256
+MANY_CLASSES = 256
 
 
 def winners(scores: Any) -> Array:
@@ -81,44 +82,55 @@ def places(table: Any, truth: Array) -> Array:
         before = _classes_before(table, truth.astype(np.intp), np.arange)
         return to_array((before + 1) * ~(table != table).any(-1) - 1, "scores")
     classes = table.shape[1]
-    found = np.empty(len(table), np.int16 if classes < 1 << 15 else np.intp)
-    is_wide = classes >= _MANY_CLASSES
-    for part in chunks(len(table), (2 * _BLOCK if is_wide else _BLOCK // 2) // classes):
-        block = as_scores(table[part])
-        found[part] = (_places_in_long_rows if is_wide else _block_places)(block, truth[part])
-    return found
+    find = _places_in_long_rows if classes >= MANY_CLASSES else _places
+    if table.size <= _SPAN:
+        return find(as_scores(table), truth)
+    parts = chunks(len(table), _SPAN // classes)
+    return np.concatenate([find(as_scores(table[part]), truth[part]) for part in parts])
 
 
 def _places_in_long_rows(table: Array, truth: Array) -> Array:
     """Here an argmax costs little more than the search for NaN, and settles the right rows."""
-    if np.count_nonzero(table[:16].argmax(1) == truth[:16]) <= 6:
-        return _block_places(table, truth)
-    wrong = (_block_winners(table) != truth).nonzero()[0]
-    found = np.zeros(len(table), np.intp)
+    if np.count_nonzero(table[:8].argmax(1) == truth[:8]) <= 3:
+        return _places(table, truth)
+    found = _block_winners(table)
+    if smallest(found) < 0:
+        return found
+    wrong = (found != truth).nonzero()[0]
+    found[:] = 0
     if len(wrong):
-        found[wrong] = _block_places(table.take(wrong, 0), truth.take(wrong))
+        found[wrong] = _places_among_numbers(table.take(wrong, 0), truth.take(wrong))
     return found
 
 
-def _block_places(table: Array, truth: Array) -> Array:
-    """It compares flat arrays, as NumPy's cost for each row of a table outweighs a short row."""
-    flat, classes = table.ravel(), table.shape[1]
-    if isnan(largest(flat)):
+def _places(table: Array, truth: Array) -> Array:
+    if isnan(largest(table)):
         return np.where(np.isnan(table).any(1), -1, 0)  # the rest do not matter in a refused batch
-    own = _own_scores(table, truth)
-    if classes >= _MANY_CLASSES and (lower := _next_lower(own)) is not None:
+    return _places_among_numbers(table, truth)
+
+
+def _places_among_numbers(table: Array, truth: Array) -> Array:
+    """It compares flat arrays, as NumPy's cost for each row of a table outweighs a short row."""
+    table, (rows, classes) = np.ascontiguousarray(table), table.shape
+    own, before = _own_scores(table, truth), np.empty(table.shape, bool)
+    parts = chunks(rows, _BLOCK // 2 // classes)
+    if classes >= MANY_CLASSES and (lower := _next_lower(own)) is not None:
         # An earlier class needs only to beat the next lower score, so one pass settles ties too.
         # Each row is then two runs, each with a bar to beat: before the true class, and from it on.
-        bars, runs = np.empty((len(own), 2), own.dtype), np.empty((len(own), 2), np.intp)
-        bars[:, 0], bars[:, 1] = lower, own
-        runs[:, 0] = truth
-        runs[:, 1] = classes - runs[:, 0]
-        return _row_counts(flat > bars.repeat(runs.ravel()), classes)
-    limits = own.repeat(classes)
-    before, equal = flat > limits, flat == limits
-    if np.count_nonzero(equal) > len(own):
-        before |= equal & (np.arange(classes) < truth[:, None]).ravel()
-    return _row_counts(before, classes)
+        bars, runs = np.empty((rows, 2), own.dtype), np.empty((rows, 2), np.intp)
+        bars[:, 0], bars[:, 1], runs[:, 0] = lower, own, truth
+        np.subtract(classes, runs[:, 0], out=runs[:, 1])
+        for part in parts:
+            limits = bars[part].repeat(runs[part].ravel())
+            np.greater(table[part].ravel(), limits, out=before[part].ravel())
+        return _row_counts(before)
+    for part in parts:
+        flat, limits, mask = table[part].ravel(), own[part].repeat(classes), before[part].ravel()
+        np.greater(flat, limits, out=mask)
+        equal = flat == limits
+        if np.count_nonzero(equal) * classes > len(flat):
+            mask |= equal & (np.arange(classes) < truth[part, None]).ravel()
+    return _row_counts(before)
 
 
 @np.errstate(all="ignore")
@@ -130,21 +142,26 @@ def _next_lower(scores: Array) -> Array | None:
 
 def _own_scores(table: Array, indices: Array) -> Array:
     """One score from each row."""
-    return table.ravel().take(np.arange(0, table.size, table.shape[1]) + indices)
+    return table.ravel().take(row_starts(*table.shape) + indices)
 
 
-def _row_counts(mask: Array, classes: int) -> Array:
-    """The true entries in each row of a flat mask, summed as bytes in runs that cannot overflow."""
-    ones = mask.view(np.uint8)
+@lru_cache(maxsize=8)
+def row_starts(rows: int, classes: int) -> Array:
+    """Where each row of a flat table begins. Batches of one shape share it, so it never changes."""
+    return np.arange(0, rows * classes, classes)
+
+
+def _row_counts(mask: Array) -> Array:
+    """The true entries in each row, summed as bytes in runs that cannot overflow."""
+    ones, (rows, classes) = mask.view(np.uint8), mask.shape
     if classes <= FEW_CLASSES:
-        counts: Array = np.einsum("ij->i", ones.reshape(-1, classes))
-        return counts
-    firsts = np.arange(0, len(ones), classes)
+        counts: Array = np.einsum("ij->i", ones)
+        return counts.view(np.int8)
     if classes < 256:
-        return np.add.reduceat(ones, firsts, dtype=np.uint8)
-    runs = firsts[:, None] + np.arange(0, classes, 255)
-    sums = np.add.reduceat(ones, runs.ravel(), dtype=np.uint8).reshape(runs.shape)
-    totals: Array = np.einsum("ij->i", sums, dtype=np.intp)
+        sums = np.add.reduceat(ones.ravel(), row_starts(rows, classes), dtype=np.uint8)
+        return sums.astype(np.int16)
+    sums = np.add.reduceat(ones, np.arange(0, classes, 255), 1, np.uint8)
+    totals: Array = np.einsum("ij->i", sums, dtype=np.int32)
     return totals
 
 
