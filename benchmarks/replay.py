@@ -202,6 +202,16 @@ def ten_times(rows, path):
     long.unlink()
 
 
+def in_parts(folder, frame, kind):
+    """As many files as Spark writes by default."""
+    (path := folder / "parts").mkdir()
+    for number, part in enumerate(frame.iter_slices(len(frame) // 200)):
+        getattr(part, f"write_{kind}")(path / f"part-{number}.{kind}")
+    load = "parts" if kind == "csv" else kind
+    yield from compared(f"a folder of 200 {kind} files", len(frame), path, load=load)
+    shutil.rmtree(path)
+
+
 def write_late_labels(folder, frame, ids):
     """A log in which 2% of the rows come twice, and the labels of 90%, in another order."""
     frame = frame.with_columns(id=ids)
@@ -300,9 +310,8 @@ def cases(rows=10_000_000):
         del days
         title = "a folder of 30 Parquet partitions with --by"
         yield from compared(title, rows, path, ["--by", "day"], load="parquet", by="day")
-        (path := folder / "parts").mkdir()
-        for number, part in enumerate(frame.head(rows // 100).iter_slices(500)):
-            part.write_csv(path / f"part-{number}.csv")
-        yield from compared("a folder of CSVs of 500 rows", rows // 100, path, load="parts")
+        yield from in_parts(folder, frame, "csv")
+        yield from in_parts(folder, frame, "parquet")
+        yield from in_parts(folder, frame.head(rows // 100), "csv")
         yield from joins(folder, frame.head(rows // 2))
         yield from in_memory(frame)

@@ -14,6 +14,7 @@ from streammetrics.replay.counting.backlog import Backlog
 from streammetrics.replay.counting.counter import RowCounter
 from streammetrics.replay.counting.saved.truths import Truth
 from streammetrics.replay.feeding import Feeder
+from streammetrics.replay.lookahead import Lookahead
 from streammetrics.replay.options import Options
 from streammetrics.replay.query.parsed import THREADS, Parsed
 from streammetrics.replay.query.parser import Parser, connect
@@ -22,7 +23,7 @@ from streammetrics.replay.reading.request import Request
 from streammetrics.replay.sources.following import Follower
 from streammetrics.replay.sources.identity.ids import IdSample
 from streammetrics.replay.sources.identity.landmarks import digest
-from streammetrics.replay.sources.logs import Log, blamed
+from streammetrics.replay.sources.logs import FileLog, Log, blamed
 from streammetrics.replay.sources.paths import identity
 from streammetrics.replay.sources.tables import TableLog
 from streammetrics.replay.sources.tracking import Logs, Tracker
@@ -54,6 +55,7 @@ class Pass:
     ) -> None:
         self.rereadable = True
         self._options = options
+        self._growing = growing
         self._sampled = sampled
         self.backlog = Backlog()
         self._ids = IdSample()
@@ -85,8 +87,8 @@ class Pass:
                 else Tracker(self._request, sources, growing=growing)
             )
             stack.callback(self.tracker.close)
-            pool = stack.enter_context(ThreadPoolExecutor(THREADS))
-            self._feeder = Feeder(pool, self._parser_for, self._take, sampled=sampled)
+            self._pool = pool = stack.enter_context(ThreadPoolExecutor(THREADS))
+            self._feeder = Feeder(pool, self._admit, self._parser_for, self._take, sampled=sampled)
             self._resources = stack.pop_all()
 
     def close(self) -> None:
@@ -141,13 +143,22 @@ class Pass:
     def _read(
         self, logs: Sequence[Any], spans: Sequence[Span], tracker: Tracker, request: Request
     ) -> Generator[float, None, None]:
-        for given, (start, end) in zip(logs, spans, strict=False):
-            if isinstance(given, str):
-                self._reading, unread = identity(given), tracker.unread(given)
-            else:
-                self._reading, unread = id(given), tracker.unread_table(TableLog(given, request))
-            for part in self._fed(unread):
-                yield start + (end - start) * part
+        with closing(Lookahead(self._pool, request, self._prepare)) as ahead:
+            for place, (given, (start, end)) in enumerate(zip(logs, spans, strict=False)):
+                if not self._growing:
+                    ahead.start(logs[place + 1 : place + 2 + THREADS])
+                if isinstance(given, str):
+                    self._reading = identity(given)
+                    unread = tracker.unread(given, ahead.opener(given))
+                else:
+                    self._reading = id(given)
+                    unread = tracker.unread_table(TableLog(given, request))
+                for part in self._fed(unread):
+                    yield start + (end - start) * part
+
+    def _prepare(self, log: FileLog) -> None:
+        if self._join is None:  # whose parsers depend on the logs before them
+            self._feeder.prepare(log)
 
     def _read_truth(
         self, truth: Sequence[Any], spans: Sequence[Span]
@@ -182,7 +193,7 @@ class Pass:
                         self.tracker.require_new_so_far(log.source)
                         yield log.share_read
 
-    def _parser_for(self, log: Log) -> Parser:
+    def _admit(self, log: Log) -> None:
         columns = log.table.columns
         if columns.side == "both":
             self.counter.admit(log.name, columns)
@@ -197,6 +208,8 @@ class Pass:
                         "compared with itself; give --truth only the files of labels"
                     )
             self._admit_logs(columns)
+
+    def _parser_for(self, log: Log) -> Parser:
         with blamed(log.name):
             supply = self._join.supply if self._join else None
             return Parser(log.table, self._request.database, self._options, supply)

@@ -73,3 +73,29 @@ def test_folders_that_cannot_be_read_say_why():
     put("delta/part-0.csv", HEADER + lines(5))
     with pytest.raises(ValueError, match="Delta Lake table"):
         replay("delta")
+
+
+@pytest.mark.parametrize("chunks", ["small_chunks", "tmp_path"])
+def test_files_that_are_read_ahead_count_as_one_log(chunks, request):
+    request.getfixturevalue(chunks)
+    parts = [
+        "".join(f"c{n * row % 7},c{row // 280 * n},r{n}-{row // 150}\n" for row in range(300))
+        for n in range(1, 10)
+    ]
+    for number, rows in enumerate(parts):
+        put(f"out/part-{number}.csv", "label,prediction,region\n" + rows)
+    whole = put("whole.csv", "label,prediction,region\n" + "".join(parts))
+    assert replay("out", by="region").accumulator == replay(whole, by="region").accumulator
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="it counts open files")
+def test_the_first_faulty_file_is_named_and_none_stays_open():
+    for number in range(8):
+        put(f"out/part-{number}.csv", HEADER + lines(50, number) + "1,1,?\n" * (number == 2))
+    put("out/part-3.csv", gzip.compress((HEADER + lines(50, 3)).encode())[:-20])
+    before = len(os.listdir("/proc/self/fd"))
+    with pytest.raises(ValueError, match=r"part-2\.csv, line 52"):
+        replay("out")
+    with pytest.raises(ValueError, match=r"part-3\.csv is damaged"):
+        replay("out", skip_bad_rows=True)
+    assert len(os.listdir("/proc/self/fd")) <= before

@@ -4,7 +4,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[2] / "streammetrics" / "replay"
 STAGES = [
     *("spelling", "options", "reading", "sources", "query", "counting"),
-    *("state", "checkpoints", "reporting", "report", "feeding", "passes", "run"),
+    *("state", "checkpoints", "reporting", "report", "feeding", "lookahead", "passes", "run"),
     *("comparing", "__init__"),
 ]
 _IMPORT = r"^\s*(?:from streammetrics\.replay import |(?:from|import) streammetrics\.replay\.)(\w+)"

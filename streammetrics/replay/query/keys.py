@@ -19,9 +19,9 @@ FRACTIONAL_TYPES = ("FLOAT", "DOUBLE", "DECIMAL")
 
 
 class GroupReader:
-    def __init__(self, name: str, place: int) -> None:
+    def __init__(self, name: str, place: int, sample: Sequence[str]) -> None:
         self._name, self._place = name, place
-        self._cells = LabelReader(place, spell_booleans=True)
+        self._cells = LabelReader(place, sample, spell_booleans=True)
 
     def select(self, statement: Statement) -> Finish[Columns]:
         cells = self._cells.select(statement)

@@ -1,5 +1,6 @@
 """Label and group cells as codes into their spellings."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,11 +31,13 @@ class LabelReader:
     will do, as each statement keeps the one that it was made with.
     """
 
-    def __init__(self, place: int, *, spell_booleans: bool = False) -> None:
+    def __init__(self, place: int, sample: Sequence[str], *, spell_booleans: bool = False) -> None:
         self._place = place
         self._spell_booleans = spell_booleans
-        self._known: list[str] = []
-        self._learning = True  # whether new spellings have come lately
+        counts = Counter(sample)
+        self._known = _worth_knowing(list(counts))
+        # Whether new spellings are likely, as some have come lately or only once.
+        self._learning = not counts or 1 in counts.values()
 
     def select(self, statement: Statement) -> Finish[Coded]:
         value, type_ = statement.cells[self._place], statement.scan.types[self._place]
@@ -62,9 +65,12 @@ class LabelReader:
         new = factorize(np.asarray(texts)[rows])
         codes = column.codes.astype(np.int32)
         codes[rows] = new.codes + len(column.values)
-        plain = [x for x in new.values[:_MOST_KNOWN] if len(x) < _LONGEST_KNOWN and "\0" not in x]
-        self._known = list(dict.fromkeys(self._known + plain))[:_MOST_KNOWN]
+        self._known = list(dict.fromkeys(self._known + _worth_knowing(new.values)))[:_MOST_KNOWN]
         return Coded(codes, column.values + new.values)
+
+
+def _worth_knowing(spellings: list[str]) -> list[str]:
+    return [x for x in spellings[:_MOST_KNOWN] if len(x) < _LONGEST_KNOWN and "\0" not in x]
 
 
 def side_by_side(columns: Sequence[Coded]) -> Coded:

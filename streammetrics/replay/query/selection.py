@@ -94,11 +94,14 @@ class SelectedColumns:
             sample = self._table.sample(self._table.columns.used[places[0]][1])
             return TimeReader(places[0], sample, options).select
         if role != "by":
-            return _labels(role, places)
+            return _labels(role, [LabelReader(place, self._sample(place)) for place in places])
         name = options.by_columns[number]
         if edges := options.band_edges.get(name):
             return BandReader(name, places[0], edges, number).select
-        return GroupReader(name, places[0]).select
+        return GroupReader(name, places[0], self._sample(places[0])).select
+
+    def _sample(self, place: int) -> list[str]:
+        return self._table.sample_so_far(self._table.columns.used[place][1])
 
     def _likely_ids(self) -> dict[str, IdReader]:
         used = [column for _, column in self._table.columns.used]
@@ -109,9 +112,7 @@ class SelectedColumns:
         return {}
 
 
-def _labels(role: str, places: list[int]) -> Select:
-    readers = [LabelReader(place) for place in places]
-
+def _labels(role: str, readers: list[LabelReader]) -> Select:
     def select(statement: Statement) -> Finish[Columns]:
         finishes = [reader.select(statement) for reader in readers]
 

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from operator import itemgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import duckdb
@@ -174,25 +173,34 @@ class LogTable(ABC):
         self._take_samples([column])
         return self._samples[column]
 
+    def sample_so_far(self, column: Column) -> list[str]:
+        """The same if it takes no further query, and else nothing."""
+        return self._samples.get(column, []) if column.key else self.sample(column)
+
     def _take_samples(self, columns: Sequence[Column]) -> None:
         def as_text(value: str, type_: str) -> str:
             text = entries.as_json(value, type_) if entries.is_nested(type_) else value
             return f"({text})::VARCHAR"
 
         if new := [c for c in dict.fromkeys(columns) if c.key and c not in self._samples]:
-            rows = self._first_rows(new, as_text)
-            for place, column in enumerate(new):
-                cells = filter(None, map(itemgetter(place), rows))
-                self._samples[column] = list(filter(str.strip, cells))
+            for column, cells in zip(new, self._first_cells(new, as_text), strict=True):
+                self._samples[column] = list(filter(str.strip, filter(None, cells)))
 
     def _sample_lists(self, column: Column) -> list[list[Any]]:
-        return [each for (each,) in self._first_rows([column], entries.as_list) if each is not None]
-
-    def _first_rows(self, columns: Sequence[Column], form: Callable[[str, str], str]) -> list[Any]:
         def fetch(cursor: Cursor, scan: Scan) -> tuple[list[Any], int]:
-            values = ", ".join(map(form, scan.values, scan.types))
-            rows = cursor.execute(f"SELECT {values} FROM {scan.source}").fetchall()
-            return rows, len(rows)
+            lists = entries.as_list(scan.values[0], scan.types[0])
+            rows = cursor.execute(f"SELECT {lists} FROM {scan.source}").fetchall()
+            return [each for (each,) in rows if each is not None], len(rows)
+
+        return self._scan(self._first_chunk(), [column], fetch).result
+
+    def _first_cells(self, columns: Sequence[Column], form: Callable[[str, str], str]) -> list[Any]:
+        def fetch(cursor: Cursor, scan: Scan) -> tuple[list[Any], int]:
+            values = map(form, scan.values, scan.types)
+            named = ", ".join(f"{value} AS text{place}" for place, value in enumerate(values))
+            arrays = cursor.execute(f"SELECT {named} FROM {scan.source}").fetchnumpy().values()
+            cells = [array.tolist() for array in arrays]
+            return cells, len(cells[0])
 
         return self._scan(self._first_chunk(), columns, fetch).result
 
@@ -221,6 +229,9 @@ class RowTable(LogTable):
     @abstractmethod
     def chunks(self, start: int) -> Iterator[Any]:
         """All that follows the first `start` lines."""
+
+    def known_first_chunk(self) -> Any:
+        """What `chunks(0)` gives first, if it can be known without reading on; else None."""
 
     def content(self, chunk: Any) -> list[bytes]:
         """For each used column, bytes that stand for its cells, row after row."""

@@ -19,7 +19,7 @@ from streammetrics.replay.sources.paths import (
     status_of,
 )
 from streammetrics.replay.sources.streams import CutShortError
-from streammetrics.replay.sources.tracking import Logs, Tracker, cannot_tell_rotation
+from streammetrics.replay.sources.tracking import Logs, Opener, Tracker, cannot_tell_rotation
 
 SETTLING_SECONDS = 1.0  # how long a rotated log's last line is given to get its line end
 PATIENCE_SECONDS = 60.0  # how long a half-written file may stand still before it counts as damaged
@@ -42,9 +42,9 @@ class Follower(Tracker):
         self._vacated: dict[Home, str] = {}  # the paths that open logs were moved from
         self._copied: dict[Home, float] = {}  # since when logs have awaited their truncation
 
-    def unread(self, path: str) -> Logs:
+    def unread(self, path: str, opener: Opener | None = None) -> Logs:
         with self._patient(path):
-            yield from super().unread(path)
+            yield from super().unread(path, opener)
 
     def changed(self, paths: Sequence[str]) -> Logs:
         """The logs that have more rows than at the last call, of those known and those named."""

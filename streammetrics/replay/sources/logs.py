@@ -98,6 +98,10 @@ class FileLog(Log):
         """
 
     @abstractmethod
+    def first_chunk(self) -> Any:
+        """Of a log that was just opened, what `chunks` will give first; or None if unknown."""
+
+    @abstractmethod
     def is_at_end(self) -> bool:
         """Whether nothing is left to count, for now."""
 
@@ -143,6 +147,9 @@ class WholeFileLog(FileLog):
         yield None
         if self.stream.is_plain and not stamp_of(self.stream.status()).has_content_of(self._stamp):
             raise ValueError(f"{self.name} was changed while it was being read")
+
+    def first_chunk(self) -> Any:
+        return self.table.known_first_chunk()
 
     def skip(self, counted: Source) -> bool:
         if (self.source.size, self.source.checksum) != (counted.size, counted.checksum):
@@ -238,6 +245,12 @@ class TextLog(FileLog):
         yield None
         self.source.held_back = bool(self._pending.strip())
 
+    def first_chunk(self) -> bytes:
+        self._read(CHUNK_BYTES)
+        self._previewed = self._pending, self._sample_text(self._pending)
+        with blamed(self.name):
+            return self._pending[: self.table.complete(self._pending)]
+
     def _cut(self, end: int) -> bytes:
         chunk, self._pending = self._pending[:end], self._pending[end:]
         if self.inspect:
@@ -278,7 +291,7 @@ class TextLog(FileLog):
 
     def preview(self) -> tuple[Source, bool]:
         source = replace(self.source, marks=list(self.source.marks))
-        self._previewed = self._pending, samples.of_text(self._pending, source)
+        self._previewed = self._pending, self._sample_text(self._pending)
         Excerpt().add_rows(source, *self._previewed)
         return source, self.stream.is_drained
 

@@ -1,7 +1,7 @@
 """Which files hold rows that have not been counted, and from where on."""
 
 import os
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 
@@ -39,6 +39,7 @@ from streammetrics.replay.sources.renumbering import renumbered
 START_OVER = "To start over, delete the checkpoint"
 
 Logs = Generator[Log, None, None]
+Opener = Callable[[], FileLog | None]  # gives the log at a path, which was opened ahead of its turn
 
 
 class Tracker:
@@ -127,9 +128,9 @@ class Tracker:
     def _missing(self) -> list[Source]:
         return [x for x in self.sources if x not in self._homes.of and not x.rotated]
 
-    def unread(self, path: str) -> Logs:
+    def unread(self, path: str, opener: Opener | None = None) -> Logs:
         """The log at a path, unless it is empty, a copy, or known to have nothing new."""
-        home = self._homes.at.get(identity(path)) or self._place(path)
+        home = self._homes.at.get(identity(path)) or self._place(path, opener)
         if home and not home.stamp:
             if not self._homes.reopen(home):
                 raise _changed(home.source)
@@ -159,14 +160,21 @@ class Tracker:
         """For now the home has nothing more to count."""
         self._homes.close(home)
 
-    def _place(self, path: str, *, only_known: bool = False, fresh: bool = False) -> Home | None:
+    def _place(
+        self,
+        path: str,
+        opener: Opener | None = None,
+        *,
+        only_known: bool = False,
+        fresh: bool = False,
+    ) -> Home | None:
         """The home that a file is, or None if it has no rows to count.
 
         Args:
             only_known: Whether to leave it alone unless it is the home of a source.
             fresh: Whether it has appeared while the logs were being followed.
         """
-        log = open_log(path, self._request, growing=self._growing)
+        log = opener() if opener else open_log(path, self._request, growing=self._growing)
         if log is None:
             return None
         with ExitStack() as unused:

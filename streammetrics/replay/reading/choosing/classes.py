@@ -109,8 +109,9 @@ class _Arrangement:
         if column.entry is not None:
             return False
         cells = self._samples.cells(column)
-        listed = self._options.labels or ()
-        several = [cell for cell in filter(_SEVERAL.fullmatch, cells) if cell not in listed]
+        listed, text = self._options.labels or (), "".join(cells)
+        likely = cells if "[" in text or "{" in text else ()
+        several = [cell for cell in filter(_SEVERAL.fullmatch, likely) if cell not in listed]
         return (bool(cells) and is_nested(column.type)) or 2 * len(several) > len(cells)
 
     def _are_scores(self, columns: Sequence[Column]) -> bool:

@@ -38,7 +38,9 @@ def count_lines(data: bytes) -> int:
 
 def byte_set(members: bytes) -> Array:
     """For each value of a byte, whether it is a member."""
-    return np.isin(np.arange(256), list(members))
+    is_member = np.zeros(256, bool)
+    is_member[list(members)] = True
+    return is_member
 
 
 class Lines:

@@ -46,8 +46,6 @@ class Parquet(RowTable):
     def chunks(self, start: int) -> Iterator[range]:
         """They are cut where row groups end, unless one is very long."""
         wanted = sizes.chunk_rows(self.columns)
-        if not start and self.rows:  # a short first chunk shows the labels cheaply
-            yield range(start := min(sizes.SAMPLE_ROWS, wanted, self.rows))
         end = 0
         for size in self._group_sizes:
             end += size
@@ -55,6 +53,9 @@ class Parquet(RowTable):
                 yield range(start, start := start + wanted)
             if end > start and (end - start >= wanted // 2 or end == self.rows):
                 yield range(start, start := end)
+
+    def known_first_chunk(self) -> range | None:
+        return next(self.chunks(0), None)
 
     def _first_chunk(self) -> range:
         return range(min(sizes.SAMPLE_ROWS, self.rows))

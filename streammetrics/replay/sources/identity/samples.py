@@ -193,7 +193,7 @@ def _sampled(row_bytes: Array, checksum: Checksum, known: RowSamples, most: int)
     starts = ranks[: max(len(row_bytes) + 1 - _SAMPLE_ROWS, 0)]
     places = np.flatnonzero(starts < np.uint64(_limit(known.samples, most) >> _ROW_BITS << 1))
     low, firsts, counts = np.unique(ranks[places], return_index=True, return_counts=True)
-    wanted = _worth_keeping([_on_sample_scale(x) for x in low[counts == 1].tolist()], most)
+    wanted = _worth_keeping(low[counts == 1][:most].tolist(), most, _on_sample_scale)
     picked = places[firsts[counts == 1][:wanted]].tolist()
     found = RowSamples(rows=len(row_bytes), samples=samples_at(picked, _SAMPLE_ROWS))
     lowest_at = int(ranks.argmin())
@@ -230,8 +230,8 @@ def _tails(ranks: Array, place: int) -> Iterator[int]:
         yield place
 
 
-def _worth_keeping(ordered: list[int], most: int) -> int:
-    return min(max(FEW_SAMPLES, bisect_left(ordered, _FURTHER_BELOW)), most)
+def _worth_keeping(ordered: list[int], most: int, as_sample: Callable[[int], int] = int) -> int:
+    return min(max(FEW_SAMPLES, bisect_left(ordered, _FURTHER_BELOW, key=as_sample)), most)
 
 
 def _limit(known: list[int], most: int) -> int:
