@@ -3,11 +3,13 @@
 import csv
 import io
 import json
+import os
 import random
 
 import pytest
 
 from streammetrics.replay.reading.table import OTHER_HEADER
+from streammetrics.replay.reading.text.quotes import Quotes
 from tests.replay.reading.helpers import read
 
 TAGGED = 'token label pred\n" O O\nOslo LOC PER\nwins O LOC\n" O O\nAda PER PER\n'
@@ -241,3 +243,21 @@ def test_a_class_that_first_appears_late_is_refused(score, prefix):
 def test_what_cannot_be_read_is_named(content, cause):
     with pytest.raises(ValueError, match=cause):
         read(content)
+
+
+USUAL_NOTES = ["a", '"a\nb"', '"\n\n"', '"a ""b""\n,c"', '"x,y"', '""', '"\ntotal,1,2\n"']
+ODD_NOTES = ['"', 'a"b', '"a\n1,0,b\n0,1,c"', '"a\\"\nb"', '"\nnote,label,pred\n"', '"a" b', '"x\n']
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_ROUNDS", 60))))
+def test_rows_that_span_lines_are_the_same_in_bulk_and_one_by_one(seed, monkeypatch):
+    rng = random.Random(seed)
+    notes, place = USUAL_NOTES * rng.choice([3, 30]) + ODD_NOTES, rng.randrange(3)
+    rows = [["label", "pred"], *([rng.choice("01"), rng.choice("01")] for _ in range(30))]
+    for number, row in enumerate(rows):
+        row.insert(place, rng.choice(notes) if number else "note")
+    rows.insert(rng.randrange(9, 30), rng.choice([["", "", ""], rows[0], ["total", '"\n"', "9"]]))
+    text, step = "".join(",".join(row) + "\n" for row in rows), rng.choice([23, 1000])
+    in_bulk = read(text, step=step)[:3]
+    monkeypatch.setattr(Quotes, "_plain_lines", lambda *_: 0)
+    assert in_bulk == read(text, step=step)[:3]

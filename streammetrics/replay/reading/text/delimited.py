@@ -37,6 +37,7 @@ from streammetrics.replay.spelling import label_named
 
 _TOTALS = "it is a row of totals, and not a prediction"
 _TOTALS_START = re.compile(rb'(?i)[\s",;|]*(grand|sub)?[ _-]?total')
+_MAY_START_TOTALS = byte_set(b' \t\f\v",;|_-GgRrSsUuTtOo')  # as its first two bytes
 _NOT_IN_NAMES = b' \t\r\n",;|_-#' + BYTE_ORDER_MARK
 _TOTALS_WORD = re.compile(r"(grand|sub)?totals?:?")
 _IS_DIGIT = byte_set(b"0123456789")
@@ -100,7 +101,7 @@ class Delimited(TextTable):
             end = filled and filled + len(data[filled:end].splitlines(keepends=True)[0])
         if not may_end_inside_quotes(data, end):
             return end
-        rows = self._quotes.unusual_rows(self._lines(data[:end]))
+        _, rows = self._quotes.unusual_rows(self._lines(data[:end]))
         waiting = next((row.first for row in rows if not row.is_settled), None)
         if waiting is None:
             return end
@@ -116,8 +117,9 @@ class Delimited(TextTable):
 
     def _rows(self, chunk: bytes) -> Lines:
         lines = self._lines(chunk)
-        spanning = set()
-        for row in self._quotes.unusual_rows(lines):
+        spanning, (continuing, rows) = set(), self._quotes.unusual_rows(lines)
+        lines.continue_rows(continuing)
+        for row in rows:
             if row.problem:
                 for line in range(row.first, row.last + 1):
                     lines.reject(line, row.problem) if lines[line].strip() else lines.drop(line)
@@ -128,7 +130,7 @@ class Delimited(TextTable):
         self._drop_blank_rows(lines, spanning)
         if self._names:
             self._drop_headers(lines)
-        for line in filter(lines.is_row, lines.containing([b"total"])):
+        for line in filter(lines.is_row, lines.containing([b"total"], _MAY_START_TOTALS)):
             text = lines[line]
             if _TOTALS_START.match(text) and self._is_totals(names_in(text, self._separator)):
                 lines.reject(line, _TOTALS)
@@ -145,9 +147,10 @@ class Delimited(TextTable):
             return  # no line starts with a blank, as no two blanks stand together
         starts = lines.starts_where((data <= ord('"')) | (data == ord(self._separator)))
         is_likely = self._is_blank[data.take(starts + 1, mode="clip")] | (data[starts] == ord("\n"))
-        for line in lines.at(starts[is_likely]):
+        for line in filter(lines.is_row, lines.at(starts[is_likely])):
             cells = lines[line].split(self._separator.encode())
-            if line not in spanning and all(cell.strip() in (b"", b'""') for cell in cells):
+            is_spanning = line in spanning or lines.is_continued(line)
+            if not is_spanning and all(cell.strip() in (b"", b'""') for cell in cells):
                 lines.drop(line)
 
     def _drop_headers(self, lines: Lines) -> None:

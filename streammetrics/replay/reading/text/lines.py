@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from streammetrics.inputs.arrays import Array
+from streammetrics.inputs.arrays import Array, distinct
 from streammetrics.replay.reading.table import Read, Reject, T
 
 HEAD_BYTES = 128 << 10  # enough to show the layout
@@ -63,6 +63,7 @@ class Lines:
         self.rejects: list[Reject] = []
         self._changes: dict[int, bytes] = {}
         self._no_rows: set[int] = set()
+        self._continuing: set[int] = set()
 
     @cached_property
     def ends(self) -> Array:
@@ -76,15 +77,18 @@ class Lines:
 
     def at(self, offsets: Array) -> list[int]:
         """The lines in which those bytes lie."""
-        return np.unique(self.ends.searchsorted(offsets)).tolist() if len(offsets) else []
+        return distinct(self.ends.searchsorted(offsets)).tolist() if len(offsets) else []
 
     def starts_where(self, is_wanted: Array) -> Array:
         """The offsets of the lines whose first byte is wanted."""
         later = np.flatnonzero(self._is_end[:-1] & is_wanted[1:]) + 1
         return np.concatenate([np.flatnonzero(is_wanted[:1]), later])
 
-    def containing(self, words: Iterable[bytes]) -> list[int]:
-        """The lines that have any of the words, whatever the case of their ASCII letters."""
+    def containing(self, words: Iterable[bytes], first_bytes: Array | None = None) -> list[int]:
+        """The lines that have any of the words, whatever the case of their ASCII letters.
+
+        With a `byte_set`, they must also begin with two bytes from it.
+        """
         lines: set[int] = set()
         for word in words:
             letters = (word[place : place + 1] for place in range(len(word)))
@@ -95,6 +99,11 @@ class Lines:
             offsets = np.flatnonzero(fits & (folded[len(word) - 1 : -1] == wanted[-1]))
             for place, byte in enumerate(wanted[1:-1], 1):
                 offsets = offsets[folded[offsets + place] == byte]
+            if first_bytes is not None and len(offsets):
+                starts = np.append(0, self.ends + 1)[self.ends.searchsorted(offsets)]
+                offsets = offsets[
+                    first_bytes[self.bytes[starts]] & first_bytes[self.bytes[starts + 1]]
+                ]
             lines.update(self.at(offsets))
         return sorted(lines)
 
@@ -105,6 +114,14 @@ class Lines:
     def is_row(self, line: int) -> bool:
         return line not in self._no_rows
 
+    def continue_rows(self, lines: Array) -> None:
+        """Each of these lines belongs, as it is, to the row of the one before."""
+        self._continuing = set(lines.tolist())
+        self._no_rows |= self._continuing
+
+    def is_continued(self, line: int) -> bool:
+        return line + 1 in self._continuing
+
     def rewrite(self, line: int, row: bytes, last: int) -> None:
         """The lines up to `last` are one row, with this text."""
         for inner in range(line + 1, last + 1):
@@ -114,6 +131,9 @@ class Lines:
     def drop(self, line: int) -> None:
         self._changes[line] = b""
         self._no_rows.add(line)
+        while self.is_continued(line):
+            line += 1
+            self._changes[line] = b""
 
     def reject(self, line: int, reason: str) -> None:
         self.drop(line)

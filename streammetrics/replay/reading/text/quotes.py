@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streammetrics.counting.runs import offsets
+from streammetrics.inputs.arrays import Array
 from streammetrics.replay.reading.numbers import looks_like_number
 from streammetrics.replay.reading.text.lines import LINE_END, Lines, byte_set
 
@@ -20,6 +22,7 @@ SWALLOWED = "quotes enclose lines that each read as a row, so it is in doubt whi
 BLANKS = b"\t "  # taggers separate with these, and quote nothing
 
 _QUOTE = ord('"')
+_NO_LINES = np.empty(0, np.intp)
 _ROWS_THAT_SETTLE_IT = 8
 _ESCAPE = re.compile(rb'\\[\\"]')
 _UNESCAPED = {b'\\"': b'""', b"\\\\": b"\\"}
@@ -89,20 +92,56 @@ class Quotes:
         )
         self._may_touch_quote = byte_set(separator + b'\n"')
 
-    def unusual_rows(self, lines: Lines) -> Iterator[Row]:
-        """In order, the rows that span lines, or whose quotes are not all as CSV has them."""
+    def unusual_rows(self, lines: Lines) -> tuple[Array, Iterator[Row]]:
+        """The lines that plainly go on with a quoted cell; and in order, the rows that are left.
+
+        Those span lines too, or their quotes are not all as CSV has them.
+        """
+        if b'"' not in lines.data:
+            return _NO_LINES, iter(())
+        quotes = np.flatnonzero(lines.bytes == _QUOTE)
+        so_far = quotes.searchsorted(lines.ends)
+        is_open = so_far & 1 == 1
+        plain = self._plain_lines(lines, quotes, is_open) if is_open.any() else 0
+        suspects = self._unusual_lines(lines, quotes, np.diff(so_far, prepend=0))
+        return np.flatnonzero(is_open[:plain]) + 1, self._rows(lines, suspects[suspects >= plain])
+
+    def _rows(self, lines: Lines, suspects: Array) -> Iterator[Row]:
         done = -1
-        for line in self._unusual_lines(lines) if b'"' in lines.data else ():
+        for line in suspects.tolist():
             if line > done:
                 row = self._row(lines, line)
                 done = row.last
                 yield row
 
-    def _unusual_lines(self, lines: Lines) -> list[int]:
-        data = lines.bytes
-        quotes = np.flatnonzero(data == _QUOTE)
-        counts = np.diff(quotes.searchsorted(lines.ends), prepend=0)
-        is_odd = counts % 2 == 1
+    def _plain_lines(self, lines: Lines, quotes: Array, is_open: Array) -> int:
+        """How many of the first lines are whole rows that `_row` would leave as they are."""
+        if self._is_blank:
+            return 0
+        data, opening, closing = lines.bytes, quotes[::2], quotes[1::2]
+        stray = [
+            *opening[~self._may_touch_quote[data[opening - 1]]][:1],
+            *closing[~self._may_touch_quote[data[closing + 1]]][:1],
+        ]
+        lasts = np.flatnonzero(~is_open[: lines.ends.searchsorted(min(stray, default=len(data)))])
+        bounds = np.append(0, lasts + 1)
+        # It takes two lines that may be full, or a quote after a backslash, to put a row in doubt.
+        marks = np.flatnonzero(data == ord(self._separator)).searchsorted(lines.ends)
+        spare = np.diff(marks, prepend=0) - (self._width - 1)
+        is_full = (spare == 0) | ((spare > 0) & (data[lines.ends - 1] == ord(self._separator)))
+        doubts = is_full.astype(np.intp)
+        doubts[lines.at(quotes[data[quotes - 1] == ord("\\")])] = 2
+        in_doubt = (np.diff(offsets(doubts)[bounds]) >= 2) & (np.diff(bounds) > 1)
+        for first, last in zip(
+            bounds[:-1][in_doubt].tolist(), lasts[in_doubt].tolist(), strict=True
+        ):
+            as_it_is = Row(first, last, lines.data[lines.start(first) : lines.ends[last]])
+            if self._row(lines, first) != as_it_is:
+                return int(first)
+        return int(bounds[-1])
+
+    def _unusual_lines(self, lines: Lines, quotes: Array, counts: Array) -> Array:
+        data, is_odd = lines.bytes, counts & 1 == 1
         if is_odd.any():
             quotes = quotes[np.repeat(~is_odd, counts)]
         opening, closing = quotes[::2], quotes[1::2]
@@ -113,7 +152,8 @@ class Quotes:
         elif self._separator == b"\t":
             tabs = np.flatnonzero(data == ord("\t"))
             fits &= tabs.searchsorted(opening) == tabs.searchsorted(closing)
-        return sorted({*np.flatnonzero(is_odd).tolist(), *lines.at(opening[~fits])})
+        is_odd[lines.at(opening[~fits])] = True
+        return np.flatnonzero(is_odd)
 
     def _row(self, lines: Lines, first: int) -> Row:
         line = lines[first]
