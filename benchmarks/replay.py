@@ -288,6 +288,12 @@ def cases(rows=10_000_000):
         path = csv("other.csv", frame.with_columns(words))
         flags = ["--pos-label", "spam"]
         yield from compared("CSV with string labels", rows, path, flags, positive="spam")
+        notes = np.array(["good", 'on the whole, "fine"', "a total loss", "line one\nline two"])
+        path = csv(
+            "other.csv",
+            frame.with_columns(note=pl.Series(notes).sample(rows, with_replacement=True, seed=0)),
+        )
+        yield from compared("CSV with free text", rows, path)
         regions = pl.Series(np.random.default_rng(2).integers(100, size=rows))
         path = csv("other.csv", frame.with_columns(region="region " + regions.cast(pl.String)))
         yield from compared(

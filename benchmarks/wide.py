@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import torch
 from sklearn.metrics import accuracy_score
 from torcheval import metrics as torcheval
+from torchmetrics import MeanMetric
 from torchmetrics import classification as torchmetrics
 
 import streammetrics as sm
@@ -123,6 +125,33 @@ def score_shapes():
         yield roc(title, truth, shaped, whole_array=True)
 
 
+def training_tensors():
+    """What a training loop has at hand, beside torchmetrics given the same tensors."""
+    truth, scores = map(torch.from_numpy, data.logits(64_000, 10))
+    matrix = partial(torchmetrics.MulticlassConfusionMatrix, 10)
+    for title, logits in {
+        "bfloat16 logits": scores.bfloat16(),
+        "float16 logits": scores.half(),
+        "logits that need a gradient": scores.clone().requires_grad_(),
+    }.items():
+        ours, theirs = sliced(truth, logits, batch=64), sliced(logits, truth, batch=64)
+        yield Case(
+            f"Confusion, {title}, batches of 64",
+            len(truth),
+            lambda ours=ours: run(sm.ConfusionAccumulator(), ours).matrix,
+            torch_jobs(theirs, matrix),
+        )
+    for batch, rows in ((1, 3000), (256, ROWS), (ROWS, 4 * ROWS)):
+        losses = sliced(torch.from_numpy(data.logits(rows, 1)[1][:, 0]), batch=batch)
+        peers = {"torchmetrics": MeanMetric, "torcheval": torcheval.Mean}
+        yield Case(
+            f"Mean, batches of {batch:,}",
+            rows,
+            lambda losses=losses: run(sm.MeanAccumulator(), losses).mean,
+            {name: lambda make=make, x=losses: run(make(), x) for name, make in peers.items()},
+        )
+
+
 def every_batch(metric, batches, read=lambda result: result):
     values = []
     for batch in batches:
@@ -192,5 +221,6 @@ def importing():
 
 
 def cases():
-    for group in (batch_sizes, label_types, score_shapes, reading_often, moving_state, importing):
+    inputs = batch_sizes, label_types, score_shapes, training_tensors
+    for group in (*inputs, reading_often, moving_state, importing):
         yield from group()

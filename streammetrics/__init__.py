@@ -65,7 +65,7 @@ if TYPE_CHECKING:
     from streammetrics.results.spans import SpanResult
     from streammetrics.storage import from_bytes, load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Accumulator",

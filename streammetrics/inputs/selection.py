@@ -99,7 +99,7 @@ class Selection:
         """
         given = self._column(self._as_array(name), name)
         numbers = as_scores(given)
-        if (bad := np.isnan(numbers)).any():
+        if np.count_nonzero(bad := np.isnan(numbers)):
             reason = why_not_a_score(given[bad][0]).replace("scores", "values")
             raise self.refusal(name, given, bad, reason)
         return numbers.astype(np.float64, copy=False)

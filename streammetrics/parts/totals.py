@@ -111,8 +111,14 @@ class TotalsDraft(Draft):
         xp = ops(values)
         values = xp.astype(values, xp.float64, copy=False)
         amounts = values if amounts is None else values * amounts
-        if smallest(amounts) >= 0 and largest(amounts) < inf:
+        low, high = smallest(amounts), largest(amounts)
+        if low >= 0 and high < inf:
             self._add("positive", keys, amounts, rows.count)
+            return
+        if low > -inf and high < inf:  # adding zeros is quicker than picking out each sign
+            gains = amounts.clip(0)
+            self._add("positive", keys, gains, rows.count)
+            self._add("negative", keys, gains - amounts, rows.count)
             return
         finite = xp.isfinite(amounts)
         masks = [finite & (amounts > 0), finite & (amounts < 0)]

@@ -19,6 +19,7 @@ else:
 
 EXACT_INTEGERS = 2.0**53  # float64 holds every integer below this
 SCORE_TYPES = {np.dtype(np.float32), np.dtype(np.float64)}
+_MOST_WIDENED = 1 << 24  # 16-bit floats; more of them are widened in blocks, if NumPy can hold them
 
 
 def library_of(values: object) -> str:
@@ -105,6 +106,8 @@ def _converter(kind: type) -> Callable[[Any], Array]:
 
 def from_tensor(tensor: Any) -> Array:
     try:
+        if tensor.itemsize == 2 and tensor.is_floating_point() and tensor.numel() <= _MOST_WIDENED:
+            tensor = tensor.detach().cpu().float()  # NumPy is slow at float16, and lacks bfloat16
         array: Array = tensor.numpy(force=True)
     except (TypeError, RuntimeError):
         return _from_unusual_tensor(tensor)

@@ -21,30 +21,30 @@ _ASPECTS = {"truth": ("true", "true label"), "weight": ("weight", "weight"), "of
 
 
 class KeepingCounter(RowCounter):
-    """Keeps the rows that it counts, with hashes of each one's id and of what goes with that."""
+    """Keeps the rows that it counts, and sums hashes of their ids and of what goes with those."""
 
     def __init__(self, spill: Spill, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.sums = Counter[str]()
-        self._chunks, self._hashed = Shelf(spill), Shelf(spill)
+        self._chunks = Shelf(spill)
 
     def count(self, parsed: Parsed, checked: CheckedChunk) -> None:
         super().count(parsed, checked)
         kept = checked.sifted.kept
-        kept = np.arange(parsed.rows) if kept is None else kept
-        if len(kept):
-            rows = parsed.only(kept)
-            batch, labels = (taken(columns, kept) for columns in checked[:2])
-            hashes = self._hashes(rows.columns["id", "row"], batch, labels)
-            hashes["of"] = hashes["unit"] * (2 * rows.columns["id", "unit"] + 1)
+        rows = parsed.only(kept)
+        if rows.rows:
+            batch, labels = (x if kept is None else taken(x, kept) for x in checked[:2])
             self._chunks.add(rows)
-            self._hashed.add(hashes)
-            for name, own in hashes.items():
+            for name, own in self._row_hashes(rows, batch, labels).items():
                 self.sums[name] = (self.sums[name] + int(own.sum())) % (1 << 64)
 
+    def _row_hashes(self, rows: Parsed, batch: Any, labels: Any) -> dict[str, Array]:
+        hashes = self._hashes(rows.columns["id", "row"], batch, labels)
+        return hashes | {"of": hashes["unit"] * (2 * rows.columns["id", "unit"] + 1)}
+
     def column(self, name: str) -> Array:
-        """One kind of hash for all the rows."""
-        parts = (self._hashed[number][name] for number in range(len(self._hashed)))
+        """One kind of hash for all the rows. It is seldom needed, so it is worked out again."""
+        parts = (self._row_hashes(x, *self.check(x)[:2])[name] for x, _ in self._spans())
         return np.concatenate([np.empty(0, np.int64), *parts])
 
     def _spans(self) -> Iterator[tuple[Parsed, int]]:

@@ -124,8 +124,10 @@ class Parsed:
             for code in np.unique(column.codes[column.codes > 0])
         ]
 
-    def only(self, rows: Array) -> "Parsed":
-        """Some of the rows, with none of the accounts."""
+    def only(self, rows: Array | None) -> "Parsed":
+        """Some of the rows, or for None all, with none of the accounts."""
+        if rows is None:
+            return Parsed(self.scanned_rows, self.columns, replace(self.origin))
         scanned = rows if self.scanned_rows is None else self.scanned_rows[rows]
         return Parsed(scanned, take(self.columns, rows), replace(self.origin))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from streammetrics.counting.histogram.bins import Bins
 from streammetrics.inputs import settings
-from streammetrics.inputs.arrays import Array
+from streammetrics.inputs.arrays import Array, distinct
 from streammetrics.inputs.scores.logits import sigmoid
 from streammetrics.results import text
 from streammetrics.results.base import Frozen, fraction, ratio, read_only
@@ -175,6 +175,6 @@ def band_edges(within: Array, bins: int) -> Array:
     A band that no bin fits into gets the bin that overflows it, so a large tie stands alone.
     """
     is_empty = within == np.append(0, within[:-1])
-    edges = np.union1d(within + is_empty, [bins])
+    edges = distinct(np.append(within + is_empty, bins))
     kept: Array = edges[(edges > 0) & (edges <= bins)]
     return kept

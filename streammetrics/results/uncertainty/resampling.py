@@ -32,7 +32,8 @@ class Resampled(Estimate):
 
     def spread(self, level: float) -> tuple[float, float]:
         shown, value = min(level, _HIGHEST_LEVEL), self.reading.value
-        low, high = np.quantile(self.values, [(1 - shown) / 2, (1 + shown) / 2])
+        shares = np.linspace(0, 1, len(self.values))  # np.quantile would first import np.ma
+        low, high = np.interp([(1 - shown) / 2, (1 + shown) / 2], shares, np.sort(self.values))
         # Resamples lean to one side as the sample itself does, and that must not count twice.
         centre, scale = self.values.clip(low, high).mean(), critical(level) / critical(shown)
         down, up = (centre - low) * scale, (high - centre) * scale

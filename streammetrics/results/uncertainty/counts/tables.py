@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from streammetrics.counting.cells import Cells
-from streammetrics.inputs.arrays import Array
+from streammetrics.inputs.arrays import Array, distinct
 from streammetrics.parts import State
 from streammetrics.results.base import Result
 from streammetrics.results.confusion import ConfusionResult, confusion_column
@@ -53,7 +53,7 @@ class MatrixCounts(Counts):
         own, (second, largest) = np.arange(side), self._sizes.argsort(kind="stable")[-2:]
         other = np.where(own == largest, second, largest)
         probes = np.stack([own * side + own, own * side + other, other * side + own], 1)
-        self._keys = np.union1d(rows * side + columns, probes)
+        self._keys = distinct(np.append(rows * side + columns, probes))
         self._probes, self.classes = self._keys.searchsorted(probes), self._keys // side
         self.totals = np.zeros(len(self._keys))
         self.totals[self._keys.searchsorted(rows * side + columns)] = totals
@@ -75,7 +75,7 @@ class MatrixCounts(Counts):
         return Samples(len(table), column, result_at)
 
     def probed(self, question: Question) -> Array:
-        return np.unique(self._probes[classes_to_probe(question, self._labels, self._sizes)])
+        return distinct(self._probes[classes_to_probe(question, self._labels, self._sizes)].ravel())
 
     def class_totals(self, state: State) -> Array:
         pairs, side = state[self.part], len(self._labels)
