@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from typing import Any
 
 from streammetrics.replay.reading.request import Request
@@ -45,11 +45,14 @@ class Lookahead:
 
     def _prepared(self, path: str) -> FileLog | None:
         log = open_log(path, self._request, growing=False)
-        if log and not log.has_no_rows:
-            with ExitStack() as failing:
-                self._prepare(failing.enter_context(closing(log)))
-                failing.pop_all()
-        return log
+        if not log or log.has_no_rows:
+            return log
+        with suppress(ValueError), ExitStack() as failing:
+            self._prepare(failing.enter_context(closing(log)))
+            failing.pop_all()
+            return log
+        # Left to its turn, as another fault may come before this one.
+        return open_log(path, self._request, growing=False)
 
 
 def _is_short_file(path: str) -> bool:

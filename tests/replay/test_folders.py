@@ -99,3 +99,18 @@ def test_the_first_faulty_file_is_named_and_none_stays_open():
     with pytest.raises(ValueError, match=r"part-3\.csv is damaged"):
         replay("out", skip_bad_rows=True)
     assert len(os.listdir("/proc/self/fd")) <= before
+
+
+def test_a_file_that_is_read_ahead_is_refused_for_its_first_fault():
+    put("out/part-0.csv", HEADER + lines(50))
+    rows = HEADER + "1,1,?\n" + lines(30_000, 1)
+    put("out/part-1.csv", gzip.compress(rows.encode())[:-20])
+    with pytest.raises(ValueError, match=r"part-1\.csv, line 2,"):
+        replay("out")
+
+
+def test_other_columns_are_named_before_a_filter_that_they_break():
+    put("out/part-0.csv", "label,prediction,region\n1,0,x\n")
+    put("out/part-1.csv", "label,score\n1,0.5\n")
+    with pytest.raises(ValueError, match=r"part-1\.csv has other columns"):
+        replay("out", where="region = 'x'")
