@@ -195,3 +195,14 @@ def test_a_read_only_table_is_not_copied(make):
     table, truth = np.full((8000, 500), 1 / 500, np.float32), np.zeros(8000, int)
     table.flags.writeable = False  # as a file that is mapped into memory is
     assert peak_bytes(lambda: make().update(truth, table)) < table.nbytes / 3
+
+
+def test_nothing_as_long_as_a_large_batch_outlives_it():
+    scores, truth = np.zeros((400_000, 25), np.float32), np.zeros(400_000, int)
+    sm.ConfusionAccumulator().update(truth[:10], y_score=scores[:10]).compute()  # for its imports
+    tracemalloc.start()
+    try:
+        sm.ConfusionAccumulator().update(truth, y_score=scores)
+        assert tracemalloc.get_traced_memory()[0] < len(truth)
+    finally:
+        tracemalloc.stop()

@@ -145,9 +145,13 @@ def _own_scores(table: Array, indices: Array) -> Array:
     return table.ravel().take(row_starts(*table.shape) + indices)
 
 
-@lru_cache(maxsize=8)
 def row_starts(rows: int, classes: int) -> Array:
-    """Where each row of a flat table begins. Batches of one shape share it, so it never changes."""
+    """Where each row of a flat table begins. Short batches share it, so it must not be changed."""
+    return _shared_starts(rows, classes) if rows <= _BLOCK else np.arange(rows) * classes
+
+
+@lru_cache(maxsize=8)
+def _shared_starts(rows: int, classes: int) -> Array:
     return np.arange(0, rows * classes, classes)
 
 
