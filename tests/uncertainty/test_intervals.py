@@ -7,6 +7,7 @@ from scipy import stats
 from sklearn import metrics
 
 import streammetrics as sm
+from streammetrics.results.uncertainty import resampling
 from tests.uncertainty.helpers import apart, jackknife, two_models
 
 TRUTH, SCORES, _ = two_models(1500)
@@ -280,3 +281,10 @@ def test_bad_arguments(metric, level, message):
     for count in (plain, jackknife):
         with pytest.raises((ValueError, TypeError), match=message):
             count(sm.ROCAccumulator(), TRUTH, SCORES).interval(metric, level)
+
+
+def test_the_ends_of_the_resamples_are_numpys_quantiles_to_the_last_digit():
+    rng = np.random.default_rng(0)
+    ordered, shares = np.sort(rng.random(resampling.RESAMPLES)), rng.uniform(0.005, 0.995, 500)
+    found = [resampling._quantile(ordered, share) for share in shares]
+    assert found == np.quantile(ordered, shares).tolist()

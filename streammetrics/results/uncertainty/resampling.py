@@ -32,14 +32,22 @@ class Resampled(Estimate):
 
     def spread(self, level: float) -> tuple[float, float]:
         shown, value = min(level, _HIGHEST_LEVEL), self.reading.value
-        shares = np.linspace(0, 1, len(self.values))  # np.quantile would first import np.ma
-        low, high = np.interp([(1 - shown) / 2, (1 + shown) / 2], shares, np.sort(self.values))
+        ordered = np.sort(self.values)
+        low, high = _quantile(ordered, (1 - shown) / 2), _quantile(ordered, (1 + shown) / 2)
         # Resamples lean to one side as the sample itself does, and that must not count twice.
         centre, scale = self.values.clip(low, high).mean(), critical(level) / critical(shown)
         down, up = (centre - low) * scale, (high - centre) * scale
         if scale == 1:  # a function has no known range, but these are values that it can take
             down, up = min(down, value - self.values.min()), min(up, self.values.max() - value)
         return max(float(down), 0.0), max(float(up), 0.0)
+
+
+def _quantile(ordered: Array, share: float) -> float:
+    """To the last digit what np.quantile gives, which would first import np.ma."""
+    place, part = divmod((len(ordered) - 1) * share, 1)
+    below, above = ordered[int(place)], ordered[int(place) + 1]
+    step = above - below
+    return float(below + step * part if part < 0.5 else above - step * (1 - part))
 
 
 def resampled(result: Result, question: Question, weights: str | None) -> Estimate:
