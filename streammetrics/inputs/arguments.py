@@ -139,7 +139,9 @@ def _usage(signature: Signature) -> str:
 def _unknown(name: str, known: tuple[str, ...]) -> Exception:
     if name in _CONTAINERS:
         return ValueError(f"{name}= needs an accumulator wrapped in {_CONTAINERS[name]}(...)")
-    return TypeError(f"update() got the keyword {name!r}; it reads {', '.join(known)}")
+    return TypeError(
+        f"update() got the keyword {name!r}; it reads {', '.join(dict.fromkeys(known))}"
+    )
 
 
 def _require_aligned(columns: dict[str, Any]) -> None:

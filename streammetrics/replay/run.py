@@ -79,6 +79,7 @@ class Run:
         self._logs = self._expanded(self._given, [x for x in self._truth if isinstance(x, str)])
         inputs = [path for path in (*self._logs, *self._truth) if isinstance(path, str)]
         paths.check_outputs({"--checkpoint": checkpoint, "--save": save}, inputs)
+        self._set_aside = self._files_set_aside(inputs)
         if self._truth and inputs.count(paths.STANDARD_INPUT) > 1:
             raise ValueError("standard input cannot be both a log and --truth")
         if self._growing:
@@ -90,8 +91,18 @@ class Run:
     def _own_files(self) -> list[str]:
         """The outputs, but not a log that is named as one by mistake, which is refused later."""
         outputs = [path for path in (self._save, self._checkpoint) if path]
-        own = [x for x in outputs if not _has_bytes(x) or folders.is_saved_state(x)]
+        own = [x for x in outputs if not paths.has_bytes(x) or folders.is_saved_state(x)]
         return own + ([checkpoints.lock_of(self._checkpoint)] if self._checkpoint else [])
+
+    def _files_set_aside(self, inputs: Sequence[str]) -> list[str]:
+        given = (
+            x
+            for x in (*self._given, *self._options.truth_files)
+            if isinstance(x, str | os.PathLike)
+        )
+        found = dict.fromkeys(path for each in given for path in paths.set_aside(os.fspath(each)))
+        known = set(map(paths.identity, [*inputs, *self._excluded])) if found else set()
+        return [path for path in found if paths.identity(path) not in known]
 
     def _expanded(self, given: Sequence[Any], truth: Sequence[str] = ()) -> list[Any]:
         """A folder or a pattern of mixed events is all `truth` files; any other gives none."""
@@ -155,6 +166,7 @@ class Run:
                 again = later.state()
             if again is None or _rows_of(again) != _rows_of(state):
                 break
+            again.set_aside = state.set_aside
             again.focus = [score for score in focus if score not in asked]
             state, report, used = again, Report(again), focus
         return state, report
@@ -260,7 +272,7 @@ class Run:
         current.counter.require_sense(finished=finished, may_be_empty=may_be_empty)
         state = current.state()
         assert state is not None
-        return state
+        return replace(state, set_aside=list(filter(os.path.exists, self._set_aside)))
 
     def _saved(self, state: ReplayState) -> Report:
         if self._save is not None:
@@ -284,10 +296,6 @@ def _as_log(given: Any) -> Any:
             f"got {shown(given)}"
         )
     return given
-
-
-def _has_bytes(path: str) -> bool:
-    return os.path.isfile(path) and os.path.getsize(path) > 0
 
 
 def _rows_of(state: ReplayState) -> object:

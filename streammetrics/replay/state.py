@@ -24,6 +24,7 @@ from streammetrics.replay.sources.identity.samples import RowSamples, Values
 from streammetrics.state_format import require
 
 VERSION = 2
+_NOT_SAVED = ("written", "set_aside")
 _DAMAGED = "its replay entry is damaged"
 
 
@@ -38,6 +39,7 @@ class ReplayState:
         ids: A sample of the ids, with --id.
         truths: With --id, the accounts of each set of truth files, by a digest of their content.
         written: When the file that it was read from was written, in nanoseconds. It is not saved.
+        set_aside: Files of folders that are named like logs but were not read. It is not saved.
         flags: In a checkpoint, the options that are not at their defaults.
     """
 
@@ -51,6 +53,7 @@ class ReplayState:
     truths: dict[str, Truth] = field(default_factory=dict)
     flags: dict[str, str] | None = None
     written: int = 0
+    set_aside: list[str] = field(default_factory=list)
 
     def write(self, path: FilePath, flags: dict[str, str] | None = None) -> None:
         """The accumulator's own document, with one more entry, which `load` passes over."""
@@ -62,7 +65,8 @@ class ReplayState:
             "truths": {digest: vars(truth) for digest, truth in self.truths.items()},
             "flags": flags,
         }
-        del entry["accumulator"], entry["written"]
+        for name in ("accumulator", *_NOT_SAVED):
+            del entry[name]
         # Not by way of `to_bytes`, as copies of a large state would double a replay's memory.
         document = state_format.decode(self.accumulator.empty().to_bytes())
         document |= {"state": self.accumulator.state(), "replay": entry}
@@ -108,7 +112,7 @@ def _state(accumulator: Accumulator[Any], entry: Any, logs: Sequence[str]) -> Re
     blank = vars(RowSamples()) | {"is_numbered": False, "values": vars(Values())}
     entry["sources"] = [blank | source for source in sources]
     state = ReplayState(
-        accumulator, **_fields(entry, ReplayState, but_for=("accumulator", "written"))
+        accumulator, **_fields(entry, ReplayState, but_for=("accumulator", *_NOT_SAVED))
     )
     parts: list[Accounts | IdSample | Source] = [state.accounts, state.ids, *state.sources]
     require(all(part.is_consistent() for part in parts), _DAMAGED)

@@ -32,6 +32,17 @@ def test_only_the_data_files_of_a_folder_are_read():
     assert merge("out").rows == 50
 
 
+def test_the_report_names_the_logs_that_a_folder_leaves_out():
+    put("out/a.csv", HEADER + lines(20, 1))
+    for number, name in enumerate(["_b.csv", "c.csv.part", "d.csv~", "_SUCCESS", ".a.csv.crc"], 2):
+        put(f"out/{name}", HEADER + lines(10, number))
+    report = replay("out")
+    assert report.to_dict()["not_read"] == ["out/_b.csv", "out/c.csv.part", "out/d.csv~"]
+    assert (report.rows, "out/_b.csv, out/c.csv.part" in str(report)) == (20, True)
+    report = replay(["out", "out/_b.csv"])
+    assert (report.rows, len(report.to_dict()["not_read"])) == (30, 2)
+
+
 def test_a_file_that_might_be_a_log_is_not_passed_over():
     put("out/a.csv", HEADER + lines(5))
     put("out/b.dat", "x,y\n1,2\n")

@@ -102,6 +102,19 @@ def test_an_output_never_replaces_a_log(flag):
     assert replay("log").rows == 5
 
 
+def test_a_state_replaces_only_a_state_and_nothing_else_does():
+    log, old = write("log.csv", HEADER + lines(5)), HEADER + lines(3, 1)
+    for name in ("old.json", "old.txt", "old"):
+        with pytest.raises(ValueError, match="would overwrite"):
+            replay(log, save=write(name, old))
+        assert replay(name).rows == 3
+    for name in (write("empty", ""), "state.json", "state.json"):
+        replay(log, save=name)
+        assert merge(name).rows == 5
+    with pytest.raises(ValueError, match="would overwrite a saved state"):
+        replay(log).save_html("empty")
+
+
 @pytest.mark.parametrize("flag", ["--save", "--checkpoint"])
 def test_a_failed_write_leaves_the_previous_file_whole(flag):
     assert command("replay", write("log.csv", HEADER + lines(10)), flag, "state").returncode == 0

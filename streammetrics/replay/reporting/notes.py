@@ -153,6 +153,9 @@ def not_read(state: ReplayState, named: Naming = shown) -> Iterator[Note]:
     if state.copies:
         pairs = [f"{named(copy)} (as {named(log)})" for copy, log in state.copies.items()]
         yield "copies", f"{_some(pairs)}, whose rows count once"
+    if state.set_aside:
+        names = _some([named(path) for path in state.set_aside])
+        yield "not read", f"{names}, being hidden, unfinished or a backup; to count one, name it"
     if unfinished := [named(source.name) for source in state.sources if source.held_back]:
         yield "held back", f"the unfinished last line of {_some(unfinished)}"
     if state.waiting:

@@ -19,11 +19,19 @@ _NOT_DATA = re.compile(
     r"|md|rst|html?|prom|pdf|png|jpe?g|svg|ya?ml|toml|py|ipynb|sh|sql)$",
     re.IGNORECASE,
 )
+_BESIDE_A_LOG = re.compile(r"^\._|^~\$|\.(crc|md5|sha\d+|lock|swp)$", re.IGNORECASE)
 
 
 def data_files(folder: str, *, states: bool = False) -> list[str]:
     """Its logs, or its saved states, at any depth. Markers, notes and uploads are left out."""
-    return sorted(path for path in _walk(folder, ()) if is_saved_state(path) == states)
+    files = (path for path in _walk(folder, ()) if not _NOT_DATA.search(os.path.basename(path)))
+    return sorted(path for path in files if is_saved_state(path) == states)
+
+
+def other_files(folder: str) -> list[str]:
+    """Those that `data_files` leaves out, but for checksums and locks."""
+    files = (path for path in _walk(folder, ()) if _NOT_DATA.search(os.path.basename(path)))
+    return [path for path in files if not _BESIDE_A_LOG.search(os.path.basename(path))]
 
 
 def _walk(folder: str, above: tuple[str, ...]) -> Iterator[str]:
@@ -42,7 +50,7 @@ def _walk(folder: str, above: tuple[str, ...]) -> Iterator[str]:
         if entry.is_dir():
             if not is_hidden(entry.name):
                 yield from _walk(entry.path, (*above, real))
-        elif (entry.is_file() or entry.is_symlink()) and not _NOT_DATA.search(entry.name):
+        elif entry.is_file() or entry.is_symlink():
             yield entry.path
 
 

@@ -4,6 +4,7 @@ import glob
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from pathlib import PurePath
 from typing import NamedTuple
 
 from streammetrics.files import FilePath
@@ -12,8 +13,9 @@ from streammetrics.replay.sources import folders
 STANDARD_INPUT = "-"
 _LOG_ENDINGS = (
     *(".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".gz", ".zst", ".log"),
-    *(".xlsx", ".arrow", ".feather"),
+    *(".json", ".xlsx", ".xls", ".xlsb", ".ods", ".arrow", ".feather"),
 )
+_STATE_FLAGS = ("--save", "--checkpoint")
 
 
 def as_list(given: FilePath | Iterable[FilePath]) -> list[str]:
@@ -39,10 +41,14 @@ def matching(pattern: str, exclude: Iterable[str] = (), *, states: bool = False)
     for path in found:
         if not os.path.isdir(path):
             files.append(path)
-        elif path == pattern or not folders.is_hidden(os.path.basename(path)):
+        elif not _is_hidden_from(pattern, path):
             files += folders.data_files(path, states=states)
     excluded = set(map(identity, exclude))
     return [path for path in dict.fromkeys(files) if not excluded or identity(path) not in excluded]
+
+
+def _is_hidden_from(pattern: str, folder: str) -> bool:
+    return folder != pattern and folders.is_hidden(os.path.basename(folder))
 
 
 def expand(
@@ -118,6 +124,31 @@ def require_distinct(paths: Sequence[str]) -> None:
         seen[identity(path)] = path
 
 
+def has_bytes(path: str) -> bool:
+    return os.path.isfile(path) and os.path.getsize(path) > 0
+
+
+def set_aside(pattern: str) -> list[str]:
+    """The files that its folders do not give, although they are named like logs and have bytes."""
+    found = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
+    shown_folders = (x for x in found if os.path.isdir(x) and not _is_hidden_from(pattern, x))
+    others = {path for folder in shown_folders for path in folders.other_files(folder)}
+    return sorted(path for path in others if _has_log_ending(path) and has_bytes(path))
+
+
+def _has_log_ending(path: str) -> bool:
+    """Even if another follows it, as in `day.csv.part`."""
+    return any(ending in _LOG_ENDINGS for ending in PurePath(path.lower().rstrip("~")).suffixes)
+
+
+def _lost_by_writing(flag: str, path: str) -> str | None:
+    if folders.is_saved_state(path):
+        return None if flag in _STATE_FLAGS else "a saved state"
+    if path.lower().endswith(_LOG_ENDINGS) and os.path.exists(path):
+        return "a log"
+    return "a file that is no saved state" if flag == "--save" and has_bytes(path) else None
+
+
 def check_outputs(
     outputs: Mapping[str, FilePath | None], inputs: Iterable[str], other_outputs: Iterable[str] = ()
 ) -> None:
@@ -133,8 +164,8 @@ def check_outputs(
             raise ValueError(f"{flag} needs the name of a file, got {path!r}")
         if identity(path) in taken:
             raise ValueError(f"{flag} {path} is also {taken[identity(path)]}; choose another name")
-        if path.lower().endswith(_LOG_ENDINGS) and os.path.exists(path):
-            raise ValueError(f"{flag} {path} would overwrite a log; choose another name")
+        if lost := _lost_by_writing(flag, path):
+            raise ValueError(f"{flag} {path} would overwrite {lost}; choose another name")
         if not os.access(folder, os.W_OK):
             problem = "is read-only" if os.path.isdir(folder) else "does not exist"
             raise ValueError(f"{flag} {path}: its folder {problem}")
