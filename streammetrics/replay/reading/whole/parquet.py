@@ -46,6 +46,8 @@ class Parquet(RowTable):
     def chunks(self, start: int) -> Iterator[range]:
         """They are cut where row groups end, unless one is very long."""
         wanted = sizes.chunk_rows(self.columns)
+        if not start and self.rows > wanted:  # the other chunks wait for the first, so it is short
+            yield range(start := min(sizes.SAMPLE_ROWS, wanted))
         end = 0
         for size in self._group_sizes:
             end += size
