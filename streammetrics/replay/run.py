@@ -96,11 +96,9 @@ class Run:
 
     def _files_set_aside(self, inputs: Sequence[str]) -> list[str]:
         given = (
-            x
-            for x in (*self._given, *self._options.truth_files)
-            if isinstance(x, str | os.PathLike)
+            x for x in as_logs([*self._given, *self._options.truth_files]) if isinstance(x, str)
         )
-        found = dict.fromkeys(path for each in given for path in paths.set_aside(os.fspath(each)))
+        found = dict.fromkeys(path for each in given for path in paths.set_aside(each))
         known = set(map(paths.identity, [*inputs, *self._excluded])) if found else set()
         return [path for path in found if paths.identity(path) not in known]
 

@@ -54,11 +54,7 @@ class ClassificationResult(PerLabel[ClassRates]):
 
     @cached_property
     def _support(self) -> Array:
-        def support(limb: Array) -> Array:
-            totals: Array = limb.reshape(4, -1)[::2].sum(0)
-            return totals
-
-        return self._tallies.apply(support, len(self.labels)).values()
+        return self._tallies.apply(_supports, len(self.labels)).values()
 
     def _sum(self, pick: Callable[..., Array]) -> float:
         """The exact sum of `pick(tp, fp, fn, tn)` over the classes."""
@@ -165,5 +161,11 @@ class ClassificationResult(PerLabel[ClassRates]):
         }
 
 
+def _supports(limb: Array) -> Array:
+    """The tp and fn of each class, together."""
+    totals: Array = limb.reshape(4, -1)[::2].sum(0)
+    return totals
+
+
 def _total_support(tallies: Tally, classes: Array) -> float:
-    return tallies.sum_of(lambda limb: limb.reshape(4, -1)[::2].sum(0).take(classes))
+    return tallies.sum_of(lambda limb: _supports(limb).take(classes))

@@ -178,12 +178,8 @@ class LogTable(ABC):
         return self._samples.get(column, []) if column.key else self.sample(column)
 
     def _take_samples(self, columns: Sequence[Column]) -> None:
-        def as_text(value: str, type_: str) -> str:
-            text = entries.as_json(value, type_) if entries.is_nested(type_) else value
-            return f"({text})::VARCHAR"
-
         if new := [c for c in dict.fromkeys(columns) if c.key and c not in self._samples]:
-            for column, cells in zip(new, self._first_cells(new, as_text), strict=True):
+            for column, cells in zip(new, self._first_texts(new), strict=True):
                 self._samples[column] = list(filter(str.strip, filter(None, cells)))
 
     def _sample_lists(self, column: Column) -> list[list[Any]]:
@@ -194,9 +190,13 @@ class LogTable(ABC):
 
         return self._scan(self._first_chunk(), [column], fetch).result
 
-    def _first_cells(self, columns: Sequence[Column], form: Callable[[str, str], str]) -> list[Any]:
+    def _first_texts(self, columns: Sequence[Column]) -> list[Any]:
+        def as_text(value: str, type_: str) -> str:
+            text = entries.as_json(value, type_) if entries.is_nested(type_) else value
+            return f"({text})::VARCHAR"
+
         def fetch(cursor: Cursor, scan: Scan) -> tuple[list[Any], int]:
-            values = map(form, scan.values, scan.types)
+            values = map(as_text, scan.values, scan.types)
             named = ", ".join(f"{value} AS text{place}" for place, value in enumerate(values))
             arrays = cursor.execute(f"SELECT {named} FROM {scan.source}").fetchnumpy().values()
             cells = [array.tolist() for array in arrays]
